@@ -1,0 +1,3 @@
+"""PCA and PCoA as a REST service."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,89 @@
+"""Principal axes, and rows seen along them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.scaling import Scaling
+from lowdim.table import Array
+
+
+@dataclass(frozen=True)
+class Axes:
+    scaling: Scaling
+    vectors: Array
+    """Features × components."""
+    spectrum: Array
+    """Every computed eigenvalue, the kept ones first."""
+    residual: float
+    """The sum of the eigenvalues left out; 0 when the axes span the data."""
+    residual_width: float | None
+    """(Σλ)² / Σλ² of those left out: how many dimensions the residual effectively has. None if not known."""
+
+    @property
+    def eigenvalues(self) -> Array:
+        return self.spectrum[: self.vectors.shape[1]]
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights: Array = self.vectors / self.scaling.scale[:, None]
+        return weights
+
+    def project(self, rows: Array) -> Array:
+        scores = np.empty((len(rows), self.vectors.shape[1]))
+        center, weights = self.scaling.center, self._weights
+        each(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
+        return scores
+
+    def measure(self, rows: Array) -> tuple[Array, Array]:
+        """Each row's scores, and Q: its squared distance from the axes' span."""
+        scores, q = np.empty((len(rows), self.vectors.shape[1])), np.empty(len(rows))
+
+        def fill(at: slice) -> None:
+            standardised = self.scaling.apply(rows[at])
+            np.matmul(standardised, self.vectors, out=scores[at])
+            whole = squared_norms(standardised)
+            q[at] = whole - squared_norms(scores[at])
+            if not self.residual:
+                q[at] = 0
+            elif (cancelled := q[at] < 1e-6 * whole).any():
+                q[at][cancelled] = squared_norms(self.residuals(rows[at][cancelled]))
+
+        each(fill, self._blocks(rows))
+        return scores, q
+
+    def residuals(self, rows: Array) -> Array:
+        standardised = self.scaling.apply(rows)
+        residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
+        return residuals if self.residual else np.zeros_like(residuals)
+
+    def restore(self, scores: Array) -> Array:
+        rows: Array = scores @ self.vectors.T * self.scaling.scale + self.scaling.center
+        return rows
+
+    def correlations(self) -> Array:
+        """Pearson's correlation of each feature with each component's scores; 0 for a constant."""
+        scaling = self.scaling
+        means = (scaling.mean - scaling.center) / scaling.scale * np.sqrt(scaling.count / (scaling.count - 1))
+        score_means = means @ self.vectors
+        covariances = self.vectors * self.eigenvalues - np.outer(means, score_means)
+        sizes = np.outer(scaling.std / scaling.scale, np.sqrt(np.maximum(self.eigenvalues - score_means**2, 0)))
+        correlations: Array = np.divide(covariances, sizes, out=np.zeros_like(sizes), where=sizes > 0).clip(-1, 1)
+        return correlations
+
+    def derive(self, signs: Array) -> "Axes":
+        """The first `len(signs)` axes, times those signs."""
+        cut = self.eigenvalues[len(signs) :]
+        residual, width = self.residual + float(cut.sum()), None if len(cut) else self.residual_width
+        return replace(self, vectors=self.vectors[:, : len(signs)] * signs, residual=residual, residual_width=width)
+
+    def _blocks(self, rows: Array) -> list[slice]:
+        # BLAS repacks the axes for every block, so a block has more rows than there are axes.
+        return row_blocks(rows.shape, at_least=max(32, 2 * self.vectors.shape[1]))
+
+
+def squared_norms(rows: Array) -> Array:
+    norms: Array = np.einsum("ij,ij->i", rows, rows)
+    return norms

@@ -1,0 +1,123 @@
+"""Bytes that may be too many to hold, or to send through a pipe: those live in a file of the temporary folder."""
+
+import io
+import mmap
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+Bytes = bytes | bytearray | memoryview
+
+IN_MEMORY = 4 * 2**20
+CHUNK = 2**20
+
+_remover = ThreadPoolExecutor(1)  # Freeing a large file takes long enough to stall the event loop.
+
+
+def _remove(path: Path) -> None:
+    with suppress(RuntimeError):  # At exit. The next start sweeps what is left.
+        _remover.submit(path.unlink, missing_ok=True)
+
+
+class Blob:
+    """Immutable bytes. A blob that owns its file removes it when it is discarded or collected."""
+
+    def __init__(self, content: bytes | Path = b"", owned: bool = False) -> None:
+        self.content = content
+        self.size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        self._removal = weakref.finalize(self, _remove, content) if owned and isinstance(content, Path) else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process borrows the file."""
+        return Blob, (self.content,)
+
+    def give_away(self) -> tuple[Any, ...]:
+        """As `__reduce__`, for a process that is to own the file."""
+        owned = self._removal and self._removal.detach()
+        return (_adopt if owned else Blob), (self.content,)
+
+    def discard(self) -> None:
+        if self._removal:
+            self._removal()
+
+    @cached_property
+    def data(self) -> bytes | mmap.mmap:
+        if isinstance(self.content, bytes) or not self.size:
+            return self.content if isinstance(self.content, bytes) else b""
+        with self.content.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def release(self) -> None:
+        """Drop the mapped pages that have been read, so that a pass over a long file stays flat in memory."""
+        if isinstance(self.data, mmap.mmap):
+            self.data.madvise(mmap.MADV_DONTNEED)
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+        with self.open() as file:
+            while chunk := file.read(size):
+                yield chunk
+
+
+def _adopt(path: Path) -> Blob:
+    return Blob(path.rename(path.with_name(f"{os.getpid()}-{path.name}")), owned=True)
+
+
+class Spool(io.RawIOBase):
+    """Collects a blob: in memory while it is small."""
+
+    def __init__(self, in_memory: int = IN_MEMORY) -> None:
+        self.size, self._in_memory = 0, in_memory
+        self._pieces: list[bytes] = []
+        self._file: BinaryIO | None = None
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.size
+
+    def write(self, piece: Any) -> int:
+        size = len(piece) if isinstance(piece, bytes) else memoryview(piece).nbytes
+        self.size += size
+        if self._file is None and self.size <= self._in_memory:
+            self._pieces.append(bytes(piece))
+        else:
+            (self._file or self._roll_over()).write(piece)
+        return size
+
+    def finish(self) -> Blob:
+        if self._file is None:
+            return Blob(b"".join(self._pieces))
+        self._file.close()
+        self._removal.detach()
+        return Blob(self._path, owned=True)
+
+    def _roll_over(self) -> BinaryIO:
+        handle, name = tempfile.mkstemp(prefix=f"{os.getpid()}-")  # The name says whose it is, should they die.
+        self._path, self._file = Path(name), os.fdopen(handle, "wb")
+        self._removal = weakref.finalize(self, _abandon, self._file, self._path)
+        self._file.writelines(self._pieces)
+        self._pieces.clear()
+        return self._file
+
+
+def _abandon(file: BinaryIO, path: Path) -> None:
+    with suppress(OSError):  # A full disk refuses the last of the buffer.
+        file.close()
+    _remove(path)
+
+
+def spooled(pieces: Iterator[Any] | Sequence[Any], in_memory: int = IN_MEMORY) -> Blob:
+    spool = Spool(in_memory)
+    for piece in pieces:
+        spool.write(piece)
+    return spool.finish()

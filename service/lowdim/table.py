@@ -1,0 +1,156 @@
+"""The labelled matrix that every format is read into and every reply is written from."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lowdim.errors import DuplicateLabels, quoted, unknown
+
+Array = NDArray[Any]
+Labels = Sequence[str]
+Column = list[str | None] | Array
+Selection = slice | Array
+
+
+class Numbered(Sequence[str]):
+    """The labels "0", "1", … of rows or columns that have no names."""
+
+    def __init__(self, numbers: range | Array) -> None:
+        self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self.numbers if isinstance(self.numbers, range) else self.numbers.tolist())
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+    @overload
+    def __getitem__(self, at: Selection) -> "Numbered": ...
+    def __getitem__(self, at: int | Selection) -> "str | Numbered":
+        if isinstance(at, slice):
+            return Numbered(self.numbers[at])
+        return Numbered(self.array()[at]) if isinstance(at, np.ndarray) else str(self.numbers[at])
+
+    def array(self) -> Array:
+        numbers = self.numbers
+        return np.arange(numbers.start, numbers.stop, numbers.step) if isinstance(numbers, range) else numbers
+
+
+def numbered(count: int, start: int = 0) -> Numbered:
+    return Numbered(range(start, start + count))
+
+
+def as_labels(names: Labels, start: int = 0) -> Labels:
+    """The names, unless they only count from `start`, as pandas's default labels do."""
+    counting = numbered(len(names), start)
+    return counting if all(map(str.__eq__, names, counting)) else names
+
+
+def are_names(labels: Labels) -> bool:
+    return not isinstance(labels, Numbered)
+
+
+def take(items: Any, at: Selection) -> Any:
+    """Labels, or a column, at a slice or an array of positions."""
+    if isinstance(items, list) and not isinstance(at, slice):
+        return [items[position] for position in at.tolist()]
+    return items[at]
+
+
+def positions(labels: Labels) -> dict[str, int]:
+    return dict(zip(labels, range(len(labels)), strict=True))
+
+
+def split_choices(choices: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Each choice is a known label as it stands, or several labels between commas."""
+    whole = set(known)
+    parts = (part for choice in choices for part in ([choice] if choice in whole else choice.split(",")))
+    return list(dict.fromkeys(part if part in whole else part.strip() for part in parts))
+
+
+def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
+    """The positions of the labels that a caller named."""
+    known = positions(labels)
+    names = split_choices(choices, known)
+    for name in names:
+        if name not in known:
+            raise unknown(what, name, labels)
+    return [known[name] for name in names]
+
+
+def require_unique(labels: Labels, what: str) -> None:
+    if are_names(labels) and len(set(labels)) < len(labels):
+        label, count = Counter(labels).most_common(1)[0]
+        raise DuplicateLabels(
+            f"{count} {what}s are labelled {quoted(label)}. Give each {what} a label of its own.",
+            **{"column" if what == "column" else "row": label},
+        )
+
+
+def as_text(column: Column) -> list[str | None]:
+    """A metadata column as category names: 2007.0 reads "2007"."""
+    if isinstance(column, list):
+        return column
+    return [None if value != value else str(value).removesuffix(".0") for value in column.tolist()]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers under `columns`, NaN where missing, and further columns of any kind in `metadata`."""
+
+    values: Array
+    index: Labels
+    columns: Labels
+    metadata: dict[str, Column] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def rows(self, at: Selection) -> Self:
+        metadata = {name: take(column, at) for name, column in self.metadata.items()}
+        return replace(self, values=self.values[at], index=take(self.index, at), metadata=metadata)
+
+    def select(self, at: Sequence[int]) -> Self:
+        chosen = np.asarray(at, dtype=np.intp)
+        return replace(self, values=self.values[:, chosen], columns=take(self.columns, chosen))
+
+    def numbered_after(self, before: int) -> Self:
+        """Rows that have no labels number on from those that came before."""
+        if not before or not isinstance(self.index, Numbered):
+            return self
+        return replace(self, index=Numbered(self.index.array() + before))
+
+    def locate(self, mask: Array) -> tuple[str, str]:
+        """The row and column labels of the first cell that `mask` marks."""
+        row, column = np.unravel_index(mask.argmax(), mask.shape)
+        return self.index[int(row)], self.columns[int(column)]
+
+    def column(self, name: str) -> Column:
+        """A metadata column."""
+        if name not in self.metadata:
+            raise unknown("metadata column", name, list(self.metadata))
+        return self.metadata[name]
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    def joined(parts: list[Any]) -> Any:
+        if all(isinstance(part, np.ndarray) for part in parts):
+            return np.concatenate(parts)
+        if all(isinstance(part, Numbered) for part in parts):
+            return Numbered(np.concatenate([part.array() for part in parts]))
+        return [item for part in parts for item in (as_text(part) if isinstance(part, np.ndarray) else part)]
+
+    metadata = {name: joined([table.metadata[name] for table in tables]) for name in tables[0].metadata}
+    values, index = joined([table.values for table in tables]), joined([table.index for table in tables])
+    return Table(values, index, tables[0].columns, metadata)
+
+
+def sample_rows(count: int, size: int) -> Array:
+    """The positions of `size` of `count` rows, in order, and the same each time."""
+    return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
