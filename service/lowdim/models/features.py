@@ -1,0 +1,173 @@
+"""Making features ready for analysis, at the fit and in the same way for new rows."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from lowdim.budget import claim
+from lowdim.errors import DegenerateData, InvalidTable, MissingValues, cell, quoted
+from lowdim.models import cautions
+from lowdim.models.options import Chosen, Missing, Preparing
+from lowdim.models.summary import Caution
+from lowdim.numerics.impute import Imputer, iterate
+from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.preprocess import Preprocess, out_of_range, preprocess
+from lowdim.table import Array, Labels, Table, require_unique
+
+LARGEST = 1e145  # Sums of squares stay within float64.
+FIT_CURE = "Set missing=drop to leave such rows out, or missing=mean or missing=iterative to fill the cells."
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the training table held beside its features, to read later tables alike."""
+
+    id_column: str | None = None
+    other_columns: list[str] = field(default_factory=list)
+    na_values: list[str] = field(default_factory=list)
+
+    def applied_to(self, options: Chosen) -> Chosen:
+        """What meant missing at the fit still does."""
+        if not self.na_values or options.says("na_values"):
+            return options
+        return options.model_copy(update={"na_values": tuple(self.na_values)})
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model looks for in a table."""
+
+    names: Labels
+    id_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Features:
+    names: Labels
+    layout: Layout
+    missing: Missing
+    missing_counts: Array
+    preprocess: Preprocess
+    pseudocount: float
+    raw_means: Array | None
+    """Before `preprocess`; None where there is none, and the model's own means serve."""
+    imputer: Imputer | None = None
+    floors: Array | None = None
+    """The least value seen in each feature, which keeps iterative fills within what `preprocess` accepts."""
+
+    @cached_property
+    def expected(self) -> Expected:
+        return Expected(self.names, self.layout.id_column)
+
+    def filled(self, table: Table, missing: Array, imputer: Imputer) -> Table:
+        values = imputer.fill(table.values, missing)
+        if self.floors is not None:
+            values = np.where(missing, np.maximum(values, self.floors), values)
+        return replace(table, values=values)
+
+    def preprocessed(self, table: Table) -> Table:
+        if self.preprocess == "none" or not len(table):
+            return table
+        claim(memory=3 * 8 * table.values.size, seconds=table.values.size * 1e-8)
+        outside, need = out_of_range(table.values, self.preprocess, self.pseudocount)
+        if outside.any():
+            at = table.locate(outside)
+            raise InvalidTable(f"preprocess={self.preprocess} cannot take {cell(*at)}. It needs {need}.", *at)
+        if self.preprocess in ("relative", "hellinger") and not (used := np.any(table.values, axis=1)).all():
+            row = table.index[int(used.argmin())]
+            raise DegenerateData(f"Row {quoted(row)} is all zeros, so it has no proportions. Leave it out.", row)
+        return replace(table, values=preprocess(table.values, self.preprocess, self.pseudocount))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table
+    features: Features
+    cautions: list[Caution]
+
+
+def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = True) -> Prepared:
+    require_unique(table.index, "row")
+    noticed = list(cautions.about_table(table)) if len(table) else []
+    complete, missing, counts = screen(table, options.missing)
+    noticed += cautions.dropped(len(table) - len(complete))
+    require_samples(len(complete), dropped=len(table) - len(complete))
+    features = Features(table.columns, layout, options.missing, counts, options.preprocess, options.pseudocount, None)
+    if missing is None and options.missing == "iterative":  # New rows may still have holes to fill.
+        missing = np.zeros(complete.values.shape, dtype=bool)
+    if missing is not None:
+        features, converged = _with_imputer(features, complete, missing, options, center)
+        complete = features.filled(complete, missing, features.imputer or Imputer.by_mean(_means(complete, missing)))
+        if not converged:
+            detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
+            noticed.append(Caution(code="not_converged", detail=detail))
+    if options.preprocess != "none":
+        features = replace(features, raw_means=complete.values.mean(axis=0, dtype=np.float64))
+    return Prepared(features.preprocessed(complete), features, noticed)
+
+
+def screen(table: Table, policy: Missing, cure: str = FIT_CURE) -> tuple[Table, Array | None, Array]:
+    """The rows that take part, their missing cells (None if there are none), and each feature's count of those."""
+    missing = find_missing(table)
+    if missing is None:
+        return table, None, np.zeros(len(table.columns), dtype=np.int64)
+    counts = missing.sum(axis=0)
+    if policy == "error":
+        at = table.locate(missing)
+        if len(table) > 1 and counts.max() == len(table) and cure == FIT_CURE:
+            at, cure = (table.index[0], table.columns[int(counts.argmax())]), _EMPTY_CURE
+        total = "A cell is missing:" if counts.sum() == 1 else f"{counts.sum():,} cells are missing, such as"
+        raise MissingValues(f"{total} {cell(*at)}. {cure}", *at)
+    if policy == "drop":
+        claim(memory=2 * table.values.nbytes)
+        return table.rows(np.flatnonzero(~missing.any(axis=1))), None, counts
+    return table, missing, counts
+
+
+_EMPTY_CURE = "That column has no values at all: list it in metadata_columns, or remove it."
+
+
+def find_missing(table: Table) -> Array | None:
+    """Marks the missing cells, and refuses numbers that are too large to square."""
+    values = table.values
+
+    def ordinary(block: Array) -> bool:
+        return float(block.min()) > -LARGEST and float(block.max()) < LARGEST
+
+    if not values.size or all(each(ordinary, [values[at] for at in row_blocks(values.shape)])):
+        return None
+    if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
+        at = table.locate(extreme)
+        raise InvalidTable(f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers.", *at)
+    missing: Array = np.isnan(values)
+    return missing
+
+
+def require_samples(count: int, dropped: int = 0) -> None:
+    if count < 2:
+        after = f", after {dropped:,} with missing cells were dropped" if dropped else ""
+        raise DegenerateData(f"At least 2 samples are needed, and the table has {count}{after}. Send one row a sample.")
+
+
+def _means(table: Table, missing: Array) -> Array:
+    if (empty := missing.all(axis=0)).any():
+        name = table.columns[int(empty.argmax())]
+        raise MissingValues(f"Nothing can fill column {quoted(name)}. {_EMPTY_CURE}", column=name)
+    # About a value of the column's own, so that a constant column is filled with exactly that constant.
+    origin = np.nanmin(table.values, axis=0).astype(np.float64)
+    means: Array = origin + np.nanmean(table.values - origin, axis=0)
+    return means
+
+
+def _with_imputer(
+    features: Features, table: Table, missing: Array, options: Preparing, center: bool
+) -> tuple[Features, bool]:
+    claim(memory=5 * 8 * table.values.size)
+    if options.missing == "mean" or not isinstance(options.n_components, int):
+        return features, True
+    imputer, converged = iterate(
+        table.values, missing, _means(table, missing), options.n_components, center=center, scale=options.scale
+    )
+    floors = None if options.preprocess == "none" else np.nanmin(table.values, axis=0).astype(np.float64)
+    return replace(features, imputer=imputer, floors=floors), converged

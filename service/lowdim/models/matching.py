@@ -1,0 +1,55 @@
+"""Lining up the columns of new rows with a model's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lowdim.errors import FeatureMismatch, listed
+from lowdim.table import Labels, Table, are_names, positions
+
+
+def match(
+    table: Table, names: Labels, what: str = "features", *, zero_absent: bool = False
+) -> tuple[Table, Table | None]:
+    """The table's columns in the order of `names`, and its other number columns if it has any.
+
+    By name where both sides have names, else by position.
+    """
+    if not (are_names(names) and are_names(table.columns)):
+        return _by_position(table, names, what), None
+    if table.columns == names:
+        return table, None
+    known = positions(table.columns)
+    at = [known.pop(name, -1) for name in names]
+    lacking = [name for name, position in zip(names, at, strict=True) if position < 0]
+    if lacking and (not zero_absent or len(lacking) == len(names)):
+        raise _lacking(table, names, lacking, what)
+    values = table.values[:, at]
+    if lacking:
+        values[:, np.array(at) < 0] = 0
+    return replace(table, values=values, columns=names), table.select(list(known.values())) if known else None
+
+
+def _by_position(table: Table, names: Labels, what: str) -> Table:
+    if len(table.columns) == len(names):
+        return Table(table.values, table.index, names, table.metadata)
+    if not are_names(names) and int(names[-1]) >= len(names):  # The fit chose some of an unnamed table's columns.
+        known = positions(table.columns)
+        if all(name in known for name in names):
+            return table.select([known[name] for name in names])
+    raise FeatureMismatch(
+        f"The model has {len(names):,} {what}, and these rows have {len(table.columns):,} numbers. Without names on "
+        f"both sides, columns are matched by position: send {listed(names)}, in that order."
+    )
+
+
+def _lacking(table: Table, names: Labels, lacking: list[str], what: str) -> FeatureMismatch:
+    cure = "Add them"
+    if names[0] in set(table.index):
+        cure = "They are its row labels, so set samples_in=columns"
+    elif what == "features" and len(lacking) < len(names):
+        cure += ", or set absent_features=zero if they are counts of zero"
+    return FeatureMismatch(
+        f"The table lacks the model's {what} {listed(lacking, 8)}; it has {listed(table.columns, 8)}. {cure}.",
+        column=lacking[0],
+    )

@@ -1,0 +1,142 @@
+"""The options of what is asked of a stored model, and of the routes that store nothing."""
+
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import BeforeValidator, Field
+
+from lowdim.models.options import (
+    Count,
+    Measuring,
+    Name,
+    Names,
+    Options,
+    Preparing,
+    Reading,
+    Sampling,
+    Storing,
+    TableFormat,
+    option,
+)
+from lowdim.numerics.distances import Metric
+from lowdim.numerics.ellipses import EllipseKind
+
+LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]
+PlotKind = Literal["scatter", "biplot", "scree", "loadings", "pairs", "outliers"]
+Level = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Encoding(Options):
+    format: TableFormat | None = option(None, "The reply's encoding. By default `Accept` decides, else `json`.")
+
+
+class Paging(Encoding):
+    offset: int = option(0, "Rows to skip.", ge=0, le=2**53)
+    limit: int | None = option(None, "The most rows to give. `X-Total-Count` is the table's length.", ge=0, le=2**53)
+    sample: Count | None = option(None, "Thin the table to this many rows, the same ones each time.")
+
+
+class Choosing(Options):
+    components: Names = option((), "Components to give, such as `PC3,PC7`. By default, all.")
+
+
+class VarianceQuery(Choosing, Paging):
+    all: bool = option(False, "List every computed eigenvalue, not only the kept ones.")
+
+
+class CoordinatesQuery(Choosing, Paging):
+    metadata_columns: Names = option((), "Metadata columns to append, or `all`.")
+
+
+class LoadingsQuery(Choosing, Paging):
+    kind: LoadingKind | None = option(None, "By default `eigenvectors`; for a PCoA, `correlation`.")
+    top: Count | None = option(None, "Keep the features that are among any chosen component's largest so many.")
+
+
+class QualityQuery(Choosing, Paging):
+    kind: Literal["cos2", "contribution"] = option("cos2", "How well a row is shown, or its share of a component.")
+
+
+class Monitoring(Options):
+    level: Level = option(0.99, "The share of ordinary rows that each limit admits.")
+    explain: Literal["t2", "q"] | None = option(None, "Give each feature's share of this statistic instead.")
+
+
+class OutliersQuery(Monitoring, Paging):
+    pass
+
+
+class Plane(Options):
+    x: str | None = option(None, "The component across. By default the first.")
+    y: str | None = option(None, "The component up. By default the second.")
+
+
+class EllipsesQuery(Plane, Paging):
+    group: str | None = option(None, "The metadata column that names the groups. Without it, one ellipse for all.")
+    kind: EllipseKind = option("t", "`t` and `normal` are ggplot2's; `mean` is Hotelling's, around the mean.")
+    level: Level = option(0.95, "The share that an ellipse covers.")
+
+
+class ClustersQuery(Choosing, Paging):
+    eps: float = option(..., "The greatest distance between neighbours.", gt=0)
+    min_samples: Count = option(5, "The neighbours, itself included, that make a row a core point.")
+
+
+class PlotQuery(Plane):
+    format: Literal["json", "svg", "png"] | None = option(None, "A Vega-Lite spec by default, or a picture.")
+    group: str | None = option(None, "The metadata column to colour by: categories or numbers.")
+    ellipses: EllipseKind | None = option(None, "Draw an ellipse of this kind around each group.")
+    level: Level | None = option(None, "Of the ellipses (0.95), or of the outlier limits (0.99).")
+    top: int | None = option(None, "Arrows (5) or bars (15) for each axis.", ge=1, le=100)
+    shape: str | None = option(None, "Draw loadings as an image of rows x columns.", pattern=r"^[0-9]{1,4}x[0-9]{1,4}$")
+    components: Names = option((), "What `pairs` and `loadings` draw.")
+    sample: int = option(5000, "Past this many rows, thin them and keep the extremes.", ge=1, le=50_000)
+    space: Literal["components", "features"] = option("components", "`features` draws the original columns.")
+
+
+class NewRows(Encoding, Reading):
+    missing: Literal["error", "mean", "iterative"] | None = option(None, "By default, as the model was fitted.")
+    absent_features: Literal["error", "zero"] = option("error", "`zero` reads a feature that either side lacks as 0.")
+
+
+class TransformOptions(Choosing, NewRows):
+    source: Name | None = option(None, "In place of `data`: files under a named root.")
+    sink: Name | None = option(None, "With `source`: a new folder under a named root, for Parquet files.")
+
+
+class NewOutliersOptions(Monitoring, NewRows):
+    pass
+
+
+class InverseOptions(Encoding, Reading):
+    pass
+
+
+def _from_json(value: Any) -> Any:
+    return orjson.loads(value) if isinstance(value, str) else value
+
+
+class DeriveOptions(Storing):
+    n_components: Count | None = option(None, "Keep only the first so many components.")
+    flip: Names = option((), "Components whose sign to reverse.")
+    names: Annotated[dict[str, Annotated[str, Field(min_length=1, max_length=100)]], BeforeValidator(_from_json)] = (
+        option({}, "Old component names to new ones, as a JSON object.")
+    )
+
+
+class UpdateOptions(Storing, Sampling):
+    source: Name | None = option(None, "In place of `data`: files under a named root.")
+
+
+class DistancesOptions(Encoding, Preparing):
+    metric: Metric = option("euclidean", "As SciPy defines it.")
+
+
+class CovarianceOptions(Encoding, Preparing):
+    pass
+
+
+class PermanovaOptions(Measuring):
+    group: str = option(..., "A metadata column with no gaps.")
+    permutations: int = option(999, "How many random regroupings to try.", ge=1, le=1_000_000)
+    seed: int = option(0, "Seeds the regroupings.", ge=0, le=2**53)

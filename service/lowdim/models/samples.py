@@ -1,0 +1,83 @@
+"""Which rows take part, and the metadata that goes with them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lowdim.errors import InvalidOption, InvalidTable, listed, quoted
+from lowdim.table import Array, Column, Labels, Table, are_names, as_text, positions, require_unique, take
+
+
+def choose(table: Table, metadata: Table | None, exclude: Sequence[str]) -> tuple[Table, Array | None]:
+    """The table with its metadata joined, and the positions of the rows to keep (None for all)."""
+    joined, kept, matched = sift(table, metadata, exclude)
+    require_matched(exclude, matched, list(joined.metadata))
+    return joined, kept
+
+
+def chosen(table: Table, metadata: Table | None, exclude: Sequence[str]) -> Table:
+    joined, kept = choose(table, metadata, exclude)
+    return joined if kept is None else joined.rows(kept)
+
+
+def sift(table: Table, metadata: Table | None, exclude: Sequence[str]) -> tuple[Table, Array | None, set[str]]:
+    """`choose` for one batch of many: it also gives the exclusions that matched."""
+    leaving, matched = _excluded(table, exclude)
+    if metadata is not None:
+        table = replace(table, metadata=table.metadata | _join(table, metadata, leaving))
+        leaving, matched = _excluded(table, exclude)
+    return table, np.flatnonzero(~leaving) if matched else None, matched
+
+
+def require_matched(exclude: Sequence[str], matched: set[str], columns: Labels) -> None:
+    for choice in exclude:
+        for part in [] if choice in matched else map(str.strip, choice.split(",")):
+            if part and part not in matched:
+                raise InvalidOption(
+                    f"exclude: no sample matches {quoted(part)}. Give row labels, or COLUMN:VALUE for one of the "
+                    f"metadata columns: {listed(columns)}."
+                )
+
+
+def _excluded(table: Table, exclude: Sequence[str]) -> tuple[Array, set[str]]:
+    leaving, matched = np.zeros(len(table), dtype=bool), set[str]()
+    if not exclude:
+        return leaving, matched
+    keys: list[Sequence[str | None]] = [list(table.index)]
+    for name, column in table.metadata.items():
+        if any(f"{name}:" in choice for choice in exclude):
+            keys.append([f"{name}:{value or ''}" for value in as_text(column)])
+    known = set().union(*keys)
+    parts = (
+        part for choice in exclude for part in ([choice] if choice in known else map(str.strip, choice.split(",")))
+    )
+    matched = {part for part in parts if part in known}
+    for key in keys:
+        leaving |= np.fromiter((item in matched for item in key), bool, len(table))
+    return leaving, matched
+
+
+def _join(table: Table, metadata: Table, leaving: Array) -> dict[str, Column]:
+    labels, columns = metadata.index, dict(metadata.metadata)
+    if not are_names(labels) and are_names(table.index):
+        wanted = set(table.index[:100])
+        for name, column in metadata.metadata.items():
+            if wanted <= set(texts := as_text(column)):
+                labels = [text or "" for text in texts]
+                del columns[name]
+                break
+        else:
+            if len(metadata) == len(table) and not any(wanted & set(as_text(column)) for column in columns.values()):
+                labels = table.index  # Unlabelled rows, one for each sample.
+    require_unique([label for label in labels if label], "metadata row")
+    known = positions(labels)
+    at = np.fromiter((known.get(label, -1) for label in table.index), np.intp, len(table))
+    if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
+        names = take(table.index, lacking)
+        raise InvalidTable(
+            f"The metadata has no row for {listed(names, 6)}; its rows are {listed(labels, 6)}. "
+            "Add those samples, or leave them out with exclude.",
+            row=names[0],
+        )
+    return {name: take(column, at) for name, column in columns.items()}
