@@ -1,0 +1,108 @@
+"""What each column of a grid holds: numbers, text, or both."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lowdim.budget import claim
+from lowdim.formats.cells import MISSING
+from lowdim.formats.grid import Grid, Words
+from lowdim.table import Array, Column, as_text
+
+_AMOUNT = r"(\d{1,3}([,.' \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|[.,]\d+)([eEdD][+-]?\d+)?"
+_DRESSED = re.compile(rf"[(+\-−–<>≤≥~≈$€£¥₹' ]*{_AMOUNT}[%‰$€£¥)*+\- \xa0]*")
+_WITH_UNIT = re.compile(rf"[+-]?({_AMOUNT} |\d+[.,]\d+)(?P<unit>[°µ]?[A-Za-z/]{{1,5}})")
+
+
+class Census:
+    def __init__(self, grid: Grid, na_values: Sequence[str] = ()) -> None:
+        self.grid = grid = _without(grid, na_values)
+        self.count, self.width = grid.numbers.shape
+        words = grid.words or Words(np.empty(0, np.intp), np.empty(0, np.intp), pa.array([], pa.string()))
+        claim(seconds=len(words.rows) * 3e-7)
+        self.words = words.take(np.argsort(words.columns, kind="stable"))
+        self._starts = np.searchsorted(self.words.columns, np.arange(self.width + 1))
+        marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)])
+        self._is_missing = pc.is_in(pc.utf8_lower(self.words.text), marks).to_numpy(zero_copy_only=False)
+        self.is_text = np.isnan(grid.numbers[self.words.rows, self.words.columns]) & ~self._is_missing
+        self.texts = np.bincount(self.words.columns[self.is_text], minlength=self.width)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """How many numbers each column with text in it has."""
+        counts, wordy = np.zeros(self.width, dtype=np.intp), np.flatnonzero(self.texts)
+        counts[wordy] = self.count - np.isnan(self.grid.numbers[:, wordy]).sum(axis=0)
+        return counts
+
+    def is_empty(self, column: int) -> bool:
+        return self._starts[column] == self._starts[column + 1] and bool(np.isnan(self.grid.numbers[:, column]).all())
+
+    def is_whole(self, column: int) -> bool:
+        numbers = self.grid.numbers[:, column]
+        return bool((np.isnan(numbers) | (numbers == np.round(numbers))).all())
+
+    def written(self, column: int) -> list[str | None]:
+        """As labels are: `NA` is a name like any other."""
+        span = self._span(column)
+        if span.stop - span.start == self.count:
+            return self.words.text[span].to_pylist()  # type: ignore[no-any-return]
+        cells = as_text(self.grid.numbers[:, column])
+        for row, word in zip(self.words.rows[span].tolist(), self.words.text[span].to_pylist(), strict=True):
+            cells[row] = word
+        return cells
+
+    def metadata(self, column: int) -> Column:
+        """Numbers where that is all it holds, else text."""
+        if not (self.texts[column] or self.is_declared_text(column) or self.has_codes(column)):
+            return self.grid.numbers[:, column].astype(np.float64)
+        cells, span = self.written(column), self._span(column)
+        for row in self.words.rows[span][self._is_missing[span]].tolist():
+            cells[row] = None
+        return cells
+
+    def is_declared_text(self, column: int) -> bool:
+        return column in self.grid.categories or (column in self.grid.strings and self.is_whole(column))
+
+    def has_codes(self, column: int) -> bool:
+        """Leading zeros, as in 007."""
+        return bool(pc.any(pc.match_substring_regex(self.words.text[self._span(column)], "^0[0-9]+$")).as_py())
+
+    def is_dressed(self, column: int) -> bool:
+        """Whether its text is mostly numbers in dress: 12%, $5, 1,234.5 or 3.2 kg."""
+        span = self._span(column)
+        sample = self.words.text[span].take(np.flatnonzero(self.is_text[span])[:50]).to_pylist()
+        units = {(found := _WITH_UNIT.fullmatch(word[:60])) and found["unit"] for word in sample}
+        dressed = sum(bool(_DRESSED.fullmatch(word[:60])) for word in sample)
+        return 2 * dressed > len(sample) or (len(units) == 1 and None not in units)
+
+    def odd_row(self, column: int) -> int:
+        """The first cell that is unlike most of its column."""
+        if 0 < self.numbers[column] < self.texts[column] and not self.is_dressed(column):
+            return int(np.isnan(self.grid.numbers[:, column]).argmin())
+        return self.first_text_row(column)
+
+    def first_text_row(self, column: int) -> int:
+        span = self._span(column)
+        return int(self.words.rows[span][self.is_text[span]].min())
+
+    def _span(self, column: int) -> slice:
+        return slice(int(self._starts[column]), int(self._starts[column + 1]))
+
+
+def _without(grid: Grid, na_values: Sequence[str]) -> Grid:
+    """Blank the numbers that stand for missing, such as −999."""
+    numbers = []
+    for value in na_values:
+        with suppress(ValueError):
+            numbers.append(float(value.replace(",", ".")))
+    if not numbers:
+        return grid
+    claim(memory=3 * grid.numbers.nbytes)
+    marked = np.isin(grid.numbers, np.array(numbers, dtype=grid.numbers.dtype))
+    return replace(grid, numbers=np.where(marked, np.nan, grid.numbers))

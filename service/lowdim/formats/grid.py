@@ -1,0 +1,158 @@
+"""A table's cells before their roles are known. Every reader ends here."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from lowdim.budget import claim
+from lowdim.models.options import Reading
+from lowdim.table import Array, Labels, Selection, split_choices, take
+
+Purpose = Literal["features", "distances", "metadata"]
+
+_ID_NAME = re.compile(
+    r"#? ?(id|(sample|feature|otu|asv|row)[ _.-]?(id|names?|labels?)|unnamed: 0|__index_level_0__|#?otu)", re.IGNORECASE
+)
+_KEY_NAME = re.compile(r"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid)|.*[a-z](ID|Id)")
+_MAYBE_ID_NAME = re.compile(r"#|#?(index|sample|name|label|subject|specimen|no\.?|nr\.?)", re.IGNORECASE)
+
+
+def names_labels(name: str) -> bool:
+    """A usual name for the column of row labels."""
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def names_keys(name: str) -> bool:
+    """Such as `patient_id`: an identifier, though it may repeat."""
+    return bool(_KEY_NAME.fullmatch(name))
+
+
+def may_name_labels(name: str) -> bool:
+    """Such as `sample`: labels if the cells are distinct, and not measurements."""
+    return bool(_MAYBE_ID_NAME.fullmatch(name))
+
+
+def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, width: int) -> list[int]:
+    """The columns that may be labels or metadata, and whose cells are therefore kept as written."""
+    if purpose == "metadata":
+        return list(range(width))
+    names = names or [str(number) for number in range(width)]
+    chosen = {options.id_column, *split_choices(options.metadata_columns, names)}
+    ends = names if width <= 2000 else chain(names[:1000], [""] * (width - 1000))  # Labels do not hide far inside.
+    return [
+        at
+        for at, (name, early) in enumerate(zip(names, ends, strict=True))
+        if name in chosen or (early and (names_labels(early) or names_keys(early)))
+    ]
+
+
+@dataclass(frozen=True)
+class Words:
+    """Cells as written: all that are neither empty nor a finite number, and whole columns that may be labels."""
+
+    rows: Array
+    columns: Array
+    text: pa.Array
+
+    @classmethod
+    def join(cls, parts: Sequence["Words"]) -> "Words | None":
+        if not (parts := [part for part in parts if len(part.rows)]):
+            return None
+        text = pa.concat_arrays([part.text.cast(pa.large_string()) for part in parts])
+        return cls(np.concatenate([p.rows for p in parts]), np.concatenate([p.columns for p in parts]), text)
+
+    def take(self, at: Array) -> "Words":
+        return Words(self.rows[at], self.columns[at], self.text.take(at))
+
+
+@dataclass(frozen=True)
+class Grid:
+    numbers: Array
+    """NaN where a cell is not a number."""
+    words: Words | None = None
+    names: Labels | None = None
+    index: Labels | None = None
+    """Row labels that the format itself carries."""
+    index_column: int | None = None
+    """The column that the format says holds them."""
+    strings: frozenset[int] = frozenset()
+    """Columns that a typed format holds as text, whatever they spell."""
+    categories: frozenset[int] = frozenset()
+    flat: bool = False
+    """A plain list of numbers, held as one row."""
+
+    def rows(self, at: Selection) -> "Grid":
+        words, index = self.words, None if self.index is None else take(self.index, at)
+        if words is not None:
+            places = np.full(len(self.numbers), -1)
+            places[at] = np.arange(len(places[at]))
+            words = replace(words, rows=places[words.rows]).take(np.flatnonzero(places[words.rows] >= 0))
+        return replace(self, numbers=self.numbers[at], words=words, index=index)
+
+    def without_empty_rows(self) -> "Grid":
+        used = ~np.isnan(self.numbers[:, -1])
+        if not used.all():
+            used[~used] = ~np.isnan(self.numbers[~used]).all(axis=1)
+            if self.words is not None:
+                used[self.words.rows] = True
+        return self if used.all() else self.rows(np.flatnonzero(used))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """An opened table, whose rows are read when they are asked for."""
+
+    format: str
+    shape: tuple[int, int]
+    """The count of rows may be an estimate."""
+    blocks: Callable[[], Iterator[Grid]]
+    """At least one, in whatever sizes suit the reader."""
+    found: dict[str, Any] = field(default_factory=dict)
+    """The reading options that were found or applied."""
+    at_once: Callable[[], Grid] | None = None
+
+    @classmethod
+    def of(cls, format: str, grid: Grid, **found: Any) -> "Sheet":
+        return cls(format, (len(grid.numbers), grid.numbers.shape[1]), lambda: iter([grid]), found, lambda: grid)
+
+    def whole(self) -> Grid:
+        if self.at_once:
+            return self.at_once()
+        blocks = self.blocks()
+        claim(memory=8 * self.shape[0] * self.shape[1])
+        return _stack(next(blocks), blocks, self.shape[0], math.inf)
+
+    def batches(self, cells: int) -> Iterator[Grid]:
+        rows, blocks = max(1, cells // max(1, self.shape[1])), self.blocks()
+        for block in blocks:
+            yield block if len(block.numbers) >= rows / 2 else _stack(block, blocks, min(2 * rows, self.shape[0]), rows)
+
+
+def _stack(first: Grid, rest: Iterator[Grid], expected: int, enough: float) -> Grid:
+    """Copy blocks into one grid as they come, so that the matrix is never held twice."""
+    if (second := next(rest, None)) is None:
+        return first
+    width = first.numbers.shape[1]
+    numbers = np.empty_like(first.numbers, dtype=np.float64, shape=(expected, width))
+    count, held, words, index = 0, 0, [], list[str]()
+    for block in chain([first, second], rest):
+        end = count + len(block.numbers)
+        if block.words is not None:
+            words.append(replace(block.words, rows=block.words.rows + count))
+            held += 2 * block.words.text.nbytes + 120 * len(block.words.rows)
+        claim(memory=8 * width * (end if end <= len(numbers) else 2 * end) + held)
+        if end > len(numbers):
+            numbers, smaller = np.empty_like(numbers, shape=(end * 3 // 2, width)), numbers
+            numbers[:count] = smaller[:count]
+            del smaller
+        numbers[count:end], count = block.numbers, end
+        index += block.index or ()
+        if count >= enough:
+            break
+    return replace(first, numbers=numbers[:count], words=Words.join(words), index=index or None)

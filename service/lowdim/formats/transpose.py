@@ -1,0 +1,45 @@
+"""Tables that have their samples in columns, as gene and OTU tables do."""
+
+import re
+
+import numpy as np
+
+from lowdim.formats.census import Census
+from lowdim.formats.grid import Grid, Words
+from lowdim.formats.roles import label_column, unused_columns
+from lowdim.models.options import Reading
+from lowdim.table import numbered, split_choices, take
+
+_OTU_HEADER = re.compile(r"# ?OTU[ _]?ID", re.IGNORECASE)
+
+
+def has_samples_in_columns(grid: Grid, options: Reading) -> bool:
+    if options.samples_in is None:
+        return bool(grid.names and _OTU_HEADER.fullmatch(grid.names[0]))
+    return options.samples_in == "columns"
+
+
+def transposed(grid: Grid, options: Reading) -> tuple[Grid, Reading]:
+    """Samples in rows, and the options that are left to apply. Columns of annotation are dropped; rows stay."""
+    census, names = Census(grid, options.na_values), grid.names or numbered(grid.numbers.shape[1])
+    unused = unused_columns(census)
+    label = label_column(census, names, options, "features", unused, ())
+    if label is None and grid.index is None and census.texts[0] and not census.numbers[0]:
+        label = 0  # Repeated feature names, which are refused as such.
+    aside = split_choices(options.metadata_columns, names)
+    dropped = {*unused, label, *(at for at, name in enumerate(names) if name in aside)}
+    dropped |= {
+        at for at in np.flatnonzero(census.texts).tolist() if not census.numbers[at] and not census.is_dressed(at)
+    }
+    kept = np.array([at for at in range(census.width) if at not in dropped], dtype=np.intp)
+    places = np.full(census.width, -1)
+    places[kept] = np.arange(len(kept))
+    words = census.words.take(np.flatnonzero(places[census.words.columns] >= 0))
+    turned = Grid(
+        grid.numbers.T[kept] if len(kept) < census.width else grid.numbers.T,
+        Words(places[words.columns], words.rows, words.text),
+        names=grid.index if label is None else [text or "" for text in census.written(label)],
+        index=take(names, kept) if grid.names else numbered(len(kept)),
+    )
+    left = tuple(name for name in aside if name not in set(names))
+    return turned, options.model_copy(update={"id_column": None, "metadata_columns": left})
