@@ -1,0 +1,125 @@
+"""Rows as points: which columns they stand in, how they are coloured, and which are shown of very many."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lowdim.errors import NotAvailable
+from lowdim.models.groups import categories
+from lowdim.models.model import AnyModel, coordinates_of, pca_of, rows_of
+from lowdim.models.queries import PlotQuery
+from lowdim.numerics.ellipses import ellipse, outline
+from lowdim.plots.style import BLUE, COLOURS, MUTED, SHAPES, Spec, axis_titles, layer, records, shown, tip
+from lowdim.table import Array, Table, sample_rows, take
+
+MOST_GROUPS = len(COLOURS) * len(SHAPES)
+MOST_CODES = 12  # Up to this many whole numbers are categories, such as years or digits.
+
+
+def space_of(model: AnyModel, options: PlotQuery) -> tuple[Table, dict[str, str]]:
+    """The rows in components or in features, and each column's title."""
+    if options.space == "components":
+        return coordinates_of(model), axis_titles(model.fit)
+    fit, rows = pca_of(model, "its rows as features"), rows_of(model)
+    if fit.axes.residual:
+        raise NotAvailable("space=features needs a PCA that keeps every component. Fit it with n_components=all.")
+    names = fit.features.names
+    return Table(fit.axes.restore(rows.scores), rows.labels, names, rows.metadata), {
+        name: shown(name) for name in names
+    }
+
+
+@dataclass(frozen=True)
+class Colouring:
+    title: str | None = None
+    values: Array | None = None
+    """A number a row, or its place among `names`."""
+    names: list[str] = field(default_factory=list)
+    muted: int = 0
+    """How many of the last names are leftovers, and no groups."""
+
+    @classmethod
+    def of(cls, table: Table, options: PlotQuery) -> "Colouring":
+        if options.group is None:
+            return cls()
+        column = table.column(options.group)
+        if isinstance(column, np.ndarray) and not options.ellipses:
+            distinct = np.unique(column[~np.isnan(column)])
+            if len(distinct) > MOST_CODES or (distinct != distinct.round()).any():
+                return cls(options.group, column)
+        names, codes = categories(column)
+        leftovers = []
+        if len(names) > MOST_GROUPS:
+            kept = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: MOST_GROUPS - 1])
+            places = np.full(len(names) + 1, len(kept))
+            places[kept], places[-1] = np.arange(len(kept)), -1
+            leftovers, names, codes = [f"({len(names) - len(kept):,} others)"], take(names, kept), places[codes]
+        leftovers += ["(missing)"] * bool((codes < 0).any())
+        names = [shown(name, 200) for name in names] + leftovers
+        return cls(options.group, codes % len(names), names, len(leftovers))
+
+    def cells(self, at: Array) -> dict[str, Any]:
+        if self.values is None:
+            return {}
+        return {"group": take(self.names, self.values[at]) if self.names else self.values[at]}
+
+    def encoding(self) -> Spec:
+        if self.title is None:
+            return {"color": {"value": BLUE}}
+        channel = {"field": "group", "title": shown(self.title)}
+        if not self.names:
+            unknown = {"test": "datum.group === null", "value": MUTED}
+            return {"color": channel | {"type": "quantitative", "scale": {"scheme": "viridis"}, "condition": unknown}}
+        groups, legend = (
+            range(len(self.names) - self.muted),
+            {"columns": 1 + (len(self.names) > 22), "symbolOpacity": 1},
+        )
+        colours = [COLOURS[at % len(COLOURS)] for at in groups] + [MUTED] * self.muted
+        shapes = [SHAPES[at % len(SHAPES)] for at in groups] + SHAPES[: self.muted]
+        return {
+            name: channel | {"type": "nominal", "scale": {"domain": self.names, "range": values}, "legend": legend}
+            for name, values in (("color", colours), ("shape", shapes))
+        }
+
+    def tips(self) -> list[Spec]:
+        return [] if self.title is None else [tip("group", self.title, number=not self.names)]
+
+    def outlines(self, points: Array, options: PlotQuery) -> list[Spec]:
+        """The ellipses that are asked for, from all the rows."""
+        if options.ellipses is None:
+            return []
+        found = []
+        for code, name in enumerate(self.names[: len(self.names) - self.muted] if self.names else [""]):
+            members = points[self.values == code] if self.names else points
+            path = outline(np.array(ellipse(members, options.ellipses, options.level or 0.95)))
+            if np.isfinite(path).all():
+                found += records(x=path[:, 0], y=path[:, 1], step=range(len(path)), group=[name] * len(path))
+        return found
+
+    def outline_layer(self, dataset: str) -> Spec:
+        mark = {"type": "line", "strokeWidth": 1.3, "clip": True}
+        return layer(dataset, mark, color=self.encoding()["color"], order={"field": "step", "type": "quantitative"})
+
+    def thinned(self, values: Array, size: int) -> tuple[Array, list[str]]:
+        """The positions of at most `size` rows, with the extremes and some of each group; and a note that says so."""
+        if (count := len(values)) <= size:
+            return np.arange(count), []
+        reach = np.square((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)).sum(axis=1)
+        wanted = [values.argmin(axis=0), values.argmax(axis=0), np.argpartition(-reach, size // 100)[: size // 100]]
+        wanted += [np.flatnonzero(self.values == code)[:3] for code in range(len(self.names))]
+        wanted.append(np.random.default_rng(0).permutation(sample_rows(count, size)))
+        kept = np.array(list(dict.fromkeys(np.concatenate(wanted).tolist()))[:size])
+        return kept[::-1], [f"{size:,} of {count:,} rows are shown, the extremes among them."]
+
+
+def point_mark(count: int, scale: float = 1) -> Spec:
+    size = float(np.clip(700 / np.sqrt(count), 10, 70)) * scale
+    return {
+        "type": "point",
+        "filled": True,
+        "size": size,
+        "opacity": 0.85 if count < 1000 else 0.55,
+        "clip": True,
+        "invalid": None,
+    }

@@ -1,0 +1,19 @@
+"""A spec as a picture, with no browser and no network."""
+
+from typing import Any
+
+import vl_convert
+
+from lowdim.plots.style import VEGA_LITE
+
+
+def render(spec: bytes, format: str) -> bytes:
+    settings: dict[str, Any] = {"vl_version": VEGA_LITE, "allowed_base_urls": []}
+    if format == "svg":
+        return vl_convert.vegalite_to_svg(spec.decode(), **settings).encode()
+    return vl_convert.vegalite_to_png(spec.decode(), scale=2, **settings)
+
+
+def browser_bundle() -> bytes:
+    """Vega, Vega-Lite and vega-embed for the explorer, in the versions that `render` uses."""
+    return vl_convert.javascript_bundle(vl_version=VEGA_LITE).encode()  # type: ignore[call-arg]
