@@ -1,0 +1,1 @@
+"""The only FastAPI: thin routes, their schemas, problems and access."""

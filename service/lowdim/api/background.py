@@ -1,0 +1,82 @@
+"""Jobs: work that goes on after its request was answered, and whose record always says how it ended."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from lowdim.api import problems
+from lowdim.compute.scratch import Scratch
+from lowdim.errors import Problem, Unavailable, as_problem
+from lowdim.store import jobs
+from lowdim.store.database import Database
+from lowdim.store.models import Retry
+
+Work = Callable[[str, Callable[[float], None]], Awaitable[object]]
+"""Given its job's ID and a way to report progress. It records its own success, with what it stores."""
+
+LOOK_SECONDS, BEAT_SECONDS, SWEEP_SECONDS = 0.2, 3, 2
+_STOPPED = problems.document(
+    Unavailable("The server stopped before this job ended, and nothing was stored. Send it again.")
+)
+
+
+class Background:
+    def __init__(self, database: Database, scratch: Scratch) -> None:
+        self._database, self._scratch = database, scratch
+        self._watchers: set[asyncio.Task[None]] = set()
+
+    async def start(self, work: Work, retry: Retry | None = None) -> jobs.Job:
+        key, fingerprint = (retry.key, retry.fingerprint) if retry else (None, None)
+        job, is_new = await self._database.write(jobs.create, self._scratch.owner, key, fingerprint)
+        if is_new:
+            watcher = asyncio.create_task(self._watch(job["id"], work))
+            self._watchers.add(watcher)
+            watcher.add_done_callback(self._watchers.discard)
+        return job
+
+    async def _watch(self, job_id: str, work: Work) -> None:
+        progress: float | None = None
+
+        def report(fraction: float) -> None:
+            nonlocal progress
+            progress = round(max(progress or 0, float(fraction)), 3)
+
+        working = asyncio.ensure_future(work(job_id, report))
+        try:
+            told, told_at = None, time.monotonic()
+            while not (await asyncio.wait([working], timeout=LOOK_SECONDS))[0]:
+                with suppress(Problem):  # The work may outlast the database's absence.
+                    if (await self._database.read(jobs.get, job_id))["status"] not in ("queued", "running"):
+                        return  # It was cancelled, perhaps through another replica.
+                    if progress != told or time.monotonic() - told_at > BEAT_SECONDS:
+                        told, told_at = progress, time.monotonic()
+                        await self._database.write(jobs.beat, job_id, told)
+            if error := working.exception():
+                with suppress(Problem):  # Then its lease runs out.
+                    await self._database.write(jobs.fail, job_id, problems.document(as_problem(error)))
+        finally:
+            working.cancel()
+
+    async def sweep(self) -> None:
+        """Fail the jobs of dead servers, and remove the files that those on this host left."""
+        folders = await asyncio.to_thread(self._scratch.abandoned)
+        owners = [folder.name for folder in folders]
+        with suppress(Problem):
+            if await self._database.read(jobs.has_orphans, owners):
+                await self._database.write(jobs.fail_orphans, owners, _STOPPED)
+        for folder in folders:
+            await asyncio.to_thread(self._scratch.remove, folder)
+
+    async def keep_sweeping(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            with suppress(OSError):
+                await self.sweep()
+
+    async def drain(self, seconds: float) -> None:
+        if self._watchers and (late := (await asyncio.wait(self._watchers, timeout=seconds))[1]):
+            for watcher in late:
+                watcher.cancel()
+            with suppress(Problem):
+                await self._database.write(jobs.fail_orphans, [self._scratch.owner], _STOPPED)

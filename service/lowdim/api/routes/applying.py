@@ -1,0 +1,80 @@
+from collections.abc import Callable
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from lowdim.api import schemas
+from lowdim.api.creating import as_job, prefers_async
+from lowdim.api.routing import Routes
+from lowdim.api.schemas import table_reply
+from lowdim.api.service import FIT, service_of
+from lowdim.models.queries import InverseOptions, NewOutliersOptions, TransformOptions
+from lowdim.operations import applying
+from lowdim.store import jobs
+
+route = Routes("Applying")
+
+ROW = {"data": [[125, 130]]}
+PLACED = {200: table_reply(), 201: schemas.SinkResult, 202: schemas.Job}
+
+
+@route(
+    "POST",
+    "/v1/models/{model}/transform",
+    PLACED,
+    options=TransformOptions,
+    takes_table=True,
+    example=ROW,
+    headers=("Prefer",),
+)
+async def transform(request: Request) -> Response:
+    """Project new rows.
+
+    Columns are matched by name where both sides have names. A PCoA of distances takes each new sample's distances to
+    the training samples. With `source` and `sink`, the coordinates are written as Parquet files.
+    """
+    service = service_of(request)
+    call = await service.call(request, await service.model(request, FIT))
+    if prefers_async(request) and await service.run(applying.has_sink, call, request):
+
+        async def work(job_id: str, report: Callable[[float], None]) -> None:
+            await service.run(applying.transform, call, None, report)
+            await service.database.write(jobs.succeed, job_id, call.model.summary.id)
+
+        return await as_job(service, work)
+    return await service.answer(request, applying.transform, call)
+
+
+@route(
+    "POST",
+    "/v1/models/{model}/inverse-transform",
+    table_reply(),
+    options=InverseOptions,
+    takes_table=True,
+    example={"data": [[10, -2]]},
+)
+async def inverse_transform(request: Request) -> Response:
+    """Turn coordinates back into rows.
+
+    For a PCA. Of `preprocess`, it undoes `log1p` only.
+    """
+    service = service_of(request)
+    return await service.answer(
+        request, applying.inverse_transform, await service.call(request, await service.model(request, FIT))
+    )
+
+
+@route(
+    "POST",
+    "/v1/models/{model}/outliers",
+    table_reply(schemas.MixedTable),
+    options=NewOutliersOptions,
+    takes_table=True,
+    example=ROW,
+)
+async def check_rows(request: Request) -> Response:
+    """Test new rows against the T² and Q limits."""
+    service = service_of(request)
+    return await service.answer(
+        request, applying.outliers, await service.call(request, await service.model(request, FIT))
+    )

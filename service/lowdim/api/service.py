@@ -1,0 +1,125 @@
+"""The parts of one server process, and how a request becomes an operation."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+from urllib.parse import parse_qsl
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from lowdim.api.background import Background
+from lowdim.api.bodies import receive_body, respond
+from lowdim.budget import Outgrown, unheard
+from lowdim.compute.cluster import map_parts
+from lowdim.compute.runner import Runner
+from lowdim.compute.scratch import Scratch
+from lowdim.errors import InvalidOption, UnsupportedFormat
+from lowdim.formats.packing import Packed
+from lowdim.models.options import Chosen, parse_options
+from lowdim.operations.call import Call, ModelNeeded, Places, Reply
+from lowdim.settings import Settings
+from lowdim.spool import Blob
+from lowdim.store.catalog import Catalog
+from lowdim.store.database import Database
+
+Result = TypeVar("Result")
+Operation = Callable[[Call], Result]
+
+FIT, ROWS, WHOLE = ("fit",), ("fit", "rows"), ("fit", "rows", "growth")
+
+
+class Service:
+    def __init__(self, settings: Settings, scratch: Scratch, runner: Runner, database: Database) -> None:
+        self.settings, self.runner, self.database, self._scratch = settings, runner, database, scratch
+        self.catalog = Catalog(database, settings.data_dir)
+        self.background = Background(database, scratch)
+        self._places = Places(settings.sources, settings.sinks, partial(map_parts, settings.dask_scheduler))
+
+    async def resolve(self, request: Request) -> str:
+        """The ID of the model that the path names."""
+        model_id = request.scope["model_id"] = await self.catalog.resolve(request.path_params["model"])
+        return model_id
+
+    async def model(self, request: Request, parts: tuple[str, ...]) -> Packed:
+        return await self.catalog.load(await self.resolve(request), parts)
+
+    async def call(self, request: Request, model: Packed | None = None, argument: str | None = None) -> Call:
+        headers, body = request.scope["by_name"], Blob()
+        if request.scope["method"] in ("POST", "PUT"):
+            if headers.get("content-encoding", "gzip").lower() not in ("gzip", "x-gzip", "identity"):
+                raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
+            body = await receive_body(request, self.settings, self.runner.admission.require_room)
+        places = None if request.scope["read_only"] else self._places
+        return Call(
+            body, headers.get("content-type", ""), query_of(request), headers.get("accept", ""), model, places, argument
+        )
+
+    async def run(
+        self,
+        operation: Operation[Result],
+        call: Call,
+        caller: Request | None,
+        report: Callable[[float], None] = unheard,
+    ) -> Result:
+        """Inline if it is small, else in a worker, where it stops if its `caller` hangs up."""
+        try:
+            try:
+                return self.runner.inline(operation, call)
+            except Outgrown as outgrown:
+                memory = outgrown.memory
+            if caller is None:
+                return await self.runner.offload(operation, call, memory, report)
+            self.runner.admission.require_room()
+            return await _while_connected(caller, self.runner.offload(operation, call, memory, report))
+        except ModelNeeded as needed:
+            reference = needed.reference
+        other = await self.catalog.load(await self.catalog.resolve(reference), ROWS)
+        return await self.run(operation, replace(call, references={reference: other}), caller, report)
+
+    async def answer(
+        self, request: Request, operation: Operation[Reply], call: Call, headers: dict[str, str] | None = None
+    ) -> Response:
+        reply = await self.run(operation, call, request)
+        call.body.discard()
+        return respond(reply.body, reply.media_type, reply.headers | (headers or {}), 201 if reply.created else 200)
+
+    def close(self) -> None:
+        self.runner.close()
+        self.database.close()
+        self._scratch.remove(self._scratch.path)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["state"]["service"]
+    return service
+
+
+def query_of(request: Request) -> list[tuple[str, str]]:
+    query = request.scope["query_string"]
+    try:
+        return parse_qsl(query.decode(), keep_blank_values=True, errors="strict") if query else []
+    except UnicodeDecodeError:
+        raise InvalidOption("The query string is not UTF-8. Percent-encode it from UTF-8.") from None
+
+
+def options_of(request: Request, kind: type[Chosen]) -> Chosen:
+    return parse_options(kind, query_of(request), {})
+
+
+async def _while_connected(request: Request, work: Awaitable[Result]) -> Result:
+    async def hang_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(hang_up())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()

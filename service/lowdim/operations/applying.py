@@ -1,0 +1,75 @@
+"""Operations that put new rows through a model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from lowdim.errors import InvalidOption
+from lowdim.formats import tensors
+from lowdim.formats.reading import read_batches
+from lowdim.formats.upload import Upload
+from lowdim.formats.writers import dumps
+from lowdim.models import monitoring, projection, tables
+from lowdim.models.features import Expected
+from lowdim.models.model import Fit, pca_of
+from lowdim.models.queries import InverseOptions, NewOutliersOptions, NewRows, TransformOptions
+from lowdim.operations import sinks, sources
+from lowdim.operations.call import Call, Reply
+from lowdim.spool import Blob
+from lowdim.table import Table, numbered
+
+
+def transform(call: Call) -> Reply:
+    upload, options = call.unpack(TransformOptions)
+    fit = call.model.fit
+    if options.source or options.sink:
+        return _transform_files(call, fit, options)
+    return call.reply((_coordinates(fit, options, table) for table in _new_rows(upload, fit, options)), options.format)
+
+
+def has_sink(call: Call) -> bool:
+    return call.unpack(TransformOptions)[1].sink is not None
+
+
+def inverse_transform(call: Call) -> Reply:
+    fit = pca_of(call.model, "rows back from coordinates")
+    upload, options = call.unpack(InverseOptions)
+    reads = read_batches(upload.open(options), options, Expected(fit.components))
+    return call.reply((projection.inverse_transform(fit, read.table) for read in reads), options.format)
+
+
+def outliers(call: Call) -> Reply:
+    fit = pca_of(call.model, "outliers")
+    upload, options = call.unpack(NewOutliersOptions)
+    ready = (projection.ready(fit, table, options) for table in _new_rows(upload, fit, options))
+    return call.reply((monitoring.new_outliers(fit, table, options) for table in ready), options.format)
+
+
+def infer(call: Call) -> Reply:
+    request = tensors.read(call.body, call.argument)
+    table = Table(request.rows, numbered(len(request.rows)), numbered(request.rows.shape[1]))
+    result = projection.transform(call.model.fit, table, call.options(NewRows))
+    body, length = tensors.write(request, result.values, call.model.summary.id)
+    return (
+        Reply(body) if length is None else Reply(body, "application/octet-stream", {tensors.HEADER_LENGTH: str(length)})
+    )
+
+
+def _coordinates(fit: Fit, options: TransformOptions, table: Table) -> Table:
+    return tables.of_components(projection.transform(fit, table, options), options.components)
+
+
+def _new_rows(upload: Upload, fit: Fit, options: NewRows) -> Iterator[Table]:
+    reading = fit.features.layout.applied_to(options)
+    return (read.table for read in read_batches(upload.open(reading), reading, fit.features.expected))
+
+
+def _transform_files(call: Call, fit: Fit, options: TransformOptions) -> Reply:
+    files = (
+        sources.Files.named(options.source or "", call.places, fit.features.layout.applied_to(options))
+        if options.source
+        else None
+    )
+    if files is None or not options.sink:
+        raise InvalidOption("source and sink go together: name the files to read, and a new folder to write.")
+    written = sinks.write(files, fit.features.expected, partial(_coordinates, fit, options), options.sink)
+    return Reply([Blob(dumps(written))], created=True)

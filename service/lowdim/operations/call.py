@@ -1,0 +1,124 @@
+"""What an operation is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from lowdim.budget import Restart
+from lowdim.errors import InvalidOption, NotAcceptable
+from lowdim.formats.packing import Packed
+from lowdim.formats.upload import Upload, unpack
+from lowdim.formats.writers import ENCODERS
+from lowdim.models.options import Chosen, TableFormat, parse_options
+from lowdim.spool import Blob
+from lowdim.table import Table
+
+Choice = TypeVar("Choice", bound=str)
+
+_OTHER_NAMES = {
+    "application/vnd.apache.arrow.stream": "arrow",
+    "application/x-parquet": "parquet",
+    "application/csv": "csv",
+    "text/tsv": "tsv",
+}
+_TABLE_TYPES = (*((encoder.media_type, name) for name, encoder in ENCODERS.items()), *_OTHER_NAMES.items())
+
+
+@dataclass(frozen=True)
+class Places:
+    """The roots that the operator named, and how work is spread over their files."""
+
+    sources: dict[str, str]
+    sinks: dict[str, str]
+    map_parts: Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
+
+
+class ModelNeeded(Restart):
+    """The options name another model: call again with it in `references`."""
+
+    def __init__(self, reference: str) -> None:
+        super().__init__(reference)
+        self.reference = reference
+
+
+@dataclass(frozen=True)
+class Call:
+    body: Blob
+    content_type: str = ""
+    query: Sequence[tuple[str, str]] = ()
+    accept: str = ""
+    subject: Packed | None = None
+    places: Places | None = None
+    """None for a caller who may not use them."""
+    argument: str | None = None
+    """What else the route has to say, such as a plot's kind."""
+    references: dict[str, Packed] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Packed:
+        assert self.subject is not None
+        return self.subject
+
+    def options(self, kind: type[Chosen]) -> Chosen:
+        return parse_options(kind, self.query, {})
+
+    def unpack(self, kind: type[Chosen]) -> tuple[Upload, Chosen]:
+        upload = unpack(self.body, self.content_type)
+        options = parse_options(kind, [*self.query, *upload.fields], upload.document)
+        if upload.data is not None and getattr(options, "source", None):
+            raise InvalidOption("Send data or source, not both.")
+        return upload, options
+
+    def referenced(self, reference: str) -> Packed:
+        if reference not in self.references:
+            raise ModelNeeded(reference)
+        return self.references[reference]
+
+    def table_format(self, named: TableFormat | None) -> TableFormat:
+        return named or negotiate(self.accept, _TABLE_TYPES)
+
+    def reply(self, tables: Iterable[Table], named: TableFormat | None, **headers: str) -> "Reply":
+        encoder = ENCODERS[self.table_format(named)]
+        return Reply(encoder.write(tables), encoder.media_type, headers)
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: list[Blob]
+    media_type: str = "application/json"
+    headers: dict[str, str] = field(default_factory=dict)
+    created: bool = False
+
+
+@dataclass(frozen=True)
+class Created:
+    """A new model, for the server to store."""
+
+    model: Packed
+    tables: dict[str, list[Blob]]
+    """Those to embed in the reply, as JSON."""
+    alias: str | None
+    move_alias: bool
+
+
+@lru_cache(256)
+def negotiate(accept: str, offers: tuple[tuple[str, Choice], ...]) -> Choice:
+    """The first offer of the highest quality in an Accept header. A named type beats a wildcard."""
+    ranges = []
+    for item in (accept or "*/*").lower().replace(" ", "").split(",")[:50]:
+        media_type, _, quality = item.partition(";q=")
+        weight = float(quality) if quality.replace(".", "", 1).isdecimal() else 1
+        ranges.append((media_type if media_type.endswith("records") else media_type.partition(";")[0], weight))
+
+    def rank(offer: tuple[str, Choice]) -> tuple[float, int]:
+        exact = offer[0].replace(" ", "")
+        for closeness, pattern in ((2, exact), (1, exact.partition("/")[0] + "/*"), (0, "*/*")):
+            if weights := [weight for media_type, weight in ranges if media_type == pattern]:
+                return weights[0], closeness
+        return 0, 0
+
+    if not rank(best := max(offers, key=rank))[0]:
+        types = ", ".join(media_type for media_type, _ in offers[:7])
+        raise NotAcceptable(f"None of the types in Accept is offered. Accept one of {types}, or set format.")
+    return best[1]

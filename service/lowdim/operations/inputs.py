@@ -1,0 +1,44 @@
+"""An upload as the samples that it asks to have analysed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lowdim.budget import claim, report
+from lowdim.formats.grid import Sheet
+from lowdim.formats.reading import read_whole
+from lowdim.formats.upload import Upload
+from lowdim.models import distances, samples
+from lowdim.models.features import require_samples
+from lowdim.models.options import Measuring, Reading, Sampling
+from lowdim.models.pca import Origin
+from lowdim.table import Table
+
+
+def metadata_of(upload: Upload, options: Reading) -> Table | None:
+    if upload.metadata is None:
+        return None
+    reading = Reading(na_values=options.na_values)
+    return read_whole(upload.metadata.open(reading, "metadata"), reading, "metadata").table
+
+
+def features_of(upload: Upload, options: Sampling, sheet: Sheet | None = None) -> tuple[Table, Origin]:
+    read = read_whole(sheet or upload.open(options), options)
+    table = samples.chosen(read.table, metadata_of(upload, options), options.exclude)
+    report(0.3)
+    return table, replace(read, table=table).origin
+
+
+def samples_of(upload: Upload, options: Measuring) -> tuple[Table, Origin]:
+    """Features if the options name a metric, else a square of distances."""
+    if options.metric != "precomputed":
+        return features_of(upload, options)
+    read = read_whole(upload.open(options, "distances"), options, "distances")
+    table, kept = samples.choose(distances.as_square(read.table), metadata_of(upload, options), options.exclude)
+    if kept is not None:
+        require_samples(len(kept))
+        claim(memory=2.1 * table.values.nbytes)
+        rest = replace(table, values=table.values[:, :0]).rows(kept)
+        table = replace(rest, values=table.values[np.ix_(kept, kept)], columns=rest.index)
+    report(0.3)
+    return table, replace(read, table=replace(table, columns=[])).origin

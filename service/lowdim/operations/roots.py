@@ -1,0 +1,96 @@
+"""Folders and buckets that the operator named. Callers give only a path under one, and cannot leave it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lowdim.errors import FULL_DISK, Forbidden, InvalidOption, Unavailable, listed, quoted
+
+
+@cache
+def _open(uri: str) -> tuple[Any, str]:
+    import pyarrow.fs
+
+    filesystem, base = (
+        pyarrow.fs.FileSystem.from_uri(uri) if uri.startswith("s3://") else (pyarrow.fs.LocalFileSystem(), uri)
+    )
+    return filesystem, base.rstrip("/")
+
+
+@dataclass(frozen=True)
+class Root:
+    name: str
+    uri: str
+
+    @classmethod
+    def of(cls, path: str, roots: dict[str, str], option: str) -> tuple["Root", list[str]]:
+        """The root that a path such as `lake/2026/*.parquet` begins with, and the steps after it."""
+        name, *steps = path.rstrip("/").split("/")
+        if name not in roots:
+            raise InvalidOption(
+                f"{option} must begin with the name of a root in LOWDIM_{option.upper()}S, as in lake/2026. "
+                f"This server has: {listed(list(roots))}."
+            )
+        if any(step in ("", ".", "..") or "\\" in step or len(step.encode()) > 200 for step in steps):
+            raise InvalidOption(f"{option} must be a plain path under its root, with no empty, . or .. steps.")
+        return cls(name, roots[name]), steps
+
+    @property
+    def filesystem(self) -> Any:
+        return _open(self.uri)[0]
+
+    @property
+    def is_local(self) -> bool:
+        return not self.uri.startswith("s3://")
+
+    def path(self, *steps: str) -> str:
+        base = _open(self.uri)[1]
+        path = "/".join([base, *steps])
+        if self.is_local and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
+            raise Forbidden(f"{quoted(self.label(*steps))} is a link that leads out of its root.")
+        return path
+
+    def label(self, *steps: str) -> str:
+        return "/".join([self.name, *steps])
+
+    def kind(self, *steps: str) -> str:
+        """File, Directory, NotFound or Unknown."""
+        return str(self.filesystem.get_file_info(self.path(*steps)).type.name)
+
+    def children(self, *steps: str) -> list[Any]:
+        from pyarrow.fs import FileSelector
+
+        found = self.filesystem.get_file_info(FileSelector(self.path(*steps), allow_not_found=True))
+        return sorted(found, key=lambda info: info.base_name)
+
+    def glob(self, pattern: list[str], *steps: str, kind: str = "Directory") -> Iterator[tuple[str, ...]]:
+        """Matching files; a folder stands for all under it. Wildcards skip names that begin with . or _."""
+        if kind != "Directory":
+            if kind == "File" and not pattern:
+                self.path(*steps)
+                yield steps
+            return
+        first, *rest = pattern or ["*"]
+        if not any(mark in first for mark in "*?["):
+            yield from self.glob(rest, *steps, first, kind=self.kind(*steps, first))
+            return
+        if first == "**":
+            yield from self.glob(rest or ["*"], *steps)
+        for child in self.children(*steps):
+            may_loop = self.is_local and not child.is_file and os.path.islink(child.path)
+            if child.base_name[0] not in "._" and fnmatchcase(child.base_name, first) and not may_loop:
+                yield from self.glob(pattern if first == "**" else rest, *steps, child.base_name, kind=child.type.name)
+
+    @contextmanager
+    def reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in FULL_DISK:  # A full disk has an answer of its own.
+                raise
+            raise Unavailable(f"The root {quoted(self.name)} cannot be read or written now. Try again.") from None

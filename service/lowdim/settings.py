@@ -1,0 +1,69 @@
+"""What the operator sets, as LOWDIM_* variables."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import psutil
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _split(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _as_prefix(path: str) -> str:
+    return f"/{path.strip('/')}".rstrip("/")
+
+
+def _as_roots(roots: dict[str, str]) -> dict[str, str]:
+    return {
+        name: root if root.startswith("s3://") else str(Path(root).expanduser().resolve())
+        for name, root in roots.items()
+    }
+
+
+def _cgroup(*files: str) -> list[float]:
+    """The numbers in a container's limit, or none if it has no limit."""
+    for file in files:
+        with suppress(OSError, ValueError):
+            return [float(word) for word in Path("/sys/fs/cgroup", file).read_text().split()]
+    return []
+
+
+def _half_the_memory() -> int:
+    return int(min([psutil.virtual_memory().total, *_cgroup("memory.max", "memory/memory.limit_in_bytes")]) // 2)
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup("cpu.max")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Roots = Annotated[dict[str, str], AfterValidator(_as_roots)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LOWDIM_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Path("lowdim-data")
+    database_url: str | None = None
+    api_keys: CommaList = []
+    read_keys: CommaList = []
+    cors_origins: CommaList = []
+    allowed_hosts: CommaList = []
+    root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
+    max_body_bytes: PositiveInt = 2**31
+    memory_bytes: PositiveInt = Field(default_factory=_half_the_memory)
+    cores: PositiveInt = Field(default_factory=_cores)
+    queue_size: PositiveInt = 32
+    upload_timeout_seconds: PositiveFloat = 30
+    drain_seconds: PositiveInt = 25
+    sources: Roots = {}
+    sinks: Roots = {}
+    dask_scheduler: str | None = None
