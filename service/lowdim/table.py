@@ -1,5 +1,6 @@
 """The labelled matrix that every format is read into and every reply is written from."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,14 +75,38 @@ def split_choices(choices: Iterable[str], known: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(part if part in whole else part.strip() for part in parts))
 
 
+def lookup(names: Labels, labels: Labels) -> list[int]:
+    """Where each name is among the labels, or −1.
+
+    A name that is not there may differ in letter case, or in how its accents are encoded, from one label that no
+    other name means.
+    """
+    known = positions(labels)
+    found = [known.get(name, -1) for name in names]
+    if -1 in found:
+        taken = set(found)
+        spare = _by_spelling((label, at) for label, at in known.items() if at not in taken)
+        for spelling, places in _by_spelling((names[place], place) for place, at in enumerate(found) if at < 0).items():
+            if len(places) == len(spare.get(spelling, ())) == 1:
+                found[places[0]] = spare[spelling][0]
+    return found
+
+
+def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    groups: dict[str, list[int]] = {}
+    for label, at in pairs:
+        groups.setdefault(unicodedata.normalize("NFC", label.strip().casefold()), []).append(at)
+    return groups
+
+
 def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
     """The positions of the labels that a caller named."""
-    known = positions(labels)
-    names = split_choices(choices, known)
-    for name in names:
-        if name not in known:
-            raise unknown(what, name, labels)
-    return [known[name] for name in names]
+    if not (choices := list(choices)):
+        return []
+    found = lookup(names := split_choices(choices, labels), labels)
+    if -1 in found:
+        raise unknown(what, names[found.index(-1)], labels)
+    return found
 
 
 def require_unique(labels: Labels, what: str) -> None:
@@ -133,9 +158,8 @@ class Table:
 
     def column(self, name: str) -> Column:
         """A metadata column."""
-        if name not in self.metadata:
-            raise unknown("metadata column", name, list(self.metadata))
-        return self.metadata[name]
+        names = list(self.metadata)
+        return self.metadata[names[pick([name], names, "metadata column")[0]]]
 
 
 def concatenate(tables: Sequence[Table]) -> Table:

@@ -11,7 +11,19 @@ from lowdim.formats.census import Census
 from lowdim.formats.grid import Grid, Purpose, may_name_labels, names_keys, names_labels
 from lowdim.models.features import Expected
 from lowdim.models.options import Reading
-from lowdim.table import Array, Labels, Numbered, Table, are_names, as_labels, numbered, pick, require_unique, take
+from lowdim.table import (
+    Array,
+    Labels,
+    Numbered,
+    Table,
+    are_names,
+    as_labels,
+    lookup,
+    numbered,
+    pick,
+    require_unique,
+    take,
+)
 
 NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many columns.
 
@@ -52,8 +64,9 @@ class Roles:
             return as_labels(census.grid.index, start) if census.grid.index else numbered(census.count, start)
         labels = census.written(self.label)
         if None in labels:
-            at = str(start + labels.index(None)), self.names[self.label]
-            raise InvalidTable(f"There is no label at {cell(*at)}, counting rows from 0. Label every row.", *at)
+            row = start + labels.index(None)
+            cure = "Give it one, or remove the row if it holds units or notes."
+            raise InvalidTable(f"Row {row + 1:,} under the header has no label. {cure}", str(row), self.id_column)
         return as_labels(labels, start)  # type: ignore[arg-type]
 
 
@@ -72,10 +85,14 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
     grid = census.grid
     given = grid.names or numbered(census.width)
     unused = unused_columns(census)
-    wanted = set(expected.names) if expected and grid.names and are_names(expected.names) else set()
+    wanted = (
+        {given[at] for at in lookup(expected.names, given) if at >= 0}
+        if expected and grid.names and are_names(expected.names)
+        else set()
+    )
     if expected and expected.id_column and options.id_column is None and expected.id_column in (grid.names or ()):
         options = options.model_copy(update={"id_column": expected.id_column})
-    by_name = bool(wanted & set(given))
+    by_name = bool(wanted)
     label = label_column(census, given, options, purpose, unused, wanted)
     names = _names(grid, label, unused)
     chosen = pick(options.features, names, "column")

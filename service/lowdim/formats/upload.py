@@ -95,7 +95,7 @@ def identify(blob: Blob, media_type: str = "") -> Payload:
     if _BINARY_TYPE.fullmatch(media_type):
         raise MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
     if re.search(rb"[\0-\x08\x0e-\x19]", head) or not _TEXT_TYPE.fullmatch(media_type):
-        raise UnsupportedFormat(f"The body is in no format that is read here. Send {FORMATS}, gzipped if you like.")
+        raise UnsupportedFormat(f"The body is of an unknown type, or is text with control bytes in it. Send {FORMATS}.")
     return Payload(blob, text.read)
 
 

@@ -12,7 +12,7 @@ from lowdim.models.features import LARGEST, require_samples
 from lowdim.numerics.distances import Metric, distances, undefined_rows
 from lowdim.numerics.parallel import each, row_blocks
 from lowdim.numerics.symmetry import Fault, square_in_place
-from lowdim.table import Array, Labels, Table, are_names, numbered, positions, require_unique, take
+from lowdim.table import Array, Labels, Table, are_names, lookup, numbered, require_unique, take
 
 ROUNDING = 1e-6  # Of the largest distance: what single precision leaves.
 NAME_A_METRIC = (
@@ -123,13 +123,13 @@ def _with_corner_samples(table: Table) -> Table:
 
 
 def _in_row_order(table: Table) -> Table:
-    known = positions(table.columns)
-    if all(label in known for label in table.index):
+    at = lookup(table.index, table.columns)
+    if -1 not in at:
         claim(memory=2.1 * table.values.nbytes)
-        return table.select([known[label] for label in table.index])
+        return table.select(at)
     if all(map(_same_for_r, table.index, table.columns)):
         return replace(table, columns=table.index)
-    lacking = take(table.index, np.flatnonzero([label not in known for label in table.index]))
+    lacking = take(table.index, np.flatnonzero(np.array(at) < 0))
     raise InvalidDistances(
         f"Distances have the same samples in rows and columns, and no column is labelled {listed(lacking, 5)}. "
         + NAME_A_METRIC,

@@ -9,6 +9,7 @@ from lowdim.budget import claim
 from lowdim.errors import DegenerateData, InvalidTable, MissingValues, cell, quoted
 from lowdim.models import cautions
 from lowdim.models.options import Chosen, Missing, Preparing
+from lowdim.models.samples import refuse_totals
 from lowdim.models.summary import Caution
 from lowdim.numerics.impute import Imputer, iterate
 from lowdim.numerics.parallel import each, row_blocks
@@ -89,6 +90,7 @@ class Prepared:
 
 def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = True) -> Prepared:
     require_unique(table.index, "row")
+    refuse_totals(table)
     noticed = list(cautions.about_table(table)) if len(table) else []
     complete, missing, counts = screen(table, options.missing)
     noticed += cautions.dropped(len(table) - len(complete))
@@ -98,7 +100,7 @@ def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = 
         missing = np.zeros(complete.values.shape, dtype=bool)
     if missing is not None:
         features, converged = _with_imputer(features, complete, missing, options, center)
-        complete = features.filled(complete, missing, features.imputer or Imputer.by_mean(_means(complete, missing)))
+        complete = features.filled(complete, missing, features.imputer or Imputer.by_mean(_means(complete)))
         if not converged:
             detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
             noticed.append(Caution(code="not_converged", detail=detail))
@@ -113,19 +115,19 @@ def screen(table: Table, policy: Missing, cure: str = FIT_CURE) -> tuple[Table, 
     if missing is None:
         return table, None, np.zeros(len(table.columns), dtype=np.int64)
     counts = missing.sum(axis=0)
+    if counts.max() == len(table) > 1 and cure == FIT_CURE:
+        at = table.index[0], table.columns[int(counts.argmax())]
+        raise MissingValues(
+            f"Column {quoted(at[1])} has no values at all. List it in metadata_columns, or remove it.", *at
+        )
     if policy == "error":
         at = table.locate(missing)
-        if len(table) > 1 and counts.max() == len(table) and cure == FIT_CURE:
-            at, cure = (table.index[0], table.columns[int(counts.argmax())]), _EMPTY_CURE
         total = "A cell is missing:" if counts.sum() == 1 else f"{counts.sum():,} cells are missing, such as"
         raise MissingValues(f"{total} {cell(*at)}. {cure}", *at)
     if policy == "drop":
         claim(memory=2 * table.values.nbytes)
         return table.rows(np.flatnonzero(~missing.any(axis=1))), None, counts
     return table, missing, counts
-
-
-_EMPTY_CURE = "That column has no values at all: list it in metadata_columns, or remove it."
 
 
 def find_missing(table: Table) -> Array | None:
@@ -150,10 +152,7 @@ def require_samples(count: int, dropped: int = 0) -> None:
         raise DegenerateData(f"At least 2 samples are needed, and the table has {count}{after}. Send one row a sample.")
 
 
-def _means(table: Table, missing: Array) -> Array:
-    if (empty := missing.all(axis=0)).any():
-        name = table.columns[int(empty.argmax())]
-        raise MissingValues(f"Nothing can fill column {quoted(name)}. {_EMPTY_CURE}", column=name)
+def _means(table: Table) -> Array:
     # About a value of the column's own, so that a constant column is filled with exactly that constant.
     origin = np.nanmin(table.values, axis=0).astype(np.float64)
     means: Array = origin + np.nanmean(table.values - origin, axis=0)
@@ -167,7 +166,7 @@ def _with_imputer(
     if options.missing == "mean" or not isinstance(options.n_components, int):
         return features, True
     imputer, converged = iterate(
-        table.values, missing, _means(table, missing), options.n_components, center=center, scale=options.scale
+        table.values, missing, _means(table), options.n_components, center=center, scale=options.scale
     )
     floors = None if options.preprocess == "none" else np.nanmin(table.values, axis=0).astype(np.float64)
     return replace(features, imputer=imputer, floors=floors), converged

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.errors import FeatureMismatch, listed
-from lowdim.table import Labels, Table, are_names, positions
+from lowdim.table import Labels, Table, are_names, lookup
 
 
 def match(
@@ -19,24 +19,24 @@ def match(
         return _by_position(table, names, what), None
     if table.columns == names:
         return table, None
-    known = positions(table.columns)
-    at = [known.pop(name, -1) for name in names]
+    at = lookup(names, table.columns)
     lacking = [name for name, position in zip(names, at, strict=True) if position < 0]
     if lacking and (not zero_absent or len(lacking) == len(names)):
         raise _lacking(table, names, lacking, what)
     values = table.values[:, at]
     if lacking:
         values[:, np.array(at) < 0] = 0
-    return replace(table, values=values, columns=names), table.select(list(known.values())) if known else None
+    others = sorted(set(range(len(table.columns))) - set(at))
+    return replace(table, values=values, columns=names), table.select(others) if others else None
 
 
 def _by_position(table: Table, names: Labels, what: str) -> Table:
     if len(table.columns) == len(names):
         return Table(table.values, table.index, names, table.metadata)
     if not are_names(names) and int(names[-1]) >= len(names):  # The fit chose some of an unnamed table's columns.
-        known = positions(table.columns)
-        if all(name in known for name in names):
-            return table.select([known[name] for name in names])
+        at = lookup(names, table.columns)
+        if -1 not in at:
+            return table.select(at)
     raise FeatureMismatch(
         f"The model has {len(names):,} {what}, and these rows have {len(table.columns):,} numbers. Without names on "
         f"both sides, columns are matched by position: send {listed(names)}, in that order."

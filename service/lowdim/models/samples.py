@@ -1,12 +1,15 @@
 """Which rows take part, and the metadata that goes with them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lowdim.errors import InvalidOption, InvalidTable, listed, quoted
-from lowdim.table import Array, Column, Labels, Table, are_names, as_text, positions, require_unique, take
+from lowdim.table import Array, Column, Labels, Table, are_names, as_text, lookup, require_unique, take
+
+_TOTAL = re.compile(r"\b(totale?|totals|totaal|sum|summe|somme|suma|gesamt|mean|average|avg)\b", re.IGNORECASE)
 
 
 def choose(table: Table, metadata: Table | None, exclude: Sequence[str]) -> tuple[Table, Array | None]:
@@ -40,6 +43,20 @@ def require_matched(exclude: Sequence[str], matched: set[str], columns: Labels) 
                 )
 
 
+def refuse_totals(table: Table) -> None:
+    """A spreadsheet's last row may sum up the others. As a sample it would be the whole first component."""
+    if len(table) < 4:
+        return
+    texts = (table.index[-1], *(column[-1] for column in table.metadata.values() if isinstance(column, list)))
+    if any(text and _TOTAL.search(text[:40]) for text in texts):
+        last, sums = table.values[-1], np.nansum(table.values[:-1], axis=0, dtype=np.float64)
+        if any(np.isclose(last, whole, rtol=0.01, atol=0).mean() > 0.5 for whole in (sums, sums / (len(table) - 1))):
+            label = table.index[-1]
+            raise InvalidTable(
+                f"The last row, {quoted(label)}, sums up the others. Remove it, or name it in exclude.", row=label
+            )
+
+
 def _excluded(table: Table, exclude: Sequence[str]) -> tuple[Array, set[str]]:
     leaving, matched = np.zeros(len(table), dtype=bool), set[str]()
     if not exclude:
@@ -71,8 +88,7 @@ def _join(table: Table, metadata: Table, leaving: Array) -> dict[str, Column]:
             if len(metadata) == len(table) and not any(wanted & set(as_text(column)) for column in columns.values()):
                 labels = table.index  # Unlabelled rows, one for each sample.
     require_unique([label for label in labels if label], "metadata row")
-    known = positions(labels)
-    at = np.fromiter((known.get(label, -1) for label in table.index), np.intp, len(table))
+    at = np.array(lookup(table.index, labels), dtype=np.intp)
     if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
         names = take(table.index, lacking)
         raise InvalidTable(
