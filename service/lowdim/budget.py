@@ -7,9 +7,15 @@ is started again somewhere larger: from the event loop to a worker, and from the
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from lowdim.errors import TooLarge
+
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+WORKER_SECONDS = 1
 
 
 def unheard(progress: float) -> None:
@@ -25,6 +31,9 @@ class Allowance:
     max_body_bytes: float = math.inf
     report: Callable[[float], None] = unheard
 
+    def for_one_thread(self) -> "Allowance":
+        return replace(self, threads=1, report=unheard)
+
 
 UNLIMITED = Allowance()
 allowance: ContextVar[Allowance] = ContextVar("allowance", default=UNLIMITED)
@@ -35,11 +44,19 @@ class Restart(Exception):
 
 
 class Outgrown(Restart):
-    """The work needs `memory` bytes, or more time, than it has here."""
+    """The work needs more memory, or more time, than it has here."""
 
-    def __init__(self, memory: float) -> None:
-        super().__init__(memory)
-        self.memory = memory
+    def __init__(self, memory: float, seconds: float = 0) -> None:
+        super().__init__(memory, seconds)
+        self.memory, self.seconds = memory, seconds
+
+
+def as_granted(granted: Allowance, function: Callable[[Argument], Result], argument: Argument) -> Result:
+    token = allowance.set(granted)
+    try:
+        return function(argument)
+    finally:
+        allowance.reset(token)
 
 
 def claim(*, memory: float = 0, seconds: float = 0, cure: str = "Send a smaller table") -> None:
@@ -51,12 +68,12 @@ def claim(*, memory: float = 0, seconds: float = 0, cure: str = "Send a smaller 
             f"{granted.host_memory / 1e6:,.0f} MB. {cure}, or raise LOWDIM_MEMORY_BYTES."
         )
     if memory > granted.memory or seconds > granted.seconds:
-        raise Outgrown(memory)
+        raise Outgrown(memory, seconds)
 
 
-def claim_worker() -> None:
-    """For steps whose cost cannot be told beforehand, or that load a heavy library."""
-    claim(seconds=1)
+def claim_worker(seconds: float = 0) -> None:
+    """For steps that load a heavy library, or whose input may hide its size: never on the event loop."""
+    claim(seconds=max(seconds, WORKER_SECONDS))
 
 
 def report(progress: float) -> None:

@@ -61,7 +61,7 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = 2**31
     memory_bytes: PositiveInt = Field(default_factory=_half_the_memory)
     cores: PositiveInt = Field(default_factory=_cores)
-    queue_size: PositiveInt = 32
+    queue_size: PositiveInt = 64
     upload_timeout_seconds: PositiveFloat = 30
     drain_seconds: PositiveInt = 25
     sources: Roots = {}

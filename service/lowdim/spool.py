@@ -26,7 +26,7 @@ def _remove(path: Path) -> None:
 
 
 class Blob:
-    """Immutable bytes. A blob that owns its file removes it when it is discarded or collected."""
+    """Immutable bytes. A blob that owns its file removes it when it is closed or collected."""
 
     def __init__(self, content: bytes | Path = b"", owned: bool = False) -> None:
         self.content = content
@@ -42,7 +42,7 @@ class Blob:
         owned = self._removal and self._removal.detach()
         return (_adopt if owned else Blob), (self.content,)
 
-    def discard(self) -> None:
+    def close(self) -> None:
         if self._removal:
             self._removal()
 

@@ -17,9 +17,7 @@ _LOOPBACK = r"(localhost|[a-z0-9.-]+\.localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[
 _LOCAL_HOST, _LOCAL_ORIGIN = re.compile(_LOOPBACK), re.compile(f"https?://{_LOOPBACK}")
 _HEALTH = re.compile(r"/healthz|/readyz|/v2/health/(live|ready)")
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/static/[^/]+")
-_READ_POSTS = re.compile(
-    r"/v1/models/[^/]+/(transform|inverse-transform|outliers)|/v2/models/[^/]+(/versions/[^/]+)?/infer"
-)
+_READ_POSTS = re.compile(r"/v1/models/[^/]+/(transform|inverse-transform|outliers)|/v2/models/[^/]+/infer")
 _EXPORT = re.compile(r"/v1/models/[^/]+/export\s*")
 
 

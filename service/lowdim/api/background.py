@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from lowdim.api import problems
 from lowdim.compute.scratch import Scratch
@@ -26,13 +26,16 @@ class Background:
         self._database, self._scratch = database, scratch
         self._watchers: set[asyncio.Task[None]] = set()
 
-    async def start(self, work: Work, retry: Retry | None = None) -> jobs.Job:
+    async def start(self, work: Work, place: ExitStack, retry: Retry | None) -> jobs.Job:
+        """`place` is the job's place in the queue, which it holds until it ends."""
         key, fingerprint = (retry.key, retry.fingerprint) if retry else (None, None)
-        job, is_new = await self._database.write(jobs.create, self._scratch.owner, key, fingerprint)
-        if is_new:
-            watcher = asyncio.create_task(self._watch(job["id"], work))
-            self._watchers.add(watcher)
-            watcher.add_done_callback(self._watchers.discard)
+        with place:
+            job, is_new = await self._database.write(jobs.create, self._scratch.owner, key, fingerprint)
+            if is_new:
+                watcher, kept = asyncio.create_task(self._watch(job["id"], work)), place.pop_all()
+                self._watchers.add(watcher)
+                watcher.add_done_callback(self._watchers.discard)
+                watcher.add_done_callback(lambda _: kept.close())
         return job
 
     async def _watch(self, job_id: str, work: Work) -> None:
@@ -48,7 +51,7 @@ class Background:
             while not (await asyncio.wait([working], timeout=LOOK_SECONDS))[0]:
                 with suppress(Problem):  # The work may outlast the database's absence.
                     if (await self._database.read(jobs.get, job_id))["status"] not in ("queued", "running"):
-                        return  # It was cancelled, perhaps through another replica.
+                        return  # It has just succeeded, or was cancelled, perhaps through another replica.
                     if progress != told or time.monotonic() - told_at > BEAT_SECONDS:
                         told, told_at = progress, time.monotonic()
                         await self._database.write(jobs.beat, job_id, told)
@@ -57,6 +60,7 @@ class Background:
                     await self._database.write(jobs.fail, job_id, problems.document(as_problem(error)))
         finally:
             working.cancel()
+            await asyncio.wait([working])
 
     async def sweep(self) -> None:
         """Fail the jobs of dead servers, and remove the files that those on this host left."""

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -33,8 +34,8 @@ async def create(request: Request, operation: Operation[Created], parent: Packed
     if prefers_async(request):
         return await as_job(service, partial(_job, service, operation, call, retry, earlier), retry)
     if not earlier:
-        created = await service.run(operation, call, request)
-        call.body.discard()
+        with closing(call.body):
+            created = await service.run(operation, call, request)
         if not (earlier := await _store(service, created, retry)):
             entry = Entry(
                 created.model.summary.id, created.model.summary_json, [created.alias] if created.alias else []
@@ -54,7 +55,8 @@ async def _job(
     report: Callable[[float], None],
 ) -> None:
     if not earlier:
-        created = await service.run(operation, call, None, report)
+        with closing(call.body):
+            created = await service.run(operation, call, None, report)
         if created.model.summary.id is None:
             raise InvalidOption("A job has only its stored model to give. Leave out store=false, or the Prefer header.")
         earlier = await _store(service, created, retry, job_id)
@@ -111,8 +113,7 @@ def prefers_async(request: Request) -> bool:
 
 
 async def as_job(service: Service, work: Work, retry: Retry | None = None) -> Response:
-    service.runner.admission.require_room()
-    job = await service.background.start(work, retry)
+    job = await service.background.start(work, service.runner.admission.reserve(), retry)
     location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
     return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
 

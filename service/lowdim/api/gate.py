@@ -6,6 +6,7 @@ It is one plain ASGI layer, since each further one would cost a small `transform
 import random
 import re
 import time
+from asyncio import CancelledError
 from functools import lru_cache
 from ipaddress import ip_address
 
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lowdim import log
 from lowdim.api import metrics, problems
 from lowdim.api.access import Access, foreign_origin
-from lowdim.errors import as_problem
+from lowdim.errors import Unavailable, as_problem
 from lowdim.formats import model_file
 from lowdim.formats.writers import ENCODERS
 from lowdim.settings import Settings
@@ -80,8 +81,12 @@ class Gate:
                 raise foreign_origin()
             scope["read_only"] = self._access.check(scope["method"], scope["path"], scope["by_name"])
             await self._app(scope, receive, send)
-        except Exception as error:
-            problem = as_problem(error)
+        except (Exception, CancelledError) as error:  # uvicorn cancels what outlasts the drain.
+            problem = (
+                Unavailable("The server is stopping. Send the request again.")
+                if isinstance(error, CancelledError)
+                else as_problem(error)
+            )
             if not scope.get("answered"):
                 await problems.answer(problem, scope)(scope, receive, send)
 

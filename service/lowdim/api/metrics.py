@@ -1,11 +1,20 @@
 """Prometheus metrics. Labels are route templates and statuses, so there are few."""
 
 import os
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
+import psutil
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
+
+_SHARED = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+for _kind in ("counter", "histogram") if _SHARED else ():
+    # The client maps these files. Were they sparse, a new series on a full disk would kill the process.
+    with suppress(FileExistsError), open(f"{_SHARED}/{_kind}_{os.getpid()}.db", "xb") as _file:
+        _file.write(bytes(2**19))
 
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2, 10, 60, 300)
 _requests = Counter("lowdim_requests", "Requests answered.", ["method", "route", "status"])
@@ -29,8 +38,11 @@ def observe(method: str, route: str, status: int, seconds: float) -> None:
 
 def exposition() -> bytes:
     """Of all the server processes, which share a folder when there are several."""
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+    if not _SHARED:
         return generate_latest(REGISTRY)
+    for file in Path(_SHARED).glob("gauge_livesum_*.db"):
+        if not psutil.pid_exists(int(file.stem.rpartition("_")[2])):
+            file.unlink(missing_ok=True)
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)

@@ -1,7 +1,9 @@
 """The parts of one server process, and how a request becomes an operation."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -21,7 +23,7 @@ from lowdim.formats.packing import Packed
 from lowdim.models.options import Chosen, parse_options
 from lowdim.operations.call import Call, ModelNeeded, Places, Reply
 from lowdim.settings import Settings
-from lowdim.spool import Blob
+from lowdim.spool import IN_MEMORY, Blob
 from lowdim.store.catalog import Catalog
 from lowdim.store.database import Database
 
@@ -69,11 +71,11 @@ class Service:
             try:
                 return self.runner.inline(operation, call)
             except Outgrown as outgrown:
-                memory = outgrown.memory
+                need = Outgrown(outgrown.memory, math.inf if call.body.size > IN_MEMORY else outgrown.seconds)
             if caller is None:
-                return await self.runner.offload(operation, call, memory, report)
-            self.runner.admission.require_room()
-            return await _while_connected(caller, self.runner.offload(operation, call, memory, report))
+                return await self.runner.offload(operation, call, need, report)
+            with self.runner.admission.reserve():
+                return await _while_connected(caller, self.runner.offload(operation, call, need, report))
         except ModelNeeded as needed:
             reference = needed.reference
         other = await self.catalog.load(await self.catalog.resolve(reference), ROWS)
@@ -82,14 +84,17 @@ class Service:
     async def answer(
         self, request: Request, operation: Operation[Reply], call: Call, headers: dict[str, str] | None = None
     ) -> Response:
-        reply = await self.run(operation, call, request)
-        call.body.discard()
-        return respond(reply.body, reply.media_type, reply.headers | (headers or {}), 201 if reply.created else 200)
+        with closing(call.body):
+            return as_response(await self.run(operation, call, request), headers)
 
     def close(self) -> None:
         self.runner.close()
         self.database.close()
         self._scratch.remove(self._scratch.path)
+
+
+def as_response(reply: Reply, headers: dict[str, str] | None = None) -> Response:
+    return respond(reply.body, reply.media_type, reply.headers | (headers or {}))
 
 
 def service_of(request: Request) -> Service:

@@ -19,12 +19,26 @@ class Admission:
         folder.mkdir(exist_ok=True)
         for path in (self._door, *self._slots):
             path.touch()
-        self.count, self.waiting, self._queue_size = len(self._slots), 0, queue_size
+        self.count, self.waiting, self._places = len(self._slots), 0, queue_size + len(self._slots)
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
 
     def require_room(self) -> None:
-        if self.waiting >= self._queue_size:
+        if self._places <= 0:
             raise Overloaded("Too much large work is waiting. Send the request again in a few seconds.")
+
+    def reserve(self) -> ExitStack:
+        """A place in the queue, from now until the stack is closed."""
+        self.require_room()
+        self._add_places(-1)
+        place = ExitStack()
+        place.callback(self._add_places, 1)
+        return place
+
+    def _add_places(self, count: int) -> None:
+        self._places += count
+
+    def is_full(self) -> bool:
+        return self.waiting > 0 or not self._free_slots()
 
     @asynccontextmanager
     async def admit(self, *, alone: bool) -> AsyncIterator[int]:
@@ -44,10 +58,13 @@ class Admission:
             door.callback(os.close, await self._when_free(lambda: try_lock(self._door)))
             for _ in range(self.count if alone else 1):
                 held.callback(os.close, await self._when_free(self._any_slot))
-            free = [lock for slot in self._slots if (lock := try_lock(slot)) is not None]
-            for lock in free:
-                os.close(lock)
-        return 1 if alone else self.count - len(free)
+            return 1 if alone else self.count - self._free_slots()
+
+    def _free_slots(self) -> int:
+        free = [lock for slot in self._slots if (lock := try_lock(slot)) is not None]
+        for lock in free:
+            os.close(lock)
+        return len(free)
 
     def _any_slot(self) -> int | None:
         return next((lock for slot in self._slots if (lock := try_lock(slot)) is not None), None)

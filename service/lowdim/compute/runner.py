@@ -3,20 +3,22 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lowdim.budget import Allowance, Outgrown, allowance
+from lowdim.budget import WORKER_SECONDS, Allowance, Outgrown, as_granted
 from lowdim.compute.admission import Admission
 from lowdim.compute.worker import Worker
 from lowdim.settings import Settings
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
+Report = Callable[[float], None]
 
-INLINE_SECONDS, INLINE_MEMORY = 0.012, 2**26
+INLINE_SECONDS, SMALL_MEMORY = 0.012, 2**26
 GRACE_SECONDS = 0.25  # Work that ends this soon after its caller has gone is not worth a worker's life.
 
 
@@ -25,51 +27,52 @@ class Runner:
         self.admission = Admission(settings.data_dir / "locks", settings.cores, settings.queue_size)
         self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up)
         self._idle, self._busy = [self._start()], set[Worker]()
-        self._threads = ThreadPoolExecutor(2 * self.admission.count)
+        self._threads, self._side_lane = ThreadPoolExecutor(2 * self.admission.count + 2), asyncio.Lock()
         memory = settings.memory_bytes
         self._host = Allowance(memory, memory, threads=settings.cores, max_body_bytes=settings.max_body_bytes)
-        self._inline = replace(self._host, memory=min(memory, INLINE_MEMORY), seconds=INLINE_SECONDS, threads=1)
-
-    async def until_warm(self) -> None:
-        await asyncio.to_thread(self._idle[0].until_warm)
+        self._inline = replace(self._host, memory=min(memory, SMALL_MEMORY), seconds=INLINE_SECONDS, threads=1)
 
     @property
     def running(self) -> int:
         return len(self._busy)
 
+    async def until_warm(self) -> None:
+        await asyncio.to_thread(self._idle[0].until_warm)
+
     def inline(self, function: Callable[[Argument], Result], argument: Argument) -> Result:
         """Raises `Outgrown` unless the work is small enough for the event loop."""
-        token = allowance.set(self._inline)
-        try:
-            return function(argument)
-        finally:
-            allowance.reset(token)
+        return as_granted(self._inline, function, argument)
 
     async def offload(
-        self, function: Callable[[Argument], Result], argument: Argument, memory: float, report: Callable[[float], None]
+        self, function: Callable[[Argument], Result], argument: Argument, need: Outgrown, report: Report
     ) -> Result:
-        """In a worker. `memory` is what the work is already known to need. Cancelling it ends the worker."""
-        share = self._host.memory / self.admission.count
-        if memory <= share:
-            try:
-                return await self._in_worker(function, argument, share, report)  # type: ignore[no-any-return]
-            except Outgrown:
-                pass
-        return await self._in_worker(function, argument, self._host.memory, report)  # type: ignore[no-any-return]
+        """In a worker, given what the work is already known to need. Cancelling it ends the worker."""
+        work = partial(self._in_worker, function, argument, report)
+        quick = replace(self._inline, seconds=WORKER_SECONDS)
+        if need.memory <= quick.memory and need.seconds <= quick.seconds and self.admission.is_full():
+            with suppress(Outgrown):  # A small file or a plot does not wait for a large fit.
+                async with self._side_lane:
+                    return await work(quick)
+        if need.memory <= (share := self._host.memory / self.admission.count):
+            with suppress(Outgrown):
+                async with self.admission.admit(alone=False) as running:
+                    return await work(replace(self._host, memory=share, threads=max(1, self._host.threads // running)))
+        async with self.admission.admit(alone=True):
+            return await work(self._host)
 
     async def _in_worker(
-        self, function: Callable[..., Any], argument: Any, memory: float, report: Callable[[float], None]
-    ) -> Any:
-        async with self.admission.admit(alone=memory == self._host.memory) as running:
-            report(0)
-            granted = replace(self._host, memory=memory, threads=max(1, self._host.threads // running))
-            worker = self._take()
-            work = asyncio.wrap_future(self._threads.submit(worker.call, function, argument, granted, report))
-            try:
-                return await asyncio.shield(work)
-            finally:
-                work.add_done_callback(lambda done: done.cancelled() or done.exception())
-                await self._give_back(worker, work)
+        self, function: Callable[[Argument], Result], argument: Argument, report: Report, granted: Allowance
+    ) -> Result:
+        report(0)
+        worker = self._take()
+        work: asyncio.Future[Result] = asyncio.wrap_future(
+            self._threads.submit(worker.call, function, argument, granted, report)
+        )
+        try:
+            return await asyncio.shield(work)
+        finally:
+            work.add_done_callback(lambda done: done.cancelled() or done.exception())
+            await self._give_back(worker, work)
 
     def _take(self) -> Worker:
         while self._idle and not self._idle[-1].alive:
@@ -87,6 +90,7 @@ class Runner:
             if work.done() and worker.alive:
                 self._idle.append(worker)
             else:
+                worker.kill()
                 self._threads.submit(worker.close)
                 self._idle = self._idle or [self._start()]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from lowdim.budget import Allowance
+from lowdim.budget import Allowance, Outgrown
 from lowdim.errors import TooLarge, Unavailable
 
 ENVIRONMENT = {
@@ -22,12 +22,12 @@ ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
-LIBRARIES = 400 * 2**20  # What a worker may hold beside its work.
+LIBRARIES = 320 * 2**20  # What a worker may hold beside its work.
 
 
 class Worker:
     def __init__(self, scratch: Path, cache: Path, warm_up: str) -> None:
-        self._scratch, self._lock = scratch, threading.Lock()
+        self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
         self._pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -40,7 +40,7 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self.killed and self._process.poll() is None
 
     def until_warm(self) -> None:
         """Until it has loaded its libraries: it says so with its first message."""
@@ -52,7 +52,7 @@ class Worker:
         with self._lock:
             try:
                 self._pipe.send((function, argument, granted))
-                while (message := self._receive(granted.host_memory))[0] in ("ready", "progress"):
+                while (message := self._receive(granted))[0] in ("ready", "progress"):
                     if message[0] == "progress":
                         report(message[1])
             except (EOFError, OSError, psutil.Error):
@@ -62,21 +62,23 @@ class Worker:
             raise message[1]
         return message[1]
 
-    def _receive(self, memory: float) -> Any:
+    def _receive(self, granted: Allowance) -> Any:
         """Meanwhile, stop work that takes more than it claimed: a packed file can hide its size."""
         while not self._pipe.poll(0.05):
             used = self._usage.memory_info()
-            if used.rss - getattr(used, "shared", 0) > memory + LIBRARIES:
+            if used.rss - getattr(used, "shared", 0) > granted.memory + LIBRARIES:
                 self.kill()
+                if granted.memory < granted.host_memory:
+                    raise Outgrown(granted.host_memory)
                 raise TooLarge(
-                    f"This needs more memory than the limit of {memory / 1e6:,.0f} MB. "
+                    f"This needs more memory than the limit of {granted.memory / 1e6:,.0f} MB. "
                     "Send a smaller table, or raise LOWDIM_MEMORY_BYTES."
                 )
         return self._pipe.recv()
 
     def kill(self) -> None:
+        self.killed = True
         self._process.kill()
-        self._process.wait()
 
     def close(self) -> None:
         self.kill()

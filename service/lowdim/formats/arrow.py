@@ -1,7 +1,7 @@
 """Parquet and Arrow IPC."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,9 +13,12 @@ import pyarrow.compute as pc
 from lowdim.budget import allowance, claim, claim_worker
 from lowdim.errors import InvalidTable, MalformedBody, quoted, shorten
 from lowdim.formats.cells import grid_of_cells
-from lowdim.formats.grid import Grid, Purpose, Sheet, Words, verbatim_columns
+from lowdim.formats.grid import Grid, Purpose, Sheet, Words
+from lowdim.formats.names import verbatim_columns
 from lowdim.models.options import Reading
 from lowdim.spool import Blob
+
+Batches = Callable[[], Iterator[pa.RecordBatch]]
 
 BATCH_CELLS = 2**21
 FILE_MAGIC = b"ARROW1"
@@ -34,17 +37,18 @@ def parquet_sheet(
 
     with readable("Parquet"):
         parquet = pq.ParquetFile(file, buffer_size=2**18, pre_buffer=False)
-        columns = _Columns(parquet.schema_arrow, options, purpose)
+        schema = parquet.schema_arrow
         groups = range(parquet.num_row_groups) if groups is None else groups
         sizes = [parquet.metadata.row_group(group).num_rows for group in groups]
         before = sum(parquet.metadata.row_group(group).num_rows for group in range(groups[0] if groups else 0))
 
     def batches() -> Iterator[pa.RecordBatch]:
+        batch_rows = 4096 if any(map(_is_vector, schema.types)) else _batch_rows(schema)
         threads = allowance.get().threads > 1
         for group in groups:  # One at a time, or the reader runs ahead and holds them all.
-            yield from parquet.iter_batches(columns.batch_rows, [group], use_threads=threads)
+            yield from parquet.iter_batches(batch_rows, [group], use_threads=threads)
 
-    return columns.sheet("Parquet", sum(sizes), batches, before)
+    return _sheet("Parquet", schema, batches, options, purpose, sum(sizes), before)
 
 
 def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
@@ -63,10 +67,48 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
             blob.release()
 
     with readable("Arrow"):
-        columns = _Columns(open_reader().schema, options, purpose)
+        schema = open_reader().schema
         sizes = [len(batch) for batch in batches(included_fields=[0])]
-    claim(memory=8 * max(sizes, default=0) * len(columns.names), cure="Write it in smaller record batches")
-    return columns.sheet("Arrow", sum(sizes), batches)
+    claim(memory=8 * max(sizes, default=0) * len(schema), cure="Write it in smaller record batches")
+    return _sheet("Arrow", schema, batches, options, purpose, sum(sizes))
+
+
+def _sheet(
+    format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, count: int, before: int = 0
+) -> Sheet:
+    """A column of equally long lists of numbers, as embeddings are stored, is so many columns."""
+    claim_worker(count * len(schema) * 2e-8)
+    vectors = {field.name for field in schema if _is_vector(field.type)} - set(options.metadata_columns)
+    with readable(format):
+        if vectors and count and not options.features:
+            lists, first = batches, next(batch for batch in batches() if len(batch))
+            widths = {name: len(first[name][0].values or ()) for name in vectors if schema.names.count(name) == 1}
+            schema = _spread_out(first.slice(0, 1), widths).schema.with_metadata(schema.metadata or {})
+
+            def batches() -> Iterator[pa.RecordBatch]:
+                return (_spread_out(batch, widths) for batch in lists() if len(batch))
+
+        return _Columns(schema, options, purpose).sheet(format, count, batches, before)
+
+
+def _spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
+    names, columns = [], []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if name not in widths:
+            names.append(name)
+            columns.append(column)
+        elif not widths[name] or pc.unique(pc.list_value_length(column)).to_pylist() != [widths[name]]:
+            cure = "Make them equally long, or list the column in metadata_columns."
+            raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
+        else:
+            values = column.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            names += [f"{name}_{at}" for at in range(widths[name])]
+            columns += list(np.ascontiguousarray(values.reshape(-1, widths[name]).T))
+    return pa.record_batch(columns, names)
+
+
+def _batch_rows(schema: pa.Schema) -> int:
+    return max(1024, BATCH_CELLS // max(1, len(schema)))
 
 
 @contextmanager
@@ -107,10 +149,6 @@ class _Columns:
             raise InvalidTable("The table has no columns. Send columns of numbers.")
         return list(self.schema.names)
 
-    @property
-    def batch_rows(self) -> int:
-        return max(1024, BATCH_CELLS // len(self.names))
-
     @cached_property
     def _stored_index(self) -> Any:
         """What pandas says of its index: the name of a column, or a range."""
@@ -124,8 +162,22 @@ class _Columns:
         return [self.names.index(name) for name in self._stored_index if isinstance(name, str) and name in self.names]
 
     @cached_property
+    def _codes(self) -> set[int]:
+        """Numbers that pandas held as an index or as categories."""
+        described = (self.schema.metadata or {}).get(b"pandas", b"")
+        with suppress(ValueError, TypeError, KeyError):
+            if b'"categorical"' in described:
+                names = {
+                    column["name"]
+                    for column in self.schema.pandas_metadata["columns"]
+                    if column["pandas_type"] == "categorical"
+                }
+                return {*self._index_columns, *(at for at, name in enumerate(self.names) if name in names)}
+        return set(self._index_columns)
+
+    @cached_property
     def _wordy(self) -> list[int]:
-        verbatim = {*verbatim_columns(self.names, self.options, self.purpose, len(self.names)), *self._index_columns}
+        verbatim = {*verbatim_columns(self.names, self.options, self.purpose, len(self.names)), *self._codes}
         return [at for at, kind in enumerate(self.schema.types) if at in verbatim or not _is_number(kind)]
 
     @cached_property
@@ -138,16 +190,16 @@ class _Columns:
             names=self.names,
             index_column=self._index_columns[0] if single else None,
             strings=frozenset(strings),
-            categories=frozenset({*odd, *self._index_columns} - strings),
+            categories=frozenset({*odd, *self._codes} - strings),
         )
 
-    def sheet(self, format: str, count: int, batches: Callable[[], Iterator[pa.RecordBatch]], before: int = 0) -> Sheet:
+    def sheet(self, format: str, count: int, batches: Batches, before: int = 0) -> Sheet:
         def blocks() -> Iterator[Grid]:
             start = before
             with readable(format):
                 for batch in batches():
-                    for at in range(0, len(batch), self.batch_rows):
-                        yield self._with_range(self._grid(piece := batch.slice(at, self.batch_rows)), start)
+                    for at in range(0, len(batch), _batch_rows(self.schema)):
+                        yield self._with_range(self._grid(piece := batch.slice(at, _batch_rows(self.schema))), start)
                         start += len(piece)
             if start == before:
                 yield self._template
@@ -170,16 +222,16 @@ class _Columns:
                 numbers[:, at] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
                 continue
             decimal = self.options.decimal if at in self._template.strings else None
-            read = grid_of_cells(self._as_text(column, self.names[at]), 1, decimal or ".", [0])
+            read = grid_of_cells(_as_text(column), 1, decimal or ".", [0])
             numbers[:, at] = read.numbers[:, 0]
             words += [replace(read.words, columns=read.words.columns + at)] if read.words else []
         return replace(self._template, numbers=numbers, words=Words.join(words))
 
-    def _as_text(self, column: pa.Array, name: str) -> pa.Array:
-        if pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type):
-            claim(memory=3 * (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0))
-        try:
-            return column.cast(pa.string())
-        except pa.ArrowException:
-            cure = "Give each number a column of its own" if _is_vector(column.type) else "Leave it out"
-            raise InvalidTable(f"Column {quoted(name)} holds neither numbers nor text. {cure}.", column=name) from None
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type):
+        claim(memory=3 * (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0))
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException:  # Neither numbers nor text: a list, a structure or bytes.
+        return pa.nulls(len(column), pa.string())

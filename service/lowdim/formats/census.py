@@ -15,14 +15,16 @@ from lowdim.formats.cells import MISSING
 from lowdim.formats.grid import Grid, Words
 from lowdim.table import Array, Column, as_text
 
-_AMOUNT = r"(\d{1,3}([,.' \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|[.,]\d+)([eEdD][+-]?\d+)?"
-_DRESSED = re.compile(rf"[(+\-−–<>≤≥~≈$€£¥₹' ]*{_AMOUNT}[%‰$€£¥)*+\- \xa0]*")
-_WITH_UNIT = re.compile(rf"[+-]?({_AMOUNT} |\d+[.,]\d+)(?P<unit>[°µ]?[A-Za-z/]{{1,5}})")
+_AMOUNT = r"(\d{1,3}(,\d\d)*([,.'’ \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|[.,]\d+)([eEdD][+-]?\d+)?"
+_CURRENCY = r"([A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY)?"
+_DRESSED = re.compile(rf"{_CURRENCY}[(+\-−–<>≤≥~≈$€£¥₹' ]*{_AMOUNT}( ?± ?{_AMOUNT})?[%‰$€£¥)*+\- \xa0]*")
+_WITH_UNIT = re.compile(rf"[+-]?{_AMOUNT} ?(?P<unit>°|[°µ]?[A-Za-z/]{{1,5}})")
+_CENSORED = re.compile(r"(?i)[<>]|(n\.?d\.?|bdl|lo[dq])$")
 
 
 class Census:
     def __init__(self, grid: Grid, na_values: Sequence[str] = ()) -> None:
-        self.grid = grid = _without(grid, na_values)
+        self.grid = _without(grid, na_values)
         self.count, self.width = grid.numbers.shape
         words = grid.words or Words(np.empty(0, np.intp), np.empty(0, np.intp), pa.array([], pa.string()))
         claim(seconds=len(words.rows) * 3e-7)
@@ -30,7 +32,9 @@ class Census:
         self._starts = np.searchsorted(self.words.columns, np.arange(self.width + 1))
         marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)])
         self._is_missing = pc.is_in(pc.utf8_lower(self.words.text), marks).to_numpy(zero_copy_only=False)
-        self.is_text = np.isnan(grid.numbers[self.words.rows, self.words.columns]) & ~self._is_missing
+        places = self.words.rows, self.words.columns
+        self.is_text = np.isnan(grid.numbers[places]) & ~self._is_missing
+        self._is_missing = np.isnan(self.grid.numbers[places]) & ~self.is_text
         self.texts = np.bincount(self.words.columns[self.is_text], minlength=self.width)
 
     @cached_property
@@ -59,7 +63,7 @@ class Census:
 
     def metadata(self, column: int) -> Column:
         """Numbers where that is all it holds, else text."""
-        if not (self.texts[column] or self.is_declared_text(column) or self.has_codes(column)):
+        if not (self.texts[column] or self.is_declared_text(column) or column in self.coded):
             return self.grid.numbers[:, column].astype(np.float64)
         cells, span = self.written(column), self._span(column)
         for row in self.words.rows[span][self._is_missing[span]].tolist():
@@ -69,17 +73,28 @@ class Census:
     def is_declared_text(self, column: int) -> bool:
         return column in self.grid.categories or (column in self.grid.strings and self.is_whole(column))
 
-    def has_codes(self, column: int) -> bool:
-        """Leading zeros, as in 007."""
-        return bool(pc.any(pc.match_substring_regex(self.words.text[self._span(column)], "^0[0-9]+$")).as_py())
+    @cached_property
+    def coded(self) -> set[int]:
+        """The columns with leading zeros, as in 007."""
+        zeros = pc.match_substring_regex(self.words.text, "^0[0-9]+$").to_numpy(zero_copy_only=False)
+        return set(np.unique(self.words.columns[zeros]).tolist())
+
+    def is_censored(self, column: int) -> bool:
+        """Whether it has measurements, beside cells such as <LOD."""
+        return bool(self.numbers[column]) and any(_CENSORED.match(word) for word in self._some_text(column))
 
     def is_dressed(self, column: int) -> bool:
         """Whether its text is mostly numbers in dress: 12%, $5, 1,234.5 or 3.2 kg."""
+        sample = self._some_text(column)
+        if 2 * sum(bool(_DRESSED.fullmatch(word)) for word in sample) > len(sample):
+            return True
+        units = {found and found["unit"] for found in map(_WITH_UNIT.fullmatch, sample)}
+        # 6h and 24h are more often names of groups than measurements; 1.5h and 24 h are not.
+        return len(units) == 1 and None not in units and any(re.search(r"[., °]|[kcm]m|kg", word) for word in sample)
+
+    def _some_text(self, column: int) -> list[str]:
         span = self._span(column)
-        sample = self.words.text[span].take(np.flatnonzero(self.is_text[span])[:50]).to_pylist()
-        units = {(found := _WITH_UNIT.fullmatch(word[:60])) and found["unit"] for word in sample}
-        dressed = sum(bool(_DRESSED.fullmatch(word[:60])) for word in sample)
-        return 2 * dressed > len(sample) or (len(units) == 1 and None not in units)
+        return [word[:60] for word in self.words.text[span].take(np.flatnonzero(self.is_text[span])[:50]).to_pylist()]
 
     def odd_row(self, column: int) -> int:
         """The first cell that is unlike most of its column."""

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from charset_normalizer import from_bytes
 
@@ -48,16 +49,20 @@ def _then_end(lines: Iterable[str]) -> Iterator[str]:
 def find_delimiter(lines: Sequence[str]) -> str:
     """The one that cuts the later lines most evenly into the most numbers."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    lines = [line[:_SNIFFED_CHARACTERS].rstrip("\r\n") for line in lines[len(lines) // 3 :][-12:]]
+    lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in lines[len(lines) // 3 :][-12:]]
     present = [delimiter for delimiter in DELIMITERS.values() if any(delimiter in line for line in lines)]
     if len(present) < 2 and present != [" "]:
         return present[0] if present else ","
+    if "\t" in present and len({line.count("\t") for line in lines}) == 1 and len(lines) > 1:
+        return "\t"
     scores = {delimiter: _score(lines, delimiter) for delimiter in present}
     best = max(scores, key=lambda delimiter: scores[delimiter])
     return best if scores[best][0] or best != " " else ","
 
 
 def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
+    if delimiter == " " and 2 * sum("\t" in line for line in lines) <= len(lines):
+        lines = [line.replace("\t", " ") for line in lines]
     rows = [next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), []) for line in lines]
     cut_short = [len(line) == _SNIFFED_CHARACTERS for line in lines]
     widths = [min(len(row), 2) if any(cut_short) else len(row) for row in rows]
@@ -78,8 +83,13 @@ def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     if commas and len(commas) >= sum(not _THOUSANDS.fullmatch(cell) for cell in points):
         return "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else "."
+    columns = (
+        [cell for cell in column if is_number(cell)]
+        for column in zip_longest(*(row[:SAMPLED_COLUMNS] for row in rows), fillvalue="")
+    )
+    dotted = [cell for column in columns if any("." in cell for cell in column) for cell in column]
     grouped = 1 < len(points) < len(numbers) and all(map(_THOUSANDS.fullmatch, points))
-    if delimiter == ";" and grouped and all(len(cell.lstrip("+-")) <= 3 for cell in numbers if "." not in cell):
+    if delimiter == ";" and grouped and all(len(cell.lstrip("+-")) <= 3 for cell in dotted if "." not in cell):
         raise InvalidTable(
             "Every point in this table is followed by three digits, so it may group thousands. "
             "Set decimal=. if it is the decimal mark; otherwise save the numbers without grouping."

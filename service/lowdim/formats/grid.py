@@ -1,7 +1,6 @@
 """A table's cells before their roles are known. Every reader ends here."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -11,45 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from lowdim.budget import claim
-from lowdim.models.options import Reading
-from lowdim.table import Array, Labels, Selection, split_choices, take
+from lowdim.table import Array, Labels, Selection, take
 
 Purpose = Literal["features", "distances", "metadata"]
-
-_ID_NAME = re.compile(
-    r"#? ?(id|(sample|feature|otu|asv|row)[ _.-]?(id|names?|labels?)|unnamed: 0|__index_level_0__|#?otu)", re.IGNORECASE
-)
-_KEY_NAME = re.compile(r"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid)|.*[a-z](ID|Id)")
-_MAYBE_ID_NAME = re.compile(r"#|#?(index|sample|name|label|subject|specimen|no\.?|nr\.?)", re.IGNORECASE)
-
-
-def names_labels(name: str) -> bool:
-    """A usual name for the column of row labels."""
-    return bool(_ID_NAME.fullmatch(name))
-
-
-def names_keys(name: str) -> bool:
-    """Such as `patient_id`: an identifier, though it may repeat."""
-    return bool(_KEY_NAME.fullmatch(name))
-
-
-def may_name_labels(name: str) -> bool:
-    """Such as `sample`: labels if the cells are distinct, and not measurements."""
-    return bool(_MAYBE_ID_NAME.fullmatch(name))
-
-
-def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, width: int) -> list[int]:
-    """The columns that may be labels or metadata, and whose cells are therefore kept as written."""
-    if purpose == "metadata":
-        return list(range(width))
-    names = names or [str(number) for number in range(width)]
-    chosen = {options.id_column, *split_choices(options.metadata_columns, names)}
-    ends = names if width <= 2000 else chain(names[:1000], [""] * (width - 1000))  # Labels do not hide far inside.
-    return [
-        at
-        for at, (name, early) in enumerate(zip(names, ends, strict=True))
-        if name in chosen or (early and (names_labels(early) or names_keys(early)))
-    ]
 
 
 @dataclass(frozen=True)

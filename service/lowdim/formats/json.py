@@ -13,8 +13,9 @@ from lowdim.budget import claim
 from lowdim.errors import InvalidTable, cell, quoted
 from lowdim.formats import json_text
 from lowdim.formats.cells import grid_of_cells
-from lowdim.formats.grid import Grid, Purpose, Sheet, Words, verbatim_columns
+from lowdim.formats.grid import Grid, Purpose, Sheet, Words
 from lowdim.formats.json_text import NUMBERS, Unparsed
+from lowdim.formats.names import verbatim_columns
 from lowdim.formats.triangle import square_of
 from lowdim.models.options import Reading
 from lowdim.spool import Blob

@@ -68,7 +68,9 @@ def read_batches(sheet: Sheet, options: Reading, expected: Expected | None = Non
             return
         if len(grid.numbers):
             census = Census(grid, options.na_values)
-            roles = roles or find_roles(census, options, "features", expected)
+            if roles is None:
+                roles = find_roles(census, options, "features", expected)
+                roles = roles if expected else roles.without_empty_features(census)
             yield Read(roles.table(census, start), sheet, options, roles.id_column)
             start += census.count
     if roles is None:

@@ -1,14 +1,15 @@
 """The one set of rules that says which columns are labels, features and metadata."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lowdim.errors import InvalidOption, InvalidTable, cell, listed, quoted
 from lowdim.formats.census import Census
-from lowdim.formats.grid import Grid, Purpose, may_name_labels, names_keys, names_labels
+from lowdim.formats.grid import Grid, Purpose
+from lowdim.formats.names import NAMED_COLUMNS, may_name_labels, names_keys, names_labels
 from lowdim.models.features import Expected
 from lowdim.models.options import Reading
 from lowdim.table import (
@@ -24,8 +25,6 @@ from lowdim.table import (
     require_unique,
     take,
 )
-
-NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many columns.
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,19 @@ class Roles:
     def id_column(self) -> str | None:
         return None if self.label is None or not are_names(self.names) else self.names[self.label]
 
+    def without_empty_features(self, census: Census) -> "Roles":
+        """For a first batch: a column of notes may be empty all through it."""
+        blank = np.flatnonzero(np.isnan(census.grid.numbers[0, self.features]))
+        empty = [int(at) for at in self.features[blank] if census.is_empty(at)]
+        if len(empty) == len(self.features):
+            return self
+        features = self.features[~np.isin(self.features, empty)]
+        return replace(self, features=features, metadata=self.metadata + empty, text_only=self.text_only + empty)
+
     @cached_property
     def feature_names(self) -> Labels:
+        if len(self.features) == len(self.names) and (np.diff(self.features) == 1).all() and not are_names(self.names):
+            return self.names
         names = take(self.names, self.features)
         return as_labels(names) if are_names(names) else names
 
@@ -56,6 +66,12 @@ class Roles:
         for column in self.text_only:
             if census.texts[column] and census.numbers[column]:
                 raise _not_a_number(census, index, self.names, column)
+            if start and not census.texts[column] and not np.isnan(census.grid.numbers[:, column]).all():
+                name = self.names[column]
+                cure = "List it in metadata_columns, or name the columns to analyse in features."
+                raise InvalidTable(
+                    f"Column {quoted(name)} has numbers, but none in its first rows. {cure}", column=name
+                )
         metadata = {self.names[column]: census.metadata(column) for column in self.metadata}
         return Table(_columns(census.grid.numbers, self.features), index, self.feature_names, metadata)
 
@@ -84,7 +100,7 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
     """`expected` names a model's features. Those are then never labels, and other columns need not be clean."""
     grid = census.grid
     given = grid.names or numbered(census.width)
-    unused = unused_columns(census)
+    unused, options = unused_columns(census), _for_mothur(given, options)
     wanted = (
         {given[at] for at in lookup(expected.names, given) if at >= 0}
         if expected and grid.names and are_names(expected.names)
@@ -111,13 +127,25 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
             text = [at for at in text if at not in unclean or not _should_be_numbers(census, names, at)]
         others[text] = False
         features, metadata = np.flatnonzero(others), [*aside, *text]
-        text = [at for at in text if at not in unclean and _should_be_numbers(census, names, at) and not by_name]
+        text = [
+            at
+            for at in text
+            if census.texts[at] and at not in unclean and _should_be_numbers(census, names, at) and not by_name
+        ]
     if not len(features) and purpose != "metadata":
         raise InvalidTable(
             f"The table has no column of numbers; its columns are {listed(names)}. "
             "Check the delimiter and decimal options, and that the file was sent with --data-binary."
         )
     return Roles(names, label, features, sorted(metadata), text)
+
+
+def _for_mothur(names: Labels, options: Reading) -> Reading:
+    """Its tables of counts begin with three columns that are no counts."""
+    if list(names[:3]) != ["label", "Group", "numOtus"] or options.id_column or options.features:
+        return options
+    aside = (*options.metadata_columns, "label", "numOtus")
+    return options.model_copy(update={"id_column": "Group", "metadata_columns": aside})
 
 
 def unused_columns(census: Census) -> set[int]:
@@ -138,6 +166,10 @@ def label_column(
     taken |= {part for name in (*options.features, *options.metadata_columns) for part in name.split(",")}
     first = next((at for at in range(census.width) if at not in unused), 0)
     named = [at for at, name in enumerate(names[:NAMED_COLUMNS]) if name not in taken and names_labels(name)]
+    # Further in, "ID" may be an inner diameter, or Idaho.
+    named = [
+        at for at in named if at == first or (purpose != "distances" and (census.texts[at] or census.is_whole(at)))
+    ]
     if grid.names and not names[first]:
         cells = [text or "" for text in census.written(first)]
         only_counts = not (are_names(as_labels(cells)) and are_names(as_labels(cells, start=1)))
@@ -148,12 +180,12 @@ def label_column(
 
 
 def _holds_labels(census: Census, column: int, name: str, purpose: Purpose) -> bool:
-    if census.texts[column] and census.is_dressed(column):
+    if census.texts[column] and (census.is_dressed(column) or census.is_censored(column)):
         return False
     square_beside = purpose == "distances" and census.width == census.count + 1
     counts = (names_keys(name) or may_name_labels(name)) and census.is_whole(column)
     mostly_text = census.texts[column] > census.numbers[column]
-    if not (mostly_text or counts or square_beside or census.has_codes(column) or _is_code(census, column)):
+    if not (mostly_text or counts or square_beside or column in census.coded or _is_code(census, column)):
         return False
     labels = census.written(column)
     return None not in labels and len(set(labels)) == len(labels)
@@ -170,7 +202,7 @@ def _not_numbers(census: Census, names: Labels, purpose: Purpose) -> list[int]:
     found |= {at for at in census.grid.strings | census.grid.categories if _is_code(census, at)}
     if purpose != "distances":
         found |= {at for at, name in enumerate(names[:NAMED_COLUMNS]) if _is_key(census, name, at)}
-        found |= {0} if census.has_codes(0) else set()
+        found |= set(census.coded)
     return sorted(found)
 
 
@@ -179,7 +211,7 @@ def _is_key(census: Census, name: str, column: int) -> bool:
 
 
 def _should_be_numbers(census: Census, names: Labels, column: int) -> bool:
-    return not (column in census.grid.categories or _is_key(census, names[column], column) or census.has_codes(column))
+    return not (column in census.grid.categories or _is_key(census, names[column], column) or column in census.coded)
 
 
 def _names(grid: Grid, label: int | None, unused: Collection[int]) -> Labels:
@@ -209,7 +241,7 @@ def _not_a_number(census: Census, index: Labels, names: Labels, column: int) -> 
             f"is text, but the column also has numbers, as in row {quoted(index[census.odd_row(column)])}. Correct it"
         )
     else:
-        fault = "is not a finite number. Correct it, or list it in na_values if it means missing"
-    return InvalidTable(
-        f"The cell at {cell(*at)} {fault}. If the column is not a feature, list it in metadata_columns.", *at
-    )
+        fault = "is not a finite number. Correct it, list it in na_values, or begin a row of units with #"
+    role = "holds the labels, name it in id_column; if it" if column == 0 else ""
+    cure = f"If the column {role} is not a feature, list it in metadata_columns.".replace("  ", " ")
+    return InvalidTable(f"The cell at {cell(*at)} {fault}. {cure}", *at)

@@ -16,7 +16,7 @@ from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.formats import triangle
 from lowdim.formats.cells import FORMULA, grid_of_cells, grid_of_rows
 from lowdim.formats.dialect import DELIMITERS, decoded, find_decimal, find_delimiter, split_rows
-from lowdim.formats.grid import Grid, Purpose, Sheet, verbatim_columns
+from lowdim.formats.grid import Grid, Purpose, Sheet
 from lowdim.formats.header import Row, find_header, is_comment, is_number, trimmed
 from lowdim.models.options import Reading
 from lowdim.numerics.parallel import spread
@@ -39,11 +39,11 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
     if purpose == "distances" and triangle.begins(rows):
         return triangle.read(_all_lines(blob), delimiter, found["decimal"])
     _require_line_ends(lines, rows)
-    comments = [lines[start].lstrip(" ").startswith("#") for start in starts]
-    header = find_header(rows, comments, True if purpose == "metadata" else options.header)
-    verbatim = sorted({0, *verbatim_columns(header.names, options, purpose, header.width)})
+    hashed = {at for at, start in enumerate(starts) if lines[start].lstrip(" ").startswith("#")}
+    in_quotes = {at for at, start in enumerate(starts) if lines[start].count('"') >= 2 * len(rows[at])}
+    header = find_header(rows, hashed, in_quotes, options, purpose)
     line = starts[header.start] if header.start < len(starts) else len(lines)
-    body = _Body(blob, ends[line], delimiter, found["decimal"], header.names, header.width, verbatim)
+    body = _Body(blob, ends[line], delimiter, found["decimal"], header.names, header.width, header.verbatim)
     return Sheet(
         {"\t": "tsv", " ": "text"}.get(delimiter, "csv"),
         (body.estimate_rows(), header.width),

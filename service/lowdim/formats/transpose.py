@@ -6,6 +6,7 @@ import numpy as np
 
 from lowdim.formats.census import Census
 from lowdim.formats.grid import Grid, Words
+from lowdim.formats.names import names_features, names_keys
 from lowdim.formats.roles import label_column, unused_columns
 from lowdim.models.options import Reading
 from lowdim.table import numbered, split_choices, take
@@ -24,13 +25,14 @@ def transposed(grid: Grid, options: Reading) -> tuple[Grid, Reading]:
     census, names = Census(grid, options.na_values), grid.names or numbered(grid.numbers.shape[1])
     unused = unused_columns(census)
     label = label_column(census, names, options, "features", unused, ())
-    if label is None and grid.index is None and census.texts[0] and not census.numbers[0]:
-        label = 0  # Repeated feature names, which are refused as such.
+    if label is None and grid.index is None and _labels_features(census, names[0]):
+        label = 0
     aside = split_choices(options.metadata_columns, names)
     dropped = {*unused, label, *(at for at, name in enumerate(names) if name in aside)}
     dropped |= {
         at for at in np.flatnonzero(census.texts).tolist() if not census.numbers[at] and not census.is_dressed(at)
     }
+    dropped |= {at for at, name in enumerate(names[:4]) if names_keys(name) and census.is_whole(at)}
     kept = np.array([at for at in range(census.width) if at not in dropped], dtype=np.intp)
     places = np.full(census.width, -1)
     places[kept] = np.arange(len(kept))
@@ -43,3 +45,10 @@ def transposed(grid: Grid, options: Reading) -> tuple[Grid, Reading]:
     )
     left = tuple(name for name in aside if name not in set(names))
     return turned, options.model_copy(update={"id_column": None, "metadata_columns": left})
+
+
+def _labels_features(census: Census, name: str) -> bool:
+    """Of a first column: gene numbers, wavelengths, or names that repeat and are then refused as such."""
+    steps = np.diff(census.grid.numbers[:, 0])
+    even = len(steps) > 6 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=0.06, atol=0)
+    return bool(even or names_features(name) or (census.texts[0] and not census.numbers[0]))

@@ -13,6 +13,7 @@ from lowdim.errors import InvalidOption, InvalidTable, MalformedBody, TooLarge, 
 from lowdim.formats import arrow, json, multipart, npy, text, xlsx
 from lowdim.formats.dialect import decoded
 from lowdim.formats.grid import Purpose, Sheet
+from lowdim.models.features import Expected
 from lowdim.models.options import Reading
 from lowdim.spool import CHUNK, Blob, spooled
 
@@ -54,6 +55,20 @@ class Upload:
     fields: list[tuple[str, str]] = field(default_factory=list)
     document: dict[str, Any] = field(default_factory=dict)
 
+    def open_for(self, options: Reading, expected: Expected) -> Sheet:
+        """A first row of numbers is the header if those numbers are the names that a model expects."""
+        if (
+            options.header is None
+            and expected.named_by_numbers
+            and self.data
+            and self.data.reader in (text.read, xlsx.read)
+        ):
+            sheet = self.open(options.model_copy(update={"header": True}))
+            names = next(sheet.blocks()).names or ()
+            if 2 * len(set(names) & set(expected.names)) > len(expected.names):
+                return sheet
+        return self.open(options)
+
     def open(self, options: Reading, purpose: Purpose = "features") -> Sheet:
         if self.data is None:
             raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
@@ -65,7 +80,7 @@ def unpack(body: Blob, content_type: str) -> Upload:
     if not body.size:
         return Upload()
     if media_type == "multipart/form-data":
-        return _of_form(*multipart.split(_inflated(body), content_type))
+        return _of_form(*multipart.split(inflated(body), content_type))
     payload = identify(body, media_type)
     if payload.reader is not json.read:
         return Upload(payload)
@@ -77,7 +92,7 @@ def unpack(body: Blob, content_type: str) -> Upload:
 
 def identify(blob: Blob, media_type: str = "") -> Payload:
     """By its first bytes, and only then by what it was declared to be."""
-    blob = _inflated(blob)
+    blob = inflated(blob)
     head = blob.data[:512]
     if magic := _MAGIC.match(head):
         return Payload(blob, BY_MAGIC[magic[0]])
@@ -116,10 +131,10 @@ def _document(value: Any) -> json.Document:
     return json.Document.of(value) if isinstance(value, dict) and "data" in value else json.Document(value)
 
 
-def _inflated(blob: Blob) -> Blob:
+def inflated(blob: Blob) -> Blob:
     if blob.data[:2] != b"\x1f\x8b":
         return blob
-    claim_worker()
+    claim_worker(blob.size * 1e-7)
     try:
         return spooled(_inflate(blob, allowance.get().max_body_bytes))
     except (gzip.BadGzipFile, zlib.error, EOFError):

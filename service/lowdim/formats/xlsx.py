@@ -14,7 +14,7 @@ from lowdim.budget import allowance, claim, claim_worker
 from lowdim.errors import InvalidTable, MalformedBody, TooLarge, UnsupportedFormat, quoted, unknown
 from lowdim.formats.cells import grid_of_rows
 from lowdim.formats.dialect import find_decimal
-from lowdim.formats.grid import Purpose, Sheet, verbatim_columns
+from lowdim.formats.grid import Purpose, Sheet
 from lowdim.formats.header import find_header, is_comment
 from lowdim.formats.text import HEAD_ROWS
 from lowdim.models.options import Reading
@@ -24,7 +24,7 @@ CELL_BYTES = 150  # In the workbook reader, as a Python object, and as text.
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
-    claim_worker()
+    claim_worker(blob.size * 5e-7)
     try:
         name, cells = _chosen_sheet(blob, options.sheet if purpose != "metadata" else None)
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, EOFError, RuntimeError):
@@ -33,12 +33,11 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
     decimal = options.decimal or find_decimal(typed, "\t") or "."
     rows = [[_as_text(value, decimal) for value in row] for row in cells]
     head = rows[: 4 * HEAD_ROWS]
-    header = find_header(
-        head, [row[0].startswith("#") for row in head], True if purpose == "metadata" else options.header
-    )
-    verbatim = sorted({0, *verbatim_columns(header.names, options, purpose, header.width)})
+    hashed = {at for at, row in enumerate(head) if row[0].startswith("#")}
+    as_text = {at for at, row in enumerate(cells[: len(head)]) if all(isinstance(value, str) for value in row)}
+    header = find_header(head, hashed, as_text, options, purpose)
     body = [row for row in rows[header.start :] if not is_comment(row, header.width)]
-    grid = grid_of_rows(body, header.width, decimal, verbatim).without_empty_rows()
+    grid = grid_of_rows(body, header.width, decimal, header.verbatim).without_empty_rows()
     return Sheet.of("xlsx", replace(grid, names=header.names), sheet=name, header=header.names is not None)
 
 
@@ -56,7 +55,7 @@ def _chosen_sheet(blob: Blob, wanted: str | None) -> tuple[str, list[list[Any]]]
         for name in [wanted] if wanted is not None else _visible(book):
             _claim_extent(archive, name)
             cells = book.get_sheet_by_name(name).to_python(preserve_errors=True)
-            if sum(type(value) in (int, float) for row in cells[: 4 * HEAD_ROWS] for value in row) > 3:
+            if sum(sum(type(value) in (int, float) for value in row) > 1 for row in cells[: 4 * HEAD_ROWS]) > 1:
                 return name, cells
             found = found or ((name, cells) if cells else None)
     if found is None:

@@ -1,5 +1,6 @@
 """A model from a model: fewer components, other signs, other names."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,9 +22,10 @@ def derive(parent: AnyModel, options: DeriveOptions) -> Model:
         raise InvalidOption(f"n_components is {count}, but the model has {len(old)}. For more, fit it again.")
     names, signs = old[:count], np.ones(count)
     signs[pick(options.flip, names, "component")] = -1
-    pick(options.names, names, "component")
-    names = [options.names.get(name, name) for name in names]
-    if len(set(names)) < count:
+    for old_name, new_name in options.names.items():
+        names[pick([old_name], old[:count], "component")[0]] = new_name
+    usual = (re.fullmatch(r"PCo?([0-9]+)", name) for name in names)
+    if len(set(names)) < count or any(found and int(found[1]) > count for found in usual):
         raise InvalidOption("names would give two components the same name. Give each its own.")
     summary = parent.summary
     applied: dict[str, Any] = summary.options | {"include": [], "align_to": None}

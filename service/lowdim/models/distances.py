@@ -11,10 +11,10 @@ from lowdim.errors import DegenerateData, InvalidDistances, listed, quoted
 from lowdim.models.features import LARGEST, require_samples
 from lowdim.numerics.distances import Metric, distances, undefined_rows
 from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.pcoa import ROUNDING
 from lowdim.numerics.symmetry import Fault, square_in_place
 from lowdim.table import Array, Labels, Table, are_names, lookup, numbered, require_unique, take
 
-ROUNDING = 1e-6  # Of the largest distance: what single precision leaves.
 NAME_A_METRIC = (
     "If the rows are samples and the columns features, name a metric, such as metric=euclidean or braycurtis."
 )
@@ -114,12 +114,18 @@ def _at(pair: tuple[str, str], fault: str) -> InvalidDistances:
 
 
 def _with_corner_samples(table: Table) -> Table:
-    """R prints a triangle without its first row and last column, which would be empty."""
-    count, rows, columns = len(table), table.index, table.columns
-    if count != len(columns) or count < 2 or rows[0] != columns[1] or not np.isnan(table.values[0, 1:]).all():
+    """A triangle with no diagonal lacks its last column, and as R prints it its first row: they would be empty."""
+    values, rows, columns = table.values, table.index, table.columns
+    if len(values) < 2 or not np.isnan(values[0, 1:]).all():
         return table
-    labels = [columns[0], *rows]
-    return Table(np.pad(table.values, ((1, 0), (0, 1)), constant_values=np.nan), labels, labels)
+    if len(rows) == len(columns) + 1 and np.isnan(values[0, 0]):
+        return Table(np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan), rows, rows, table.metadata)
+    if len(rows) != len(columns) or not (values.diagonal() > 0).any() or (are_names(rows) and rows[0] != columns[1]):
+        return table
+    if not are_names(rows) and np.ptp(values.diagonal()) == 0:  # Similarities, which are refused as such.
+        return table
+    labels = [columns[0], *rows] if are_names(rows) else numbered(len(rows) + 1)
+    return Table(np.pad(values, ((1, 0), (0, 1)), constant_values=np.nan), labels, labels)
 
 
 def _in_row_order(table: Table) -> Table:

@@ -14,7 +14,7 @@ from lowdim.models.summary import Caution
 from lowdim.numerics.impute import Imputer, iterate
 from lowdim.numerics.parallel import each, row_blocks
 from lowdim.numerics.preprocess import Preprocess, out_of_range, preprocess
-from lowdim.table import Array, Labels, Table, require_unique
+from lowdim.table import Array, Labels, Table, are_names, require_unique
 
 LARGEST = 1e145  # Sums of squares stay within float64.
 FIT_CURE = "Set missing=drop to leave such rows out, or missing=mean or missing=iterative to fill the cells."
@@ -42,6 +42,10 @@ class Expected:
     names: Labels
     id_column: str | None = None
 
+    @cached_property
+    def named_by_numbers(self) -> bool:
+        return are_names(self.names) and self.names[-1].replace(".", "", 1).isdigit()
+
 
 @dataclass(frozen=True)
 class Features:
@@ -52,7 +56,7 @@ class Features:
     preprocess: Preprocess
     pseudocount: float
     raw_means: Array | None
-    """Before `preprocess`; None where there is none, and the model's own means serve."""
+    """Of the cells as they were sent. None where the model's own means are the same."""
     imputer: Imputer | None = None
     floors: Array | None = None
     """The least value seen in each feature, which keeps iterative fills within what `preprocess` accepts."""
@@ -99,12 +103,15 @@ def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = 
     if missing is None and options.missing == "iterative":  # New rows may still have holes to fill.
         missing = np.zeros(complete.values.shape, dtype=bool)
     if missing is not None:
+        claim(memory=5 * 8 * complete.values.size)
         features, converged = _with_imputer(features, complete, missing, options, center)
-        complete = features.filled(complete, missing, features.imputer or Imputer.by_mean(_means(complete)))
+        complete = features.filled(
+            complete, missing, features.imputer or Imputer.by_mean(np.asarray(features.raw_means))
+        )
         if not converged:
             detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
             noticed.append(Caution(code="not_converged", detail=detail))
-    if options.preprocess != "none":
+    elif options.preprocess != "none":
         features = replace(features, raw_means=complete.values.mean(axis=0, dtype=np.float64))
     return Prepared(features.preprocessed(complete), features, noticed)
 
@@ -162,11 +169,9 @@ def _means(table: Table) -> Array:
 def _with_imputer(
     features: Features, table: Table, missing: Array, options: Preparing, center: bool
 ) -> tuple[Features, bool]:
-    claim(memory=5 * 8 * table.values.size)
+    features = replace(features, raw_means=(means := _means(table)))
     if options.missing == "mean" or not isinstance(options.n_components, int):
         return features, True
-    imputer, converged = iterate(
-        table.values, missing, _means(table), options.n_components, center=center, scale=options.scale
-    )
+    imputer, converged = iterate(table.values, missing, means, options.n_components, center=center, scale=options.scale)
     floors = None if options.preprocess == "none" else np.nanmin(table.values, axis=0).astype(np.float64)
     return replace(features, imputer=imputer, floors=floors), converged

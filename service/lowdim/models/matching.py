@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.errors import FeatureMismatch, listed
-from lowdim.table import Labels, Table, are_names, lookup
+from lowdim.table import Labels, Numbered, Table, are_names, lookup
 
 
 def match(
-    table: Table, names: Labels, what: str = "features", *, zero_absent: bool = False
+    table: Table, names: Labels, what: str = "features", *, aside: Labels = (), zero_absent: bool = False
 ) -> tuple[Table, Table | None]:
     """The table's columns in the order of `names`, and its other number columns if it has any.
 
     By name where both sides have names, else by position.
     """
     if not (are_names(names) and are_names(table.columns)):
-        return _by_position(table, names, what), None
+        return _by_position(table, names, what, aside), None
     if table.columns == names:
         return table, None
     at = lookup(names, table.columns)
@@ -30,13 +30,16 @@ def match(
     return replace(table, values=values, columns=names), table.select(others) if others else None
 
 
-def _by_position(table: Table, names: Labels, what: str) -> Table:
+def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table:
+    if isinstance(names, Numbered) and not isinstance(names.numbers, range) and not are_names(table.columns):
+        # The fit chose among an unnamed table's columns, and this may be the whole of such a table.
+        at = lookup(names, table.columns)
+        if -1 not in at and (
+            len(table.columns) == len(at) or max(at) >= len(at) or set(table.columns) <= {*names, *aside}
+        ):
+            return table.select(at)
     if len(table.columns) == len(names):
         return Table(table.values, table.index, names, table.metadata)
-    if not are_names(names) and int(names[-1]) >= len(names):  # The fit chose some of an unnamed table's columns.
-        at = lookup(names, table.columns)
-        if -1 not in at:
-            return table.select(at)
     raise FeatureMismatch(
         f"The model has {len(names):,} {what}, and these rows have {len(table.columns):,} numbers. Without names on "
         f"both sides, columns are matched by position: send {listed(names)}, in that order."

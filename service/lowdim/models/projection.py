@@ -14,7 +14,7 @@ from lowdim.models.queries import NewRows
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.preprocess import ACROSS_THE_ROW
-from lowdim.table import Array, Table, are_names, pick
+from lowdim.table import Array, Table, are_names, lookup, pick
 
 CURE = "Fill them, or set missing=mean or missing=iterative."
 
@@ -33,7 +33,9 @@ def transform(fit: Fit, table: Table, options: NewRows) -> Table:
 def ready(fit: Fit, table: Table, options: NewRows) -> Table:
     """The model's features, filled and preprocessed as at the fit, then any others that a metric must see."""
     features, width = fit.features, len(fit.features.names)
-    table, others = match(table, features.names, zero_absent=options.absent_features == "zero")
+    table, others = match(
+        table, features.names, aside=features.layout.other_columns, zero_absent=options.absent_features == "zero"
+    )
     policy = options.missing or features.missing
     _, missing, _ = screen(table, "error" if policy == "drop" else policy, CURE)
     if missing is not None:
@@ -41,16 +43,14 @@ def ready(fit: Fit, table: Table, options: NewRows) -> Table:
     if others is not None and (isinstance(fit, Pcoa) or features.preprocess in ACROSS_THE_ROW):
         table = _with_others(fit, table, others, options)
     table = features.preprocessed(table)
-    measured = isinstance(fit, Pcoa) and fit.training is not None and features.preprocess != "clr"
+    measured = isinstance(fit, Pcoa) and fit.training is not None
     return table if measured or len(table.columns) == width else table.select(range(width))
 
 
 def inverse_transform(fit: Pca, table: Table) -> Table:
     """Components that the table does not name count as zero."""
-    if are_names(table.columns) and (named := [name for name in fit.components if name in table.columns]):
-        table, _ = match(table, named, "components")
-    else:
-        table, _ = match(table, fit.components, "components")
+    at = lookup(table.columns, fit.components) if are_names(table.columns) else [-1]
+    table, _ = match(table, fit.components if -1 in at else [fit.components[place] for place in at], "components")
     screen(table, "error", "Send a number for each component.")
     coordinates = np.zeros((len(table), len(fit.components)))
     coordinates[:, pick(table.columns, fit.components, "component")] = table.values
@@ -91,8 +91,15 @@ def _with_others(fit: Fit, table: Table, others: Table, options: NewRows) -> Tab
             "Set absent_features=zero if the training samples had none of them, or list them in metadata_columns.",
             column=others.columns[0],
         )
+    if fit.features.preprocess == "clr":  # Log-ratios among the model's features do not depend on any others.
+        return table
+    if len(others.columns) and isinstance(fit, Pcoa) and fit.metric == "correlation":
+        raise FeatureMismatch(
+            f"Under metric=correlation even zeros in {listed(others.columns)} would move the training samples. "
+            "List those columns in metadata_columns, or fit again with them.",
+            column=others.columns[0],
+        )
     screen(others, "error", "Send a count for each new feature.")
-    others = others.select(np.flatnonzero(np.any(others.values, axis=0)).tolist())
     return replace(table, values=np.hstack([table.values, others.values]), columns=[*table.columns, *others.columns])
 
 

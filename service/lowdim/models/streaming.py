@@ -13,7 +13,7 @@ import numpy as np
 from lowdim.budget import claim
 from lowdim.errors import FeatureMismatch, NotAvailable, listed
 from lowdim.models import cautions, samples
-from lowdim.models.deriving import reoriented
+from lowdim.models.deriving import aligned, reoriented
 from lowdim.models.features import Features, require_samples, screen
 from lowdim.models.matching import match
 from lowdim.models.model import AnyModel, Growth, Model, Rows, component_names, pca_of
@@ -21,7 +21,7 @@ from lowdim.models.options import PcaOptions
 from lowdim.models.pca import Origin, assemble
 from lowdim.models.queries import UpdateOptions
 from lowdim.models.summary import Caution, Input
-from lowdim.numerics import pca
+from lowdim.numerics import eigen, pca
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.limits import QSpread
 from lowdim.numerics.moments import Factor, Moments, RowMap
@@ -98,7 +98,7 @@ class Recipe:
         return table if kept is None else table.rows(kept), excluded
 
     def _matched(self, batch: Table) -> Table:
-        table, others = match(batch, self.features.names)
+        table, others = match(batch, self.features.names, aside=self.features.layout.other_columns)
         aside = self.features.layout.other_columns
         unknown = [name for name in (others.columns if others else ()) if name not in aside]
         if unknown and (self.strict or self.features.preprocess in ACROSS_THE_ROW):
@@ -151,7 +151,9 @@ def update(parent: AnyModel, scan: Scan, given: UpdateOptions, metadata: Table |
         summary.options | {"name": given.name or summary.name, "include": (), "align_to": None}
     )
     model = _grown(tally, features, options, summary.input)
-    if fit.components != component_names("PC", len(fit.components)):  # Names from `derive` carry over.
+    if (eigen.signs(fit.axes.vectors) < 0).any():  # Signs that `derive` or `align_to` chose carry over.
+        model = aligned(model, parent)
+    if fit.components != component_names("PC", len(fit.components)):  # So do names.
         names = (fit.components + model.fit.components[len(fit.components) :])[: len(model.fit.components)]
         model = reoriented(model, np.ones(len(names)), names)
     return model.described(parent=summary.id)

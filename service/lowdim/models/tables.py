@@ -34,11 +34,9 @@ def explained_variance(fit: Fit, *, whole: bool = False) -> Table:
 
 def coordinates(model: AnyModel, metadata_columns: Sequence[str] = ()) -> Table:
     table = coordinates_of(model)
-    if tuple(metadata_columns) == ("all",) and "all" not in table.metadata:
-        return table
-    return replace(
-        table, metadata={name: table.column(name) for name in split_choices(metadata_columns, table.metadata)}
-    )
+    every = tuple(metadata_columns) == ("all",) and "all" not in table.metadata
+    names = table.metadata if every else split_choices(metadata_columns, table.metadata)
+    return replace(table, metadata={name + "_" * (name in table.columns): table.column(name) for name in names})
 
 
 def loadings(fit: Fit, kind: LoadingKind | None = None) -> Table:

@@ -18,7 +18,11 @@ def ellipse(points: Array, kind: EllipseKind, level: float) -> list[float]:
     count = len(points)
     if count < 4:
         return [count, *[np.nan] * 5]
-    center, covariance = _robust(points) if kind == "t" else (points.mean(axis=0), np.cov(points.T))
+    center, covariance = points.mean(axis=0), np.cov(points.T)
+    if kind == "t":
+        sizes = np.where(covariance.diagonal() > 0, np.sqrt(covariance.diagonal()), 1)
+        shift, scatter = _robust((points - center) / sizes)
+        center, covariance = center + shift * sizes, scatter * np.outer(sizes, sizes)
     if kind == "mean":
         squared_radius = 2 * (count - 1) / (count * (count - 2)) * fdtri(2, count - 2, level)
     else:

@@ -54,7 +54,7 @@ class Imputer:
 
 def iterate(rows: Array, missing: Array, mean: Array, count: int, *, center: bool, scale: bool) -> tuple[Imputer, bool]:
     """The imputer that fitting its own filled rows gives again, and whether it was reached."""
-    claim_worker()
+    claim_worker(rows.size * 5e-6)
     filled = Imputer.by_mean(mean).fill(rows, missing)
     first_change = 0.0
     for _ in range(MOST_ROUNDS):

@@ -29,7 +29,13 @@ class QSpread:
 
     @classmethod
     def of_eigenvalues(cls, axes: Axes) -> "QSpread":
-        return cls(axes.residual, axes.residual_width or 0.0)
+        """A sample's eigenvalues spread more than the true ones. On wide data that would hide every outlier."""
+        width, freedom = axes.residual_width or 0.0, axes.scaling.count - 1 - len(axes.eigenvalues)
+        if width > freedom / 10 > 0.1:  # The unbiased estimate of Σλ² for normal rows.
+            spread = (1 / width - 1 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
+            leak = len(axes.eigenvalues) / freedom**2  # The axes' own error lets some signal into Q.
+            width = 1 / (max(spread, 1 / len(axes.vectors)) + leak)
+        return cls(axes.residual, width)
 
     def widened(self, eigenvalues: Array) -> "QSpread":
         """After components with these eigenvalues have joined the residual."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from lowdim.budget import allowance
+from lowdim.budget import allowance, as_granted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,7 +32,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
     with blas().limit(limits=1):
-        return list(_pool(threads).map(function, items))
+        return list(_pool(threads).map(partial(as_granted, allowance.get().for_one_thread(), function), items))
 
 
 def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:

@@ -15,6 +15,7 @@ from lowdim.table import Array
 Correction = Literal["none", "lingoes", "cailliez"]
 
 AXIS = 1e-8  # Eigenvalues above this share of the first are axes; nearer to zero they are rounding.
+ROUNDING = 1e-6  # Of the largest distance: what single precision leaves.
 NOTABLY_NEGATIVE = -0.01
 
 
@@ -43,7 +44,7 @@ class Scaled:
         """Gower (1968): x = −½·Λ⁻¹·Xᵀ·(d² − the training samples' mean d²)."""
         squared = corrected(np.square(distances, dtype=np.float64), self.correction, self.constant)
         rows, itself = np.arange(len(distances)), distances.argmin(axis=1)
-        squared[rows, itself] *= distances[rows, itself] > 0
+        squared[rows, itself] *= distances[rows, itself] > ROUNDING * distances.max(axis=1)
         squared -= self.mean_squares
         squared -= squared.mean(axis=1, keepdims=True)
         placed: Array = squared @ (self.coordinates / (-2 * self.eigenvalues))

@@ -24,7 +24,7 @@ class Permanova:
 
 def permanova(squared: Array, groups: Array, permutations: int, seed: int) -> Permanova:
     """From squared distances, and group numbers that count from 0."""
-    claim_worker()
+    claim_worker(squared.size * permutations * 1e-10)
     claim(memory=squared.nbytes)
     count, sizes = len(groups), np.bincount(groups)
     rng, within = np.random.default_rng(seed), np.empty(permutations + 1)

@@ -21,12 +21,13 @@ def out_of_range(rows: Array, method: Preprocess, pseudocount: float) -> tuple[A
 
 
 def preprocess(rows: Array, method: Preprocess, pseudocount: float) -> Array:
-    result: Array
+    result = np.array(rows, dtype=np.float64, order="C")  # A row then sums to the same bits from any format.
     if method == "log1p":
-        result = np.log1p(rows, dtype=np.float64)
-    elif method == "clr":
-        result = np.log(np.add(rows, pseudocount, dtype=np.float64))
-        result -= result.mean(axis=1, keepdims=True)
-    else:
-        result = rows / rows.sum(axis=1, keepdims=True, dtype=np.float64)
+        return np.log1p(result, out=result)
+    if method == "clr":
+        np.log(result + pseudocount, out=result)
+        for _ in range(2):  # What rounding leaves of a large mean would count as one more component.
+            result -= result.mean(axis=1, keepdims=True)
+        return result
+    result /= result.sum(axis=1, keepdims=True)
     return np.sqrt(result, out=result) if method == "hellinger" else result

@@ -2,32 +2,38 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from lowdim.errors import InvalidOption
 from lowdim.formats import tensors
 from lowdim.formats.reading import read_batches
-from lowdim.formats.upload import Upload
-from lowdim.formats.writers import dumps
+from lowdim.formats.upload import Upload, inflated
 from lowdim.models import monitoring, projection, tables
 from lowdim.models.features import Expected
 from lowdim.models.model import Fit, pca_of
 from lowdim.models.queries import InverseOptions, NewOutliersOptions, NewRows, TransformOptions
-from lowdim.operations import sinks, sources
+from lowdim.operations import sources
 from lowdim.operations.call import Call, Reply
-from lowdim.spool import Blob
+from lowdim.operations.sinks import Sink
 from lowdim.table import Table, numbered
 
 
-def transform(call: Call) -> Reply:
+def transform(call: Call) -> Reply | Sink:
+    """The coordinates; or, for a source, the sink that `transform_files` is to fill."""
     upload, options = call.unpack(TransformOptions)
     fit = call.model.fit
     if options.source or options.sink:
-        return _transform_files(call, fit, options)
+        places = sources.permitted(call.places)
+        if not (options.source and options.sink):
+            raise InvalidOption("source and sink go together: name the files to read, and a new folder to write.")
+        return Sink.named(options.sink, places.sinks)
     return call.reply((_coordinates(fit, options, table) for table in _new_rows(upload, fit, options)), options.format)
 
 
-def has_sink(call: Call) -> bool:
-    return call.unpack(TransformOptions)[1].sink is not None
+def transform_files(sink: Sink, call: Call) -> dict[str, Any]:
+    fit, (_, options) = call.model.fit, call.unpack(TransformOptions)
+    files = sources.Files.named(options.source or "", call.places, fit.features.layout.applied_to(options))
+    return sink.fill(files, fit.features.expected, partial(_coordinates, fit, options))
 
 
 def inverse_transform(call: Call) -> Reply:
@@ -45,7 +51,7 @@ def outliers(call: Call) -> Reply:
 
 
 def infer(call: Call) -> Reply:
-    request = tensors.read(call.body, call.argument)
+    request = tensors.read(inflated(call.body), call.argument)
     table = Table(request.rows, numbered(len(request.rows)), numbered(request.rows.shape[1]))
     result = projection.transform(call.model.fit, table, call.options(NewRows))
     body, length = tensors.write(request, result.values, call.model.summary.id)
@@ -60,16 +66,7 @@ def _coordinates(fit: Fit, options: TransformOptions, table: Table) -> Table:
 
 def _new_rows(upload: Upload, fit: Fit, options: NewRows) -> Iterator[Table]:
     reading = fit.features.layout.applied_to(options)
-    return (read.table for read in read_batches(upload.open(reading), reading, fit.features.expected))
-
-
-def _transform_files(call: Call, fit: Fit, options: TransformOptions) -> Reply:
-    files = (
-        sources.Files.named(options.source or "", call.places, fit.features.layout.applied_to(options))
-        if options.source
-        else None
+    return (
+        read.table
+        for read in read_batches(upload.open_for(reading, fit.features.expected), reading, fit.features.expected)
     )
-    if files is None or not options.sink:
-        raise InvalidOption("source and sink go together: name the files to read, and a new folder to write.")
-    written = sinks.write(files, fit.features.expected, partial(_coordinates, fit, options), options.sink)
-    return Reply([Blob(dumps(written))], created=True)

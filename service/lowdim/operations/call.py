@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from lowdim.budget import Restart
-from lowdim.errors import InvalidOption, NotAcceptable
+from lowdim.errors import InvalidOption, InvalidTable, NotAcceptable
+from lowdim.formats.json import SHAPES
 from lowdim.formats.packing import Packed
 from lowdim.formats.upload import Upload, unpack
 from lowdim.formats.writers import ENCODERS
-from lowdim.models.options import Chosen, TableFormat, parse_options
+from lowdim.models.options import Chosen, Reading, TableFormat, parse_options
 from lowdim.spool import Blob
 from lowdim.table import Table
 
@@ -65,6 +66,13 @@ class Call:
 
     def unpack(self, kind: type[Chosen]) -> tuple[Upload, Chosen]:
         upload = unpack(self.body, self.content_type)
+        if (
+            upload.data is None
+            and issubclass(kind, Reading)
+            and upload.document.keys() - kind.model_fields.keys()
+            and "source" not in upload.document
+        ):
+            raise InvalidTable(f"The JSON object has no data. {SHAPES} From pandas, use to_json(orient='split').")
         options = parse_options(kind, [*self.query, *upload.fields], upload.document)
         if upload.data is not None and getattr(options, "source", None):
             raise InvalidOption("Send data or source, not both.")
@@ -88,7 +96,6 @@ class Reply:
     body: list[Blob]
     media_type: str = "application/json"
     headers: dict[str, str] = field(default_factory=dict)
-    created: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from lowdim.formats import model_file
 from lowdim.formats.grid import Sheet
 from lowdim.formats.packing import Packed
 from lowdim.formats.reading import BATCH_CELLS, read_batches
-from lowdim.formats.upload import Upload
+from lowdim.formats.upload import Upload, inflated
 from lowdim.formats.writers import write_json
 from lowdim.models import deriving, pca, pcoa, streaming, tables
 from lowdim.models.features import Expected
@@ -53,7 +53,7 @@ def update(call: Call) -> Created:
     if options.source:
         scan = sources.Files.named(options.source, call.places, reading).scan(features.expected, growth.rows_seen)
     else:
-        scan = _scan(upload.open(reading), reading, features.expected, growth.rows_seen)
+        scan = _scan(upload.open_for(reading, features.expected), reading, features.expected, growth.rows_seen)
     return _created(streaming.update(call.model, scan, options, inputs.metadata_of(upload, options)), options)
 
 
@@ -64,7 +64,7 @@ def derive(call: Call) -> Created:
 
 
 def import_model(call: Call) -> Created:
-    options, model = call.options(Storing), model_file.read(call.body)
+    options, model = call.options(Storing), model_file.read(inflated(call.body))
     summary = model.summary
     new = identity(summary.method, options.name or summary.name, parent=summary.parent)
     return _created(model.described(**new, options=summary.options | {"include": []}), options)
@@ -112,7 +112,7 @@ def _pca_of_upload(upload: Upload, options: PcaOptions) -> Model:
 
 def _pca_in_batches(upload: Upload, sheet: Sheet, options: PcaOptions) -> Model:
     if sheet.shape[0] * sheet.shape[1] > BATCH_CELLS // 8:
-        claim_worker()
+        claim_worker(sheet.shape[0] * sheet.shape[1] * 2e-8)
     if options.keeps_rows:
         kept = (options.wanted.to_solve(sheet.shape[1]) + 2) * 8 * sheet.shape[0]
         claim(memory=1.2 * kept, cure=streaming.ROWS_CURE)

@@ -68,23 +68,33 @@ class Root:
         found = self.filesystem.get_file_info(FileSelector(self.path(*steps), allow_not_found=True))
         return sorted(found, key=lambda info: info.base_name)
 
-    def glob(self, pattern: list[str], *steps: str, kind: str = "Directory") -> Iterator[tuple[str, ...]]:
+    def files(self, pattern: list[str]) -> list[tuple[str, ...]]:
+        """In the order of their names, and each once, however many links lead to it."""
+        found = sorted(self._glob(pattern), reverse=True)
+        return sorted({self._real(*steps): steps for steps in found}.values())
+
+    def _real(self, *steps: str) -> str:
+        return os.path.realpath(self.path(*steps)) if self.is_local else self.path(*steps)
+
+    def _glob(self, pattern: list[str], *steps: str, kind: str = "Directory") -> Iterator[tuple[str, ...]]:
         """Matching files; a folder stands for all under it. Wildcards skip names that begin with . or _."""
         if kind != "Directory":
             if kind == "File" and not pattern:
-                self.path(*steps)
                 yield steps
             return
         first, *rest = pattern or ["*"]
         if not any(mark in first for mark in "*?["):
-            yield from self.glob(rest, *steps, first, kind=self.kind(*steps, first))
+            yield from self._glob(rest, *steps, first, kind=self.kind(*steps, first))
             return
         if first == "**":
-            yield from self.glob(rest or ["*"], *steps)
+            yield from self._glob(rest or ["*"], *steps)
         for child in self.children(*steps):
-            may_loop = self.is_local and not child.is_file and os.path.islink(child.path)
-            if child.base_name[0] not in "._" and fnmatchcase(child.base_name, first) and not may_loop:
-                yield from self.glob(pattern if first == "**" else rest, *steps, child.base_name, kind=child.type.name)
+            if child.base_name[0] in "._" or not fnmatchcase(child.base_name, first):
+                continue
+            if child.is_file or all(
+                self._real(*steps, child.base_name) != self._real(*steps[:end]) for end in range(len(steps) + 1)
+            ):
+                yield from self._glob(pattern if first == "**" else rest, *steps, child.base_name, kind=child.type.name)
 
     @contextmanager
     def reachable(self) -> Iterator[None]:

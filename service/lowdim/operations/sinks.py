@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,67 +18,92 @@ from lowdim.table import Table
 UNFINISHED = "UNFINISHED.parquet"  # Not Parquet, so that a reader of the folder fails while it is there.
 
 
-def write(files: Files, expected: Expected, apply: Callable[[Table], Table], sink: str) -> dict[str, Any]:
-    root, steps = Root.of(sink, files.places.sinks, "sink")
-    if not steps or any(mark in sink for mark in "*?["):
-        raise InvalidOption("sink must name a new folder under its root, as in out/scores.")
-    prefix = f".{steps[-1]}.partial-"
-    staging = (*steps[:-1], prefix + secrets.token_hex(4))
-    with root.reachable():
-        _require_new(root, steps)
+@dataclass(frozen=True)
+class Sink:
+    """Workers fill a hidden folder. The server, which knows whether the work still stands, gives it its name."""
+
+    root: Root
+    steps: tuple[str, ...]
+    attempt: str
+
+    @classmethod
+    def named(cls, sink: str, roots: dict[str, str]) -> "Sink":
+        root, steps = Root.of(sink, roots, "sink")
+        if not steps or any(mark in sink for mark in "*?["):
+            raise InvalidOption("sink must name a new folder under its root, as in out/scores.")
+        return cls(root, tuple(steps), secrets.token_hex(4))
+
+    @property
+    def _prefix(self) -> str:
+        return f".{self.steps[-1]}.partial-"
+
+    @property
+    def _staging(self) -> tuple[str, ...]:
+        return *self.steps[:-1], self._prefix + self.attempt
+
+    def fill(self, files: Files, expected: Expected, apply: Callable[[Table], Table]) -> dict[str, Any]:
+        self.require_new()
         files = files.counted()
         names = {(part.steps, part.start): f"part-{number:05}.parquet" for number, part in enumerate(files.parts)}
-        root.filesystem.create_dir(root.path(*staging))
-        try:
-            rows = sum(files.map(expected, partial(_write_part, root, staging, names, apply)))
-            _publish(root, staging, steps)
-        finally:
+        with self.root.reachable():
+            self.root.filesystem.create_dir(self.root.path(*self._staging))
+        rows = sum(files.map(expected, partial(self._write_part, names, apply)))
+        return {"sink": self.root.label(*self.steps), "n_files": len(names), "n_rows": rows}
+
+    def _write_part(
+        self, names: dict[Any, str], apply: Callable[[Table], Table], part: Part, batches: Iterator[Table]
+    ) -> int:
+        counts = []
+
+        def results() -> Iterator[Table]:
+            for batch in batches:
+                counts.append(len(batch))
+                yield apply(batch)
+
+        path = self.root.path(*self._staging, names[part.steps, part.start])
+        with self.root.reachable(), self.root.filesystem.open_output_stream(path) as out:
+            write_arrow(results(), out, parquet=True)
+        if self.root.is_local:
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
+        return sum(counts)
+
+    def require_new(self) -> None:
+        root, steps = self.root, self.steps
+        with root.reachable():
+            if (
+                any(root.kind(*steps[:end]) == "File" for end in range(1, len(steps)))
+                or root.kind(*steps) != "NotFound"
+            ):
+                raise Conflict(f"{quoted(root.label(*steps))} exists, and is never overwritten. Name a new folder.")
+
+    def publish(self) -> None:
+        root, filesystem = self.root, self.root.filesystem
+        self.require_new()
+        with root.reachable():
+            filesystem.open_output_stream(root.path(*self._staging, "_SUCCESS")).close()
+            if root.is_local:
+                os.rename(root.path(*self._staging), root.path(*self.steps))  # Fails if another has filled it since.
+            else:
+                self._move_files()
+            for left in root.children(*self.steps[:-1]):  # By attempts whose server was killed.
+                if left.base_name.startswith(self._prefix):
+                    with suppress(OSError):
+                        filesystem.delete_dir(left.path)
+
+    def _move_files(self) -> None:
+        """A bucket cannot rename a folder, so a marker spoils it until the last file is there."""
+        root, marker = self.root, self.root.path(*self.steps, UNFINISHED)
+        with root.filesystem.open_output_stream(marker) as file:
+            file.write(b"This folder is still being written, or its writer died.\n")
+        for part in reversed(root.children(*self._staging)):
+            root.filesystem.move(part.path, root.path(*self.steps, part.base_name))
+        root.filesystem.delete_file(marker)
+
+    def discard(self) -> None:
+        """Dask's workers finish the parts that they have begun, so a first try may not empty the folder."""
+        for _ in range(10):
             with suppress(OSError):
-                root.filesystem.delete_dir(root.path(*staging))
-        for left in root.children(*steps[:-1]):  # By attempts that were cancelled or killed.
-            if left.base_name.startswith(prefix):
-                root.filesystem.delete_dir(left.path)
-    return {"sink": root.label(*steps), "n_files": len(names), "n_rows": rows}
-
-
-def _write_part(
-    root: Root,
-    folder: tuple[str, ...],
-    names: dict[tuple[tuple[str, ...], int], str],
-    apply: Callable[[Table], Table],
-    part: Part,
-    batches: Iterator[Table],
-) -> int:
-    counts = []
-
-    def results() -> Iterator[Table]:
-        for batch in batches:
-            counts.append(len(batch))
-            yield apply(batch)
-
-    path = root.path(*folder, names[part.steps, part.start])
-    with root.filesystem.open_output_stream(path) as out:
-        write_arrow(results(), out, parquet=True)
-    if root.is_local:
-        with open(path, "rb") as file:
-            os.fsync(file.fileno())
-    return sum(counts)
-
-
-def _require_new(root: Root, steps: list[str]) -> None:
-    if root.kind(*steps) != "NotFound" or any(root.kind(*steps[:end]) == "File" for end in range(1, len(steps))):
-        raise Conflict(f"{quoted(root.label(*steps))} exists, and is never overwritten. Name a new folder.")
-
-
-def _publish(root: Root, staging: tuple[str, ...], steps: list[str]) -> None:
-    filesystem = root.filesystem
-    filesystem.open_output_stream(root.path(*staging, "_SUCCESS")).close()
-    _require_new(root, steps)
-    if root.is_local:
-        os.rename(root.path(*staging), root.path(*steps))  # Fails if another has filled the folder meanwhile.
-        return
-    with filesystem.open_output_stream(root.path(*steps, UNFINISHED)) as marker:  # A bucket cannot rename a folder.
-        marker.write(b"This folder is still being written, or its writer died.\n")
-    for file in reversed(root.children(*staging)):
-        filesystem.move(file.path, root.path(*steps, file.base_name))
-    filesystem.delete_file(root.path(*steps, UNFINISHED))
+                if self.root.kind(*self._staging) == "NotFound":
+                    return
+                self.root.filesystem.delete_dir(self.root.path(*self._staging))

@@ -68,14 +68,13 @@ class Files:
 
     @classmethod
     def named(cls, source: str, places: Places | None, options: Reading) -> "Files":
-        if places is None:
-            raise Forbidden("A read key cannot use source. Send the rows themselves, or use a full key.")
+        places = permitted(places)
         root, pattern = Root.of(source, places.sources, "source")
         if options.samples_in == "columns":
             raise InvalidOption("The files of a source must have their samples in rows.")
-        claim_worker()
+        claim_worker(seconds=60)
         with root.reachable():
-            files = sorted(set(root.glob(pattern)))
+            files = root.files(pattern)
         if not files:
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
         parts = [part for found in spread(partial(_split, root), files) for part in found]
@@ -105,6 +104,12 @@ class Files:
             parts.append(replace(part, before=before - part.start))
             before += part.rows or counts.get(part.steps, 0)
         return replace(self, parts=parts)
+
+
+def permitted(places: Places | None) -> Places:
+    if places is None:
+        raise Forbidden("A read key cannot use source. Send the rows themselves, or use a full key.")
+    return places
 
 
 def _apply(

@@ -38,7 +38,10 @@ def missing(alias: str) -> NotFound:
 
 
 def every(connection: Connection) -> list[dict[str, str]]:
-    return [row._asdict() for row in connection.execute(aliases.select().order_by(aliases.c.alias))]
+    return [
+        {"alias": row.alias, "model_id": row.model_id}
+        for row in connection.execute(aliases.select().order_by(aliases.c.alias))
+    ]
 
 
 def of_models(connection: Connection, model_ids: list[str]) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -60,7 +61,9 @@ class Catalog:
         key = model_id, parts
         if (model := self._models.get(key)) is None:
             if key not in self._loading:
-                self._loading[key] = asyncio.ensure_future(self._database.read(models.load, *key))
+                self._loading[key] = asyncio.ensure_future(
+                    self._database.read_at_length(partial(models.load, model_id=model_id, wanted=parts))
+                )
                 self._loading[key].add_done_callback(lambda _: self._loading.pop(key))
             model = self._models[key] = await asyncio.shield(self._loading[key])
         return model

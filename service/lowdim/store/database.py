@@ -21,14 +21,15 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Statements = Callable[Concatenate[Connection, Arguments], Result]
 
-READERS, WRITERS = 4, 4
-LONG_LOG = 2**22
+READERS, LOADERS, WRITERS = 4, 2, 4
+LONG_LOG, VACUUM_PAGES = 2**22, 256
 _MIGRATION_LOCK = 0x6C6F7764696D  # "lowdim"
+_NEW_FILE = ("page_size = 16384", "auto_vacuum = INCREMENTAL")
 _PRAGMAS = (
-    "page_size = 16384",
     "journal_mode = WAL",
     "synchronous = FULL",  # A commit outlives a power cut.
     "foreign_keys = ON",
+    "secure_delete = FAST",  # Overwriting a deleted model would need as much free disk as it gives back.
     "wal_autocheckpoint = 0",  # Done by `_checkpoint`, after the caller has its answer.
     f"journal_size_limit = {16 * LONG_LOG}",
 )
@@ -49,23 +50,30 @@ class Database:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._engine = sql.create_engine(
             url,
-            pool_size=READERS + WRITERS,
+            pool_size=READERS + LOADERS + WRITERS,
             pool_pre_ping=not self.file,
             hide_parameters=True,
             connect_args={"timeout": 60, "isolation_level": None} if self.file else {},
         )
         self._readers, self._writers = ThreadPoolExecutor(READERS), ThreadPoolExecutor(1 if self.file else WRITERS)
+        self._loaders = ThreadPoolExecutor(LOADERS)
         if self.file:
             sql.event.listen(self._engine, "connect", _configure_sqlite)
 
     async def read(
         self, work: Statements[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        def run() -> Result:
-            with _translated(), self._engine.connect() as connection:
-                return work(connection, *args, **kwargs)
+        return await asyncio.wrap_future(
+            self._readers.submit(self._read, lambda connection: work(connection, *args, **kwargs))
+        )
 
-        return await asyncio.wrap_future(self._readers.submit(run))
+    async def read_at_length(self, work: Callable[[Connection], Result]) -> Result:
+        """On threads of its own, so that it holds up no short read."""
+        return await asyncio.wrap_future(self._loaders.submit(self._read, work))
+
+    def _read(self, work: Callable[[Connection], Result]) -> Result:
+        with _translated(), self._engine.connect() as connection:
+            return work(connection)
 
     async def write(
         self, work: Statements[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -116,8 +124,8 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self._readers.shutdown()
-        self._writers.shutdown()
+        for threads in (self._readers, self._loaders, self._writers):
+            threads.shutdown()
         with self._sole_writer():
             self._engine.dispose()
 
@@ -130,16 +138,29 @@ class Database:
             return Path(f"{self.file}-wal").stat().st_size
         return 0
 
-    def _checkpoint(self) -> None:
-        with suppress(Problem), _translated(), self._sole_writer(), self._engine.connect() as connection:
-            if self._log_size() > LONG_LOG:
-                connection.exec_driver_sql("PRAGMA busy_timeout = 100")
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-                connection.exec_driver_sql("PRAGMA busy_timeout = 60000")
+    def shrink(self) -> None:
+        """Give deleted models' space back to the disk, in steps that let other writes in between."""
+        if self.file:
+            self._writers.submit(self._checkpoint, vacuum=True)
+
+    def _checkpoint(self, *, vacuum: bool = False) -> None:
+        with suppress(Problem, RuntimeError), _translated(), self._sole_writer(), self._engine.connect() as connection:
+            sqlite: Any = connection.connection.driver_connection
+            before = sqlite.execute("PRAGMA freelist_count").fetchone()[0] if vacuum else 0
+            if before >= VACUUM_PAGES // 4:
+                sqlite.executescript(f"PRAGMA incremental_vacuum({VACUUM_PAGES})")
+            elif self._log_size() <= LONG_LOG:
+                return
+            sqlite.executescript(
+                "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 60000"
+            )
+            if sqlite.execute("PRAGMA freelist_count").fetchone()[0] < before:
+                self.shrink()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    for pragma in _PRAGMAS:
+    is_new = not connection.execute("PRAGMA page_count").fetchone()[0]
+    for pragma in _NEW_FILE * is_new + _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

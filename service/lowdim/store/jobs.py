@@ -13,6 +13,7 @@ from lowdim.store.schema import jobs
 
 Job = dict[str, Any]
 
+KEPT_DAYS = 30
 LEASE_SECONDS = 20  # A job whose server has been silent this long has failed.
 
 
@@ -26,6 +27,7 @@ def create(connection: Connection, owner: str, key: str | None, fingerprint: str
         return _shown(row), False
     now, job_id = microseconds(), f"job_{secrets.token_hex(10)}"
     values = {"id": job_id, "status": "queued", "progress": 0, "owner": owner, "created_at": now, "heartbeat": now}
+    connection.execute(jobs.delete().where(jobs.c.created_at < now - KEPT_DAYS * 86400 * 10**6, ~_UNFINISHED))
     connection.execute(jobs.insert().values(**values, request_key=key, fingerprint=fingerprint))
     return get(connection, job_id), True
 
@@ -51,8 +53,15 @@ def newest(connection: Connection, size: int, token: str | None) -> tuple[list[J
 
 def beat(connection: Connection, job_id: str, progress: float | None) -> None:
     """`progress` is None until the work has begun."""
-    state = {} if progress is None else {"status": "running", "progress": progress}
+    further = sql.case((jobs.c.progress > (progress or 0), jobs.c.progress), else_=progress)
+    state = {} if progress is None else {"status": "running", "progress": further}
     _change(connection, jobs.c.id == job_id, heartbeat=microseconds(), **state)
+
+
+def pass_the_point_of_return(connection: Connection, job_id: str) -> None:
+    """Before a step that cannot be taken back. A job at full progress can no longer be cancelled."""
+    if not _change(connection, jobs.c.id == job_id, status="running", progress=1):
+        raise Conflict("The job has already ended.")
 
 
 def succeed(connection: Connection, job_id: str, model_id: str | None) -> None:
@@ -65,7 +74,7 @@ def fail(connection: Connection, job_id: str, problem: dict[str, Any]) -> None:
 
 
 def cancel(connection: Connection, job_id: str) -> Job:
-    _change(connection, jobs.c.id == job_id, status="cancelled", owner=None)
+    _change(connection, (jobs.c.id == job_id) & (jobs.c.progress < 1), status="cancelled", owner=None)
     return get(connection, job_id)
 
 

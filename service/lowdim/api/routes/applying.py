@@ -1,16 +1,16 @@
-from collections.abc import Callable
+from contextlib import closing
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from lowdim.api import schemas
-from lowdim.api.creating import as_job, prefers_async
 from lowdim.api.routing import Routes
 from lowdim.api.schemas import table_reply
-from lowdim.api.service import FIT, service_of
+from lowdim.api.service import FIT, as_response, service_of
+from lowdim.api.sinking import write_to
 from lowdim.models.queries import InverseOptions, NewOutliersOptions, TransformOptions
 from lowdim.operations import applying
-from lowdim.store import jobs
+from lowdim.operations.call import Reply
 
 route = Routes("Applying")
 
@@ -35,14 +35,9 @@ async def transform(request: Request) -> Response:
     """
     service = service_of(request)
     call = await service.call(request, await service.model(request, FIT))
-    if prefers_async(request) and await service.run(applying.has_sink, call, request):
-
-        async def work(job_id: str, report: Callable[[float], None]) -> None:
-            await service.run(applying.transform, call, None, report)
-            await service.database.write(jobs.succeed, job_id, call.model.summary.id)
-
-        return await as_job(service, work)
-    return await service.answer(request, applying.transform, call)
+    with closing(call.body):
+        result = await service.run(applying.transform, call, request)
+    return as_response(result) if isinstance(result, Reply) else await write_to(result, request, call)
 
 
 @route(

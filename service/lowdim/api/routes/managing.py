@@ -46,6 +46,7 @@ async def delete_model(request: Request) -> Response:
     model_id = await service.database.write(models.delete, require_plain(request.path_params["model"], models.missing))
     request.scope["model_id"] = model_id
     service.catalog.changed(deleted=model_id)
+    service.database.shrink()
     return Response(status_code=204)
 
 

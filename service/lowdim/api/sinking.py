@@ -1,0 +1,49 @@
+"""The way of a `transform` from a source to a sink: fill a hidden folder, then publish it or remove it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from lowdim.api.bodies import respond_json
+from lowdim.api.creating import as_job, prefers_async
+from lowdim.api.service import Service, service_of
+from lowdim.budget import unheard
+from lowdim.errors import Unavailable
+from lowdim.operations import applying
+from lowdim.operations.call import Call
+from lowdim.operations.sinks import Sink
+from lowdim.store import jobs
+
+
+async def write_to(sink: Sink, request: Request, call: Call) -> Response:
+    service = service_of(request)
+    if prefers_async(request):
+        return await as_job(service, partial(_write, service, sink, call, None))
+    return respond_json(await _write(service, sink, call, request), 201)
+
+
+async def _write(
+    service: Service,
+    sink: Sink,
+    call: Call,
+    caller: Request | None,
+    job_id: str | None = None,
+    report: Callable[[float], None] = unheard,
+) -> dict[str, Any]:
+    try:
+        written = await service.run(partial(applying.transform_files, sink), call, caller, report)
+        if job_id:
+            await service.database.write(jobs.pass_the_point_of_return, job_id)
+        await asyncio.to_thread(sink.publish)
+    except Unavailable:
+        await asyncio.to_thread(sink.require_new)  # Another request may have won the name, and swept our folder.
+        raise
+    finally:
+        await asyncio.shield(asyncio.to_thread(sink.discard))
+    if job_id:
+        await service.database.write(jobs.succeed, job_id, call.model.summary.id)
+    return written
