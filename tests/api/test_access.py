@@ -1,0 +1,81 @@
+import re
+import socket
+
+import pytest
+
+from lowdim import cli
+from lowdim.api.routes import ROUTES
+from lowdim.settings import Settings
+from tests.harness.answers import SQUARE
+from tests.harness.server import Server, refused
+
+FULL, READ = {"Authorization": "Bearer full-2"}, {"Authorization": "bearer read-1"}
+OPEN = {"/", "/docs", "/static/{name}", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+
+
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    settings = {"api_keys": "full-1, full-2", "read_keys": "read-1", "cors_origins": "https://board.example"}
+    with Server(tmp_path_factory.mktemp("store"), **settings) as server:
+        server.fit("pca", SQUARE, headers=FULL, alias="x")
+        yield server
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
+def test_who_may_call_each_route(keyed, route):
+    (method,), path = route.methods, re.sub(r"\{\w+\}", "x", route.path)
+    for headers in (None, {"Authorization": "Bearer full"}, {"Authorization": "Basic full-1"}):
+        assert (keyed.send(method, path, headers=headers).status_code == 401) == (route.path not in OPEN)
+    may_read = (
+        route.name != "export_model"
+        if method == "GET"
+        else route.name in ("transform", "inverse_transform", "check_rows", "infer")
+    )
+    assert (keyed.send(method, path, headers=READ).status_code != 403) == may_read
+
+
+def test_a_read_key_cannot_reach_files(keyed):
+    body = {"source": "lake/a", "sink": "lake/b"}
+    refused(keyed.post("/v1/models/x/transform", body, headers=READ | {"Prefer": "respond-async"}), 403, "forbidden")
+
+
+def test_the_key_is_checked_before_the_body_comes(keyed):
+    with socket.create_connection(("127.0.0.1", keyed.port), timeout=30) as connection:
+        connection.sendall(b"POST /v1/pca HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999\r\n\r\n")
+        assert connection.recv(99).startswith(b"HTTP/1.1 401")
+
+
+def test_listed_origins_get_cors_even_on_errors(keyed):
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+    listed, other = {"Origin": "https://board.example"}, {"Origin": "https://other.example"}
+    assert keyed.send("OPTIONS", "/v1/pca", headers=listed | asking).status_code == 200
+    refused(keyed.send("OPTIONS", "/v1/pca", headers=other | asking), 403, "forbidden")
+    assert "X-Model-Id" in keyed.get("/v1/models", headers=listed).headers["access-control-expose-headers"]
+    assert "access-control-allow-origin" not in keyed.get("/v1/models", headers=other | FULL).headers
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9"}, 200),
+        ({"Host": "[::1]:9", "Origin": "http://127.0.0.1:5173"}, 200),
+        ({"Host": "localhost.example"}, 403),
+        ({"Origin": "http://127.0.0.1.example"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_without_keys_only_this_machine_is_answered(api, headers, status):
+    assert api.get("/v1/models", headers=headers).status_code == status
+
+
+def test_listening_widely_makes_a_key_and_keeps_it(tmp_path, monkeypatch, capsys):
+    environment = {}
+    monkeypatch.setattr(cli.os, "environ", environment)
+    monkeypatch.setattr(cli.uvicorn, "run", lambda *_, **__: None)  # Tests listen on loopback only.
+    settings = Settings(data_dir=tmp_path)
+    cli.serve(settings, "127.0.0.1", 0, 1)
+    assert not environment
+    for _ in range(2):
+        cli.serve(settings, "0.0.0.0", 0, 1)
+    assert capsys.readouterr().out.count(f"Bearer {environment['LOWDIM_API_KEYS']}\n") == 2
+    assert (tmp_path / "api-key").stat().st_mode & 0o077 == 0

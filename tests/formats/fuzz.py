@@ -1,0 +1,58 @@
+"""Any bytes give a reply or a problem. With atheris installed: `python -m tests.formats.fuzz -max_total_time=300`."""
+
+import sys
+import warnings
+from contextlib import suppress
+
+QUERIES = [
+    [],
+    [("missing", "mean")],
+    [("samples_in", "columns")],
+    [("header", "true")],
+    [("na_values", "1")],
+    [("id_column", "x")],
+]
+SEEDS = [
+    b'id,x,y,g\na,1,2.5,u\n"b",3,NA,u\nc,4,4,v\n',
+    b'Title\r\n\r\n"x";"y"\r\n"a";1,5;2\r\n"\xe9";3;5,5\r\n',
+    b"#OTU ID\ta\tb\tc\ttaxonomy\nx\t1\t3\t4\tk; p\ny\t2\t5\t4\tk; q\n",
+    b"3\na\nb 3.5\nc 4.5\n 5.5\n",
+    b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
+    b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
+    b'[{"x":1,"y":"2","id":true},{"x":3,"y":"4"}]',
+    b"[[0],[3,0],[4,5,0]]",
+    b"\x93NUMPY\x01\x00\x3b\x00{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2),}\n\x00\x01\x01\x00",
+]
+
+
+def survives(data):
+    """Raises on anything but a problem."""
+    from lowdim.errors import Problem
+    from lowdim.operations import fitting, previewing
+    from lowdim.operations.call import Call
+    from lowdim.spool import Blob
+
+    for operation in (fitting.fit_pca, fitting.fit_pcoa, previewing.preview):
+        with suppress(Problem), warnings.catch_warnings(action="ignore"):
+            operation(Call(Blob(data), query=QUERIES[len(data) % len(QUERIES)]))
+    return True
+
+
+if __name__ == "__main__":
+    import tempfile
+    from pathlib import Path
+
+    import atheris
+
+    with atheris.instrument_imports(include=["lowdim"]):
+        from lowdim.formats import json_text, text
+        from lowdim.operations import warmup  # noqa: F401
+
+    json_text.SMALL, json_text.CHUNK, text.BLOCK = 16, 8, 32  # So that short inputs reach the code for long ones.
+    corpus = Path(tempfile.mkdtemp())
+    for number, seed in enumerate(SEEDS):
+        (corpus / str(number)).write_bytes(seed)
+    atheris.Setup(
+        [*sys.argv, "-max_len=300", f"-artifact_prefix={corpus}/", str(corpus)], lambda data: survives(data) and None
+    )
+    atheris.Fuzz()

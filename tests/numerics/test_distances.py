@@ -1,0 +1,34 @@
+from typing import get_args
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from lowdim.numerics.distances import Metric, distances
+from tests.harness.answers import close, counts, signal
+
+DATA = {
+    "small": lambda: counts(21, 13) + np.eye(21, 13),
+    "tiled": lambda: counts(300, 61),
+    "few features": lambda: signal(1030, 5),
+    "signed": lambda: signal(290, 70),
+    "mostly zeros": lambda: counts(270, 400, level=0.04),
+}
+
+
+@pytest.mark.parametrize("data", DATA)
+@pytest.mark.parametrize("metric", get_args(Metric))
+def test_equals_scipy(metric, data):
+    rows = DATA[data]()
+    seen = rows != 0 if metric == "jaccard" else rows
+    expected, ours = cdist(seen, seen, metric), distances(rows, None, metric)
+    np.testing.assert_allclose(ours, expected, rtol=1e-11, atol=2e-15)
+    assert (ours == ours.T).all()
+    between = distances(rows[:-3], rows, metric)
+    np.testing.assert_allclose(between, expected[:-3], rtol=1e-11, atol=2e-15)
+    assert not between.diagonal().any()
+
+
+def test_close_pairs_far_from_the_origin():
+    rows = np.repeat(signal(3, 80) * 1e5, 100, axis=0) + signal(300, 80, seed=1) * 1e-3 + 1e9
+    close(distances(rows, None, "euclidean"), cdist(rows, rows), 1e-10)

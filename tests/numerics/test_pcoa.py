@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import skbio
+from scipy.spatial.distance import cdist, pdist, squareform
+
+from lowdim.numerics import pcoa
+from lowdim.numerics.wanted import Wanted
+from tests.harness.answers import close, counts, gower, near, signal, svd_of
+
+
+def bray_curtis(count):
+    return squareform(pdist(counts(count, 30), "braycurtis"))
+
+
+@pytest.mark.parametrize("count", [12, 150, 900])
+@pytest.mark.filterwarnings("ignore:.*negative eigenvalues")
+def test_equals_scikit_bio(count):
+    distances = bray_curtis(count)
+    theirs = skbio.stats.ordination.pcoa(skbio.DistanceMatrix(distances), method="eigh", dimensions=4)
+    ours = pcoa.fit(distances**2, Wanted(4))
+    close(ours.eigenvalues, theirs.eigvals)
+    near(ours.coordinates, theirs.samples, up_to_sign=True)
+    near(ours.project(distances), ours.coordinates)
+    close(ours.trace, np.trace(gower(distances**2)))
+
+
+@pytest.mark.parametrize("count", [40, 700])
+def test_gower_places_points_where_pca_does(count):
+    rows, new = signal(count, 5), signal(6, 5, seed=1) * 3
+    scaled = pcoa.fit(squareform(pdist(rows, "sqeuclidean")), Wanted(10, at_most=True))
+    near(scaled.project(cdist(new, rows)), (new - rows.mean(axis=0)) @ svd_of(rows)[1], up_to_sign=True)
+
+
+@pytest.mark.parametrize("count", [20, 520])
+@pytest.mark.parametrize("correction", ["lingoes", "cailliez"])
+def test_corrections_equal_their_definitions(count, correction):
+    distances, off_diagonal = bray_curtis(count), 1 - np.eye(count)
+    if correction == "lingoes":
+        constant = -np.linalg.eigvalsh(gower(distances**2))[0]
+        squared = distances**2 + 2 * constant * off_diagonal
+    else:
+        blocks = [[np.zeros((count, count)), 2 * gower(distances**2)], [-np.eye(count), -4 * gower(distances)]]
+        constant = np.linalg.eigvals(np.block(blocks)).real.max()
+        squared = (distances + constant * off_diagonal) ** 2
+    scaled = pcoa.fit(distances**2, Wanted(3), correction, spectrum=True)
+    close(scaled.constant, constant)
+    close(scaled.eigenvalues, np.linalg.eigvalsh(gower(squared))[:-4:-1])
+    assert scaled.lowest == 0
+    near(scaled.project(distances), scaled.coordinates)
+
+
+@pytest.mark.parametrize("correction", ["lingoes", "cailliez"])
+def test_euclidean_distances_need_no_correction(correction):
+    assert pcoa.fit(squareform(pdist(signal(600, 8), "sqeuclidean")), Wanted(2), correction).constant == 0

@@ -1,0 +1,137 @@
+import json
+import time
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from tests.harness import peers
+from tests.harness.answers import close, near, signal, svd_of, with_spectrum
+from tests.harness.server import Server, ok, refused, wait_for
+
+ROWS = signal(3000, 8)
+FRAME = pd.DataFrame(ROWS).add_prefix("f")
+MANY = 150
+
+
+def part(number):
+    """A third of the rows, with its columns in an order of its own."""
+    return (
+        FRAME.iloc[1000 * number : 1000 * (number + 1)]
+        .sample(frac=1, axis=1, random_state=number)
+        .reset_index(drop=True)
+    )
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    root = tmp_path_factory.mktemp("lake")
+    for folder in ("good/more", "bad", "steep", "many", "links"):
+        (root / folder).mkdir(parents=True)
+    part(0).to_parquet(root / "good/a.parquet", row_group_size=300)
+    part(1).to_csv(root / "good/b.csv.gz", index=False)
+    part(2).to_parquet(root / "good/more/c.parquet")
+    (root / "good/_SUCCESS").touch()
+    part(0).to_parquet(root / "bad/a.parquet")
+    part(1).drop(columns="f3").to_parquet(root / "bad/b.parquet")
+    for number, rows in enumerate(np.split(with_spectrum(900, 4, [1, 1e-2, 1e-4, 1e-6]), 2)):
+        pd.DataFrame(rows).add_prefix("f").to_parquet(root / f"steep/{number}.parquet")
+    FRAME.to_csv(root / "many/0.csv", index=False)
+    for number in range(1, MANY):
+        (root / f"many/{number}.csv").hardlink_to(root / "many/0.csv")
+    FRAME.to_parquet(outside := tmp_path_factory.mktemp("private") / "secret.parquet")
+    (root / "links/out.parquet").symlink_to(outside)
+    (root / "good/more/again").symlink_to(root / "good")
+    return root
+
+
+def server_on(lake, folder, **settings):
+    roots = json.dumps({"lake": str(lake)})
+    return Server(folder, sources=roots, sinks=roots, **settings)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with peers.dask_cluster(tmp_path_factory.mktemp("dask")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["local", "dask"])
+def server(request, lake, tmp_path_factory):
+    settings = {"dask_scheduler": request.getfixturevalue("cluster")[0]} if request.param == "dask" else {}
+    with server_on(lake, tmp_path_factory.mktemp("store"), **settings) as running:
+        yield running
+
+
+def test_files_give_the_model_of_their_rows(server):
+    model = server.fit("pca", {"source": "lake/good", "scale": True, "exclude": ["2999"], "updatable": True})
+    close(model["eigenvalues"], svd_of(ROWS[:-1], scale=True)[0])
+    assert ok(server.ask(model, "update", {"source": "lake/*/*/c.*"}))["n_samples"] == 3999
+    close(server.fit("pca", {"source": "lake/steep/*.parquet"})["eigenvalues"], np.logspace(0, -12, 4) / 899)
+
+
+def test_a_sink_is_whole_and_never_overwritten(server, lake):
+    model, name = server.fit("pca", FRAME.to_csv()), f"out/{server.port}"
+    body = {"source": "lake/good", "sink": f"lake/{name}"}
+    assert server.job_when(server.start_job(f"/v1/models/{model['id']}/transform", body))["status"] == "succeeded"
+    written = pd.read_parquet(lake / name).set_index("id")
+    assert list(written.index) == list(map(str, range(3000)))
+    near(written, server.table(model, "coordinates"))
+    refused(server.ask(model, "transform", body), 409, "conflict")
+    refused(server.ask(model, "transform", {"source": "lake/bad", "sink": "lake/out/no"}), 422, "feature_mismatch")
+    assert all(path.name.isdigit() for path in (lake / "out").iterdir())
+
+
+def test_a_cancelled_sink_leaves_nothing(server, lake):
+    path = f"/v1/models/{server.fit('pca', FRAME.to_csv())['id']}/transform"
+    job = server.start_job(path, {"source": "lake/many", "sink": "lake/stopped/scores"})
+    wait_for(lambda: list(lake.glob("stopped/.*/*.parquet")))
+    assert ok(server.send("DELETE", f"/v1/jobs/{job['id']}"))["status"] == "cancelled"
+    wait_for(lambda: not list(lake.glob("stopped/.*")))
+    time.sleep(0.5)
+    assert not (lake / "stopped/scores").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "code", "mention"),
+    [
+        ("lake/bad", 422, "feature_mismatch", "lake/bad/b.parquet"),
+        ("lake/none/*.csv", 404, "not_found", "No file"),
+        ("lake/good/../../x", 422, "invalid_option", ".."),
+        ("/lake/good", 422, "invalid_option", "'lake'"),
+        ("s3://lake/good", 422, "invalid_option", "'lake'"),
+        ("lake/links/*", 403, "forbidden", "link"),
+    ],
+)
+def test_what_a_source_may_not_be(server, source, status, code, mention):
+    refused(server.post("/v1/pca", {"source": source}), status, code, mention)
+
+
+def test_a_dask_worker_may_die(lake, tmp_path):
+    with (
+        peers.dask_cluster(tmp_path) as (address, workers),
+        server_on(lake, tmp_path / "store", dask_scheduler=address) as server,
+    ):
+        job = server.start_job("/v1/pca", {"source": "lake/many"})
+        assert server.job_when(job, lambda job: job["progress"] > 0)["status"] == "running"
+        workers[0].kill()
+        model = ok(server.get(f"/v1/models/{server.job_when(job)['model_id']}"))
+    assert model["n_samples"] == MANY * 3000
+    close(model["eigenvalues"], svd_of(np.tile(ROWS, (MANY, 1)))[0])
+
+
+def test_a_bucket_as_source_and_sink(need, tmp_path):
+    need("weed")
+    with peers.s3(tmp_path) as (bucket, query):
+        part(0).to_parquet("lake/in/a.parquet", filesystem=bucket)
+        with bucket.open_output_stream("lake/in/b.csv") as file:
+            file.write(FRAME.iloc[1000:].to_csv(index=False).encode())
+        with server_on(f"s3://lake{query}", tmp_path / "store") as server:
+            model = server.fit("pca", {"source": "lake/in/*"})
+            close(model["eigenvalues"], svd_of(ROWS)[0])
+            body = {"source": "lake/in", "sink": "lake/scores"}
+            assert ok(server.ask(model, "transform", body))["n_rows"] == 3000
+            refused(server.ask(model, "transform", body), 409, "conflict")
+            written = pq.read_table("lake/scores", filesystem=bucket).to_pandas().set_index("id")
+            near(written, server.table(model, "transform", FRAME.to_csv()))
