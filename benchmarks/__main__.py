@@ -1,0 +1,38 @@
+"""`make bench` prints one table. `make bench ARGS="json npy --seed 1"` runs some groups on given data."""
+
+import argparse
+import random
+
+from benchmarks import fits, operating, scale, serving, solvers
+from benchmarks.measure import HEADER, Draw
+from lowdim.budget import Allowance, allowance
+from lowdim.settings import Settings
+
+GROUPS = {
+    "serving": serving.run,
+    "json": fits.from_json,
+    "npy": fits.from_npy,
+    "files": fits.from_files,
+    "pcoa": fits.pcoa,
+    "pca-solver": solvers.of_pca,
+    "pcoa-solver": solvers.of_distances,
+    "metrics": solvers.of_metrics,
+    "reading": solvers.of_reading,
+    "lake": scale.from_files,
+    "uploads": scale.from_uploads,
+    "growth": scale.growth,
+    "starts": operating.starts,
+    "load": operating.under_load,
+    "model": operating.large_model,
+    "store": operating.large_store,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
+parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+arguments = parser.parse_args()
+allowance.set(Allowance(threads=Settings().cores))
+print(f"Seed {arguments.seed}, {Settings().cores} cores\n\n{HEADER}")
+for name in arguments.groups or GROUPS:
+    for row in GROUPS[name](Draw(f"{arguments.seed} {name}")):
+        print(row, flush=True)

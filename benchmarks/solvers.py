@@ -1,0 +1,105 @@
+"""The arithmetic and the readers alone, in this process, with the threads that a worker would have."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import skbio
+from scipy.spatial.distance import pdist, squareform
+from sklearn.decomposition import PCA
+
+from benchmarks.fits import pcoa_eigenvalues, variances
+from benchmarks.measure import Draw, Row, Rows, measure, relative_error
+from lowdim.numerics import pca, pcoa
+from lowdim.numerics.distances import Metric, distances
+from lowdim.numerics.permanova import permanova
+from lowdim.numerics.wanted import Wanted
+from tests.formats.support import read
+from tests.harness.answers import counts, signal
+
+warnings.simplefilter("ignore")
+
+
+def of_pca(draw: Draw) -> Rows:
+    shapes = [(200_000, 100, 10), (60_000, 784, 50), (200, 20_000, 10), (1000, 20_000, 10), (5000, 5000, 10)]
+    for *shape, kept in shapes:
+        yield from _pca_rows(signal(*draw.near(*shape), draw.number()), kept)
+
+
+def _pca_rows(rows: np.ndarray, kept: int) -> Rows:
+    (count, width), error = rows.shape, partial(relative_error, expected=variances(rows))
+    tall, work = count > 10 * width, f"Solver, {count:,} × {width:,}, k {kept}"
+    ours = measure(lambda: pca.fit(rows, Wanted(kept)).eigenvalues, error)
+    theirs = {
+        solver: measure(lambda solver=solver: PCA(kept, svd_solver=solver).fit(rows).explained_variance_, error)
+        for solver in (["covariance_eigh"] if tall else ["arpack", "randomized"])
+    }
+    best = min(theirs, key=lambda solver: theirs[solver].seconds)
+    yield Row(work, ours, f"`{best}`", theirs[best], "1.3x" if tall else "2x")
+    if tall:
+        yield Row(work, ours, "the bare product", measure(lambda: rows.T @ rows), "or 0.77x")
+
+
+def of_distances(draw: Draw) -> Rows:
+    matrix = squareform(pdist(counts(*draw.near(5000, 80), draw.number()), "braycurtis"))
+    theirs, error = skbio.DistanceMatrix(matrix), partial(relative_error, expected=pcoa_eigenvalues(matrix))
+    ours = measure(lambda: pcoa.fit(matrix**2, Wanted(10)).eigenvalues, error)
+    for method, target in (("eigh", "20x"), ("fsvd", "0.67x")):
+        solve = partial(skbio.stats.ordination.pcoa, theirs, method=method, dimensions=10)
+        yield Row(
+            f"Solver, PCoA of {len(matrix):,}",
+            ours,
+            f"`{method}`",
+            measure(solve, lambda result: error(result.eigvals)),
+            target,
+        )
+    for correction in ("lingoes", "cailliez"):
+        yield Row(
+            f"Solver, PCoA of {len(matrix):,}, `{correction}`",
+            measure(lambda name=correction: pcoa.fit(matrix**2, Wanted(10), name)),
+        )
+    groups = np.arange(len(matrix)) % draw.randint(2, 8)
+    test = partial(skbio.stats.distance.permanova, theirs, groups.tolist(), engine="numba")
+    expected = np.array([test(permutations=1)["test statistic"]])
+    ours = measure(lambda: [permanova(matrix**2, groups, 999, 0).pseudo_f], partial(relative_error, expected=expected))
+    yield Row(f"PERMANOVA, {len(matrix):,} samples, 999 permutations", ours, "scikit-bio", measure(test), "2x")
+
+
+def of_metrics(draw: Draw) -> Rows:
+    shape = draw.near(2000, 2000)
+    for name, level in (("dense", 5), ("95% zeros", 0.037)):
+        table = counts(*shape, draw.number(), level)
+        for metric in get_args(Metric):
+            yield _metric_row(f"`{metric}`, {shape[0]:,} × {shape[1]:,}, {name}", table, metric)
+
+
+def _metric_row(work: str, table: np.ndarray, metric: Metric) -> Row:
+    theirs = partial(pdist, table > 0 if metric == "jaccard" else table, metric)
+    expected = squareform(theirs())
+    ours = measure(
+        partial(distances, table, None, metric), lambda found: np.abs(found - expected).max() / expected.max()
+    )
+    return Row(work, ours, "`pdist`", measure(theirs), "8x")
+
+
+def of_reading(draw: Draw) -> Rows:
+    for shape, labelled in (
+        ((20_000, 250), False),
+        ((20_000, 250), True),
+        ((250, 20_000), True),
+        ((50, 100_000), True),
+    ):
+        frame = pd.DataFrame(signal(*draw.near(*shape), draw.number())).add_prefix("f").add_prefix("s", axis=0)
+        yield _reading_row(frame, labelled)
+
+
+def _reading_row(frame: pd.DataFrame, labelled: bool) -> Row:
+    body = frame.to_csv(index=labelled).encode()
+    error: Callable[[Any], float] = lambda table: float(np.abs(table.values / frame.to_numpy() - 1).max())  # noqa: E731
+    theirs = measure(lambda: pd.read_csv(io.BytesIO(body), index_col=0 if labelled else None), error)
+    work = f"Reading CSV, {len(frame):,} × {frame.shape[1]:,}{', labelled' * labelled} ({len(body) / 1e6:.0f} MB)"
+    return Row(work, measure(partial(read, body), error), "`read_csv`", theirs, "2x")
