@@ -6,6 +6,7 @@ import random
 from benchmarks import fits, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
 from lowdim.budget import Allowance, allowance
+from lowdim.process import reuse_buffers
 from lowdim.settings import Settings
 
 GROUPS = {
@@ -31,6 +32,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
 parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 arguments = parser.parse_args()
+reuse_buffers()
 allowance.set(Allowance(threads=Settings().cores))
 print(f"Seed {arguments.seed}, {Settings().cores} cores\n\n{HEADER}")
 for name in arguments.groups or GROUPS:

@@ -89,7 +89,7 @@ def measure(work: Callable[[], Any], error: Callable[[Any], float] | None = None
     before, times = 0 if pid else megabytes(os.getpid(), "VmRSS"), list[float]()
     while len(times) < 15 and sum(times) < (3 if len(times) > 2 else 6):
         result = None
-        time.sleep(0.05 + min(0.3, times[-1] if times else 0))  # BLAS threads fall asleep, and logs are flushed.
+        time.sleep(min(0.3, times[-1] if times else 0.3))  # BLAS threads fall asleep, and logs are flushed.
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)

@@ -20,6 +20,7 @@ from tests.harness.server import Server, free_port, wait_for
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"MLServer": ["mlserver", "mlserver-sklearn"], "KServe": ["kserve"], "BentoML": ["bentoml"]}
+PACKAGES["lowdim"] = ["--editable", f"{ROOT}[dask]"]  # As users install it: without the peers' libraries.
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def lowdim(**settings: Any) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "store").mkdir()
         Path(folder, "store/cache").symlink_to(_made(ROOT / ".peers/kernels"))  # As on any start but the first.
-        with Server(Path(folder, "store"), **settings) as server:
+        with Server(Path(folder, "store"), program=_environment("lowdim").with_name("lowdim"), **settings) as server:
             yield server
 
 
@@ -59,7 +60,10 @@ def _environment(name: str) -> Path:
     folder = ROOT / ".peers" / name.lower()
     if not (folder / "installed").exists():
         venv.create(folder, with_pip=True)
-        shared = [f"{package}=={version(package)}" for package in ("numpy", "scipy", "scikit-learn")]
+        shared = [
+            f"{package}=={version(package)}"
+            for package in ("numpy", "scipy", "scikit-learn")[: 2 if name == "lowdim" else 3]
+        ]
         subprocess.run(
             [folder / "bin/pip", "install", "-q", *PACKAGES[name], *shared, "httptools", "uvloop"], check=True
         )

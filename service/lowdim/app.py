@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from lowdim.compute.runner import Runner
 from lowdim.compute.scratch import Scratch
+from lowdim.process import reuse_buffers
 from lowdim.settings import Settings
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def create() -> "ASGIApp":
+    reuse_buffers()
     settings = Settings()
     scratch = Scratch(settings.data_dir)
     tempfile.tempdir = str(scratch.path)

@@ -53,6 +53,14 @@ class Blob:
         with self.content.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
+    def find(self, mark: bytes, start: int, end: int) -> int:
+        """Its first place, or `end`."""
+        for at in range(start, end, 16 * CHUNK):
+            if (found := self.data.find(mark, at, min(end, at + 16 * CHUNK))) >= 0:
+                return found
+            self.release()
+        return end
+
     def release(self) -> None:
         """Drop the mapped pages that have been read, so that a pass over a long file stays flat in memory."""
         if isinstance(self.data, mmap.mmap):
@@ -71,16 +79,21 @@ def _adopt(path: Path) -> Blob:
     return Blob(path.rename(path.with_name(f"{os.getpid()}-{path.name}")), owned=True)
 
 
-class Spool(io.RawIOBase):
-    """Collects a blob: in memory while it is small."""
+class Spool:
+    """Collects a blob: in memory while it is small. It is enough of a file for zipfile and Arrow."""
+
+    closed = False
 
     def __init__(self, in_memory: int = IN_MEMORY) -> None:
         self.size, self._in_memory = 0, in_memory
         self._pieces: list[bytes] = []
         self._file: BinaryIO | None = None
 
-    def writable(self) -> bool:
-        return True
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
     def tell(self) -> int:
         return self.size
@@ -93,6 +106,9 @@ class Spool(io.RawIOBase):
         else:
             (self._file or self._roll_over()).write(piece)
         return size
+
+    def write_all(self, pieces: list[bytes]) -> None:
+        self.write(b"".join(pieces))
 
     def finish(self) -> Blob:
         if self._file is None:

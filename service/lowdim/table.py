@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self, overload
 
 import numpy as np
@@ -43,6 +44,7 @@ class Numbered(Sequence[str]):
         return np.arange(numbers.start, numbers.stop, numbers.step) if isinstance(numbers, range) else numbers
 
 
+@lru_cache(64)
 def numbered(count: int, start: int = 0) -> Numbered:
     return Numbered(range(start, start + count))
 
@@ -125,7 +127,7 @@ def as_text(column: Column) -> list[str | None]:
     return [None if value != value else str(value).removesuffix(".0") for value in column.tolist()]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Table:
     """Numbers under `columns`, NaN where missing, and further columns of any kind in `metadata`."""
 

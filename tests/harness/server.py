@@ -58,7 +58,7 @@ def refused(reply, status, code, *mentions):
 class Server:
     """Keyword arguments become LOWDIM_* settings."""
 
-    def __init__(self, folder, *arguments, wait=True, environment=None, **settings):
+    def __init__(self, folder, *arguments, wait=True, program=LOWDIM, **settings):
         self.folder, self.port = Path(folder), free_port()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.url, self.log = (
@@ -70,8 +70,8 @@ class Server:
         ours = {f"LOWDIM_{name.upper()}": str(value) for name, value in {"data_dir": folder, **settings}.items()}
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [LOWDIM, "serve", "--port", str(self.port), *arguments],
-                env=inherited | ours | (environment or {}),
+                [program, "serve", "--port", str(self.port), *arguments],
+                env=inherited | ours,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,

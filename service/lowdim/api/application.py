@@ -35,7 +35,7 @@ def build(service: Service) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         await service.background.sweep()
-        chores = [asyncio.create_task(service.background.keep_sweeping()), asyncio.create_task(_watch_load(service))]
+        chores = [asyncio.create_task(service.background.keep_sweeping()), asyncio.create_task(_watch(service))]
         await service.runner.until_warm()
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
         yield {"service": service}
@@ -53,7 +53,7 @@ def build(service: Service) -> ASGIApp:
         exception_handlers={HTTPException: _no_route},
     )
     app.prefix = service.settings.root_path
-    return Gate(app, service.settings)
+    return Gate(app, service.settings, [route for route in ROUTES if route.name in ("transform", "infer")])
 
 
 async def _no_route(request: Request, error: Any) -> Response:
@@ -71,8 +71,9 @@ async def _no_route(request: Request, error: Any) -> Response:
     return response
 
 
-async def _watch_load(service: Service) -> None:
+async def _watch(service: Service) -> None:
     while True:
+        service.receiver.end_stalled()
         metrics.running.set(service.runner.running)
         metrics.waiting.set(service.runner.admission.waiting)
         await asyncio.sleep(0.25)

@@ -1,6 +1,7 @@
 """Bodies in and out, without holding a large one in memory or waiting for the disk on the event loop."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,51 +16,68 @@ from lowdim.spool import IN_MEMORY, Blob, Spool
 WRITE_SIZE = 2**21
 
 
-async def receive_body(request: Request, settings: Settings, require_room: Callable[[], None]) -> Blob:
-    declared = int(request.scope["by_name"].get("content-length", 0))
-    _require_within(declared, settings)
-    if declared > IN_MEMORY:
-        require_room()
-    pieces: list[bytes] = []
-    size, flushed, more = 0, 0, True
-    spool: Spool | None = None
-    writing: asyncio.Future[None] | None = None
-    try:
-        while more:
-            piece, more = await _next_piece(request, settings)
+class Receiver:
+    def __init__(self, settings: Settings, require_room: Callable[[], None]) -> None:
+        self._limit, self._patience = settings.max_body_bytes, settings.upload_timeout_seconds
+        self._require_room = require_room
+        self._waiting: dict[asyncio.Task[Any] | None, float] = {}
+
+    async def body(self, request: Request) -> Blob:
+        declared = int(request.scope["by_name"].get("content-length", 0))
+        self._require_within(declared)
+        if declared > IN_MEMORY:
+            self._require_room()
+        pieces, size, more = [], 0, True
+        while more and size <= (IN_MEMORY if declared <= IN_MEMORY else 0):
+            piece, more = await self._next(request)
             pieces.append(piece)
-            _require_within(size := size + len(piece), settings)
-            if max(size, declared) > IN_MEMORY and (size - flushed >= WRITE_SIZE or not more):
-                spool = spool or Spool(in_memory=0)
-                if writing:
-                    await writing
-                writing = asyncio.get_running_loop().run_in_executor(None, spool.writelines, pieces)
-                pieces, flushed = [], size
-    finally:
-        if writing:
-            await writing
-    return spool.finish() if spool else Blob(b"".join(pieces))
+            self._require_within(size := size + len(piece))
+        return await self._spooled(request, pieces, size) if more else Blob(b"".join(pieces))
 
+    async def _spooled(self, request: Request, pieces: list[bytes], size: int) -> Blob:
+        """A thread writes each batch while the next one comes in."""
+        spool, written, more = Spool(in_memory=0), 0, True
+        writing: asyncio.Future[None] | None = None
+        try:
+            while more:
+                piece, more = await self._next(request)
+                pieces.append(piece)
+                self._require_within(size := size + len(piece))
+                if size - written >= WRITE_SIZE or not more:
+                    await (writing or asyncio.sleep(0))
+                    writing = asyncio.get_running_loop().run_in_executor(None, spool.write_all, pieces)
+                    pieces, written = [], size
+        finally:
+            await (writing or asyncio.sleep(0))
+        return spool.finish()
 
-async def _next_piece(request: Request, settings: Settings) -> tuple[bytes, bool]:
-    try:
-        async with asyncio.timeout(settings.upload_timeout_seconds):
+    async def _next(self, request: Request) -> tuple[bytes, bool]:
+        self._waiting[task := asyncio.current_task()] = time.monotonic()
+        try:
             message = await request.receive()
-    except TimeoutError:
-        raise UploadTimeout(
-            f"No data came for {settings.upload_timeout_seconds:g} seconds. Send the body again."
-        ) from None
-    if message["type"] == "http.disconnect":
-        raise ClientDisconnect
-    return message.get("body", b""), message.get("more_body", False)
+        except asyncio.CancelledError:
+            if task is None or task in self._waiting or task.uncancel():
+                raise
+            raise UploadTimeout(f"No data came for {self._patience:g} seconds. Send the body again.") from None
+        finally:
+            self._waiting.pop(task, None)
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return message.get("body", b""), message.get("more_body", False)
 
+    def end_stalled(self) -> None:
+        """Called a few times a second: a timer for each read would cost a small request a tenth of its time."""
+        for task, since in list(self._waiting.items()):
+            if task and time.monotonic() - since > self._patience:
+                del self._waiting[task]
+                task.cancel()
 
-def _require_within(size: int, settings: Settings) -> None:
-    if size > settings.max_body_bytes:
-        raise TooLarge(
-            f"The body is over the limit of {settings.max_body_bytes:,} bytes. "
-            "Send it as npy or Parquet, in parts to an updatable model, or from a source."
-        )
+    def _require_within(self, size: int) -> None:
+        if size > self._limit:
+            raise TooLarge(
+                f"The body is over the limit of {self._limit:,} bytes. "
+                "Send it as npy or Parquet, in parts to an updatable model, or from a source."
+            )
 
 
 def respond(
@@ -69,7 +87,7 @@ def respond(
     status: int = 200,
 ) -> Response:
     if len(held := [blob.content for blob in body if isinstance(blob.content, bytes)]) == len(body):
-        return Response(b"".join(held), status, headers, media_type)
+        return Response(b"".join(held), status, headers or None, media_type)
     length = {"content-length": str(sum(blob.size for blob in body))}
     return StreamingResponse(_chunks(body), status, {**(headers or {}), **length}, media_type)
 

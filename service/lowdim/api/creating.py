@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -34,8 +33,7 @@ async def create(request: Request, operation: Operation[Created], parent: Packed
     if prefers_async(request):
         return await as_job(service, partial(_job, service, operation, call, retry, earlier), retry)
     if not earlier:
-        with closing(call.body):
-            created = await service.run(operation, call, request)
+        created = await service.run(operation, call, request)
         if not (earlier := await _store(service, created, retry)):
             entry = Entry(
                 created.model.summary.id, created.model.summary_json, [created.alias] if created.alias else []
@@ -55,8 +53,7 @@ async def _job(
     report: Callable[[float], None],
 ) -> None:
     if not earlier:
-        with closing(call.body):
-            created = await service.run(operation, call, None, report)
+        created = await service.run(operation, call, None, report)
         if created.model.summary.id is None:
             raise InvalidOption("A job has only its stored model to give. Leave out store=false, or the Prefer header.")
         earlier = await _store(service, created, retry, job_id)

@@ -7,6 +7,7 @@ import random
 import re
 import time
 from asyncio import CancelledError
+from collections.abc import Sequence
 from functools import lru_cache
 from ipaddress import ip_address
 
@@ -16,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lowdim import log
 from lowdim.api import metrics, problems
 from lowdim.api.access import Access, foreign_origin
+from lowdim.api.routing import Route
 from lowdim.errors import Unavailable, as_problem
 from lowdim.formats import model_file
 from lowdim.formats.writers import ENCODERS
@@ -32,7 +34,9 @@ _BINARY = (
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, busiest: Sequence[Route]) -> None:
+        """The `busiest` routes are called directly: FastAPI's own layers have nothing to do for them."""
+        self._busiest = busiest
         self._app, self._access, self._prefix = app, Access(settings), settings.root_path
         self._with_cors = self._access.with_cors(self._guarded)
         excluded = (*DEFAULT_EXCLUDED_CONTENT_TYPES, *_BINARY)
@@ -80,7 +84,7 @@ class Gate:
             if scope["method"] == "OPTIONS" and "access-control-request-method" in scope["by_name"]:
                 raise foreign_origin()
             scope["read_only"] = self._access.check(scope["method"], scope["path"], scope["by_name"])
-            await self._app(scope, receive, send)
+            await self._destination(scope)(scope, receive, send)
         except (Exception, CancelledError) as error:  # uvicorn cancels what outlasts the drain.
             problem = (
                 Unavailable("The server is stopping. Send the request again.")
@@ -89,6 +93,13 @@ class Gate:
             )
             if not scope.get("answered"):
                 await problems.answer(problem, scope)(scope, receive, send)
+
+    def _destination(self, scope: Scope) -> ASGIApp:
+        for route in self._busiest:
+            if scope["method"] in (route.methods or ()) and (found := route.path_regex.match(scope["path"])):
+                scope["route"], scope["path_params"] = route, found.groupdict()
+                return route.app
+        return self._app
 
 
 @lru_cache(1024)
@@ -106,13 +117,5 @@ def _record(scope: Scope, request_id: str, status: int, seconds: float) -> None:
         getattr(scope.get("route"), "path", "none"),
     )
     metrics.observe(method, route, status, seconds)
-    log.event(
-        "request",
-        request_id=request_id,
-        method=method,
-        route=route,
-        status=status,
-        ms=round(1000 * seconds, 2),
-        model_id=scope.get("model_id"),
-        code=scope.get("problem"),
-    )
+    asked = {"event": "request", "request_id": request_id, "method": method, "route": route, "status": status}
+    log.soon(asked | {"ms": int(1e5 * seconds) / 100, "model_id": scope.get("model_id"), "code": scope.get("problem")})

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -13,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from lowdim.api.background import Background
-from lowdim.api.bodies import receive_body, respond
+from lowdim.api.bodies import Receiver, respond
 from lowdim.budget import Outgrown, unheard
 from lowdim.compute.cluster import map_parts
 from lowdim.compute.runner import Runner
@@ -36,6 +35,7 @@ FIT, ROWS, WHOLE = ("fit",), ("fit", "rows"), ("fit", "rows", "growth")
 class Service:
     def __init__(self, settings: Settings, scratch: Scratch, runner: Runner, database: Database) -> None:
         self.settings, self.runner, self.database, self._scratch = settings, runner, database, scratch
+        self.receiver = Receiver(settings, runner.admission.require_room)
         self.catalog = Catalog(database, settings.data_dir)
         self.background = Background(database, scratch)
         self._places = Places(settings.sources, settings.sinks, partial(map_parts, settings.dask_scheduler))
@@ -53,7 +53,7 @@ class Service:
         if request.scope["method"] in ("POST", "PUT"):
             if headers.get("content-encoding", "gzip").lower() not in ("gzip", "x-gzip", "identity"):
                 raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
-            body = await receive_body(request, self.settings, self.runner.admission.require_room)
+            body = await self.receiver.body(request)
         places = None if request.scope["read_only"] else self._places
         return Call(
             body, headers.get("content-type", ""), query_of(request), headers.get("accept", ""), model, places, argument
@@ -66,7 +66,7 @@ class Service:
         caller: Request | None,
         report: Callable[[float], None] = unheard,
     ) -> Result:
-        """Inline if it is small, else in a worker, where it stops if its `caller` hangs up."""
+        """Inline if it is small, else in a worker, where it stops if its `caller` hangs up. It uses up the body."""
         try:
             try:
                 return self.runner.inline(operation, call)
@@ -77,15 +77,15 @@ class Service:
             with self.runner.admission.reserve():
                 return await _while_connected(caller, self.runner.offload(operation, call, need, report))
         except ModelNeeded as needed:
-            reference = needed.reference
-        other = await self.catalog.load(await self.catalog.resolve(reference), ROWS)
-        return await self.run(operation, replace(call, references={reference: other}), caller, report)
+            other = await self.catalog.load(await self.catalog.resolve(needed.reference), ROWS)
+            return await self.run(operation, replace(call, references={needed.reference: other}), caller, report)
+        finally:
+            call.body.close()
 
     async def answer(
         self, request: Request, operation: Operation[Reply], call: Call, headers: dict[str, str] | None = None
     ) -> Response:
-        with closing(call.body):
-            return as_response(await self.run(operation, call, request), headers)
+        return as_response(await self.run(operation, call, request), headers)
 
     def close(self) -> None:
         self.runner.close()

@@ -1,6 +1,5 @@
 """A worker process: it runs one function at a time for its server, and ends with it."""
 
-import ctypes
 import gc
 import io
 import os
@@ -16,6 +15,7 @@ from typing import Any
 
 from lowdim.budget import Allowance, Restart, allowance
 from lowdim.errors import as_problem
+from lowdim.process import give_back_memory, reuse_buffers
 from lowdim.spool import Blob
 
 IDLE_SECONDS = 2
@@ -32,6 +32,7 @@ def main(descriptor: int, warm_up: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal to the whole group must let the server drain.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_server, daemon=True).start()
+    reuse_buffers()
     server = Connection(descriptor)
     steps: Iterator[None] = pkgutil.resolve_name(warm_up)()
     next(steps)
@@ -41,7 +42,8 @@ def main(descriptor: int, warm_up: str) -> None:
         while not server.poll() and next(steps, False) is None:
             gc.freeze()
         if not server.poll(IDLE_SECONDS):
-            _return_memory()
+            gc.collect()
+            give_back_memory()
         _send(server, *_outcome(server, *server.recv()))
 
 
@@ -63,13 +65,6 @@ def _send(server: Connection, kind: str, value: Any) -> None:
 def _end_with_server() -> None:
     os.read(sys.stdin.fileno(), 1)  # Nothing is ever written: this returns when the server's end closes.
     os._exit(0)
-
-
-def _return_memory() -> None:
-    gc.collect()
-    sys.modules["pyarrow"].default_memory_pool().release_unused()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from lowdim.budget import Allowance, Restart, allowance, as_granted, report
 from lowdim.errors import Problem, Unavailable
-from lowdim.numerics.parallel import spread
+from lowdim.numerics.parallel import ahead, blas
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -25,9 +25,11 @@ def map_parts(scheduler: str | None, function: Callable[[Part], Result], parts: 
 
 
 def _on_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-    step = 4 * allowance.get().threads
-    for start in range(0, len(parts), step):
-        yield from spread(function, parts[start : start + step])
+    if len(parts) == 1:  # It has all the threads to itself.
+        yield function(parts[0])
+        return
+    with blas().limit(limits=1):
+        yield from ahead(function, parts)
 
 
 def _on_dask(scheduler: str, function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:

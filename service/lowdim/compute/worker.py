@@ -17,10 +17,6 @@ from lowdim.errors import TooLarge, Unavailable
 ENVIRONMENT = {
     # NumPy and SciPy each have a BLAS, whose idle threads would otherwise spin for 30 ms against the other's.
     "OPENBLAS_THREAD_TIMEOUT": "20",
-    # Temporaries of a few megabytes are reused, in place of being mapped and zeroed again for each block.
-    "MALLOC_MMAP_THRESHOLD_": str(2**24),
-    "MALLOC_TRIM_THRESHOLD_": str(2**26),
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 LIBRARIES = 320 * 2**20  # What a worker may hold beside its work.
 

@@ -29,6 +29,7 @@ NUMBERS = {int, float, type(None)}
 
 _LIST = rb"\s*(?=\[\s*[\[0-9-])"
 _DATA, _BARE = re.compile(rb'"data"\s*:' + _LIST), re.compile(_LIST)
+_ONLY_DATA = re.compile(rb'(\{"data": ?)?(?=\[\[)')
 _NESTED = re.compile(rb"\[\s*\[")
 _AFTER_ROW, _AFTER_NUMBER = re.compile(rb"\]\s*,"), re.compile(rb",")
 
@@ -76,9 +77,7 @@ def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
     data, token = blob.data, secrets.token_hex(8) if blob.size > SMALL else ""
     for found in [] if not token else [bare] if (bare := _BARE.match(data)) else islice(_DATA.finditer(data), 2):
         start = found.end()
-        stop = data.find(b'"', start) % (blob.size + 1)
-        end = data.rfind(b"]", start, data.find(b"}", start, stop) % (stop + 1)) + 1
-        blob.release()
+        end = data.rfind(b"]", start, blob.find(b"}", start, blob.find(b'"', start, blob.size))) + 1
         if not end or re.match(rb"\s*,\s*\[", data[end : end + 64]):  # A row with text in it follows.
             continue
         rest = blob.size - (end - start)
@@ -94,6 +93,14 @@ def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
             return value
     claim(memory=16 * blob.size, seconds=blob.size * 2e-8)
     return loads(memoryview(data))
+
+
+def bare_rows(body: bytes) -> Array | None:
+    """The numbers of {"data": [[…]]} or [[…]] with nothing else in it, which is most of what `transform` gets."""
+    if not (found := _ONLY_DATA.match(body)) or not body.endswith(b"]}" if found[1] else b"]"):
+        return None
+    claim(seconds=len(body) * 2e-9)
+    return accelerated(body[found.end() : -1] if found[1] else body)
 
 
 def loads(text: bytes | memoryview, *, located: bool = True) -> Any:
@@ -116,8 +123,8 @@ def accelerated(chunk: bytes) -> Array | None:
         widths, numbers = set(map(len, rows)), np.frombuffer(rows.as_buffer(of_type="d"))
     except (ValueError, TypeError, RuntimeError):
         return None
-    flat_rows = np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("[")) == len(rows) + 1
-    return numbers.reshape(len(rows), -1) if flat_rows and len(widths) == 1 and len(numbers) else None
+    lists = chunk.count(b"[") if len(chunk) < SMALL else np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("["))
+    return numbers.reshape(len(rows), -1) if lists == len(rows) + 1 and len(widths) == 1 and len(numbers) else None
 
 
 def flat_numbers(data: Any) -> Array:

@@ -5,13 +5,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lowdim.budget import allowance, claim
+from lowdim.budget import claim
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.formats import triangle
 from lowdim.formats.cells import FORMULA, grid_of_cells, grid_of_rows
@@ -19,7 +18,7 @@ from lowdim.formats.dialect import DELIMITERS, decoded, find_decimal, find_delim
 from lowdim.formats.grid import Grid, Purpose, Sheet
 from lowdim.formats.header import Row, find_header, is_comment, is_number, trimmed
 from lowdim.models.options import Reading
-from lowdim.numerics.parallel import spread
+from lowdim.numerics.parallel import ahead
 from lowdim.spool import Blob, spooled
 from lowdim.table import Array
 
@@ -129,10 +128,10 @@ class _Body:
         return min(int(1.05 * (sample.count(b"\n") + 1) * rest / max(1, len(sample))), rest // self.width) + 1
 
     def blocks(self) -> Iterator[Grid]:
-        spans = self._spans()
-        while some := list(islice(spans, 4 * allowance.get().threads)):
-            yield from spread(self._grid, some)
-            self.blob.release()
+        for number, grid in enumerate(ahead(self._grid, self._spans()), 1):
+            yield grid
+            if number % 8 == 0:
+                self.blob.release()
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Runs of whole rows. A line end inside quotes is no row's end."""
@@ -198,7 +197,7 @@ def _regular_cells(block: bytes, delimiter: str, width: int) -> pa.Array | None:
         if not _quotes_wrap_cells(data, quotes, ord(delimiter)):
             return None
         ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
-    line_ends = data[ends] == _NEWLINE
+    line_ends = data.take(ends) == _NEWLINE
     if len(ends) != width * np.count_nonzero(line_ends) or not line_ends[width - 1 :: width].all():
         return None
     offsets = np.concatenate([[0], ends + 1], dtype=np.int32, casting="same_kind")

@@ -13,9 +13,11 @@ from lowdim.errors import InvalidOption, InvalidTable, MalformedBody, TooLarge, 
 from lowdim.formats import arrow, json, multipart, npy, text, xlsx
 from lowdim.formats.dialect import decoded
 from lowdim.formats.grid import Purpose, Sheet
+from lowdim.formats.json_text import bare_rows
 from lowdim.models.features import Expected
 from lowdim.models.options import Reading
 from lowdim.spool import CHUNK, Blob, spooled
+from lowdim.table import Table, numbered
 
 Reader = Callable[[Any, Reading, Purpose], Sheet]
 
@@ -28,6 +30,7 @@ BY_MAGIC: dict[bytes, Reader] = {
 }
 FORMATS = "JSON, CSV, TSV, xlsx, Parquet, Arrow or npy"
 
+_MAY_BE_JSON = ("application/json", "", "application/x-www-form-urlencoded")
 _MAGIC = re.compile(b"|".join(map(re.escape, BY_MAGIC)))
 _JSON_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
 # Windows calls a CSV file vnd.ms-excel, and curl calls anything a form.
@@ -88,6 +91,17 @@ def unpack(body: Blob, content_type: str) -> Upload:
     metadata = document.rest.pop("metadata", None)
     metadata = None if metadata is None else Payload(_document(metadata), json.read)
     return Upload(None if document.data is None else payload, metadata, document=document.rest)
+
+
+def bare_table(body: Blob, content_type: str) -> Table | None:
+    """A small JSON body of numbers alone leaves nothing to find out or decide. None for any other."""
+    if (
+        content_type in _MAY_BE_JSON
+        and isinstance(body.content, bytes)
+        and (rows := bare_rows(body.content)) is not None
+    ):
+        return Table(rows, numbered(len(rows)), numbered(rows.shape[1]))
+    return None
 
 
 def identify(blob: Blob, media_type: str = "") -> Payload:

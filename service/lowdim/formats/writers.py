@@ -21,24 +21,23 @@ from lowdim.spool import Blob, Spool
 from lowdim.table import Array, Column, Table
 
 BATCH_CELLS = 2**18
+_JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
 _FORMULA = re.compile(f"(?!{NUMBER}$){FORMULA}")
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]|^#')
 
 
 def dumps(value: Any) -> bytes:
     """JSON with every digit, and null for NaN."""
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z)
+    return orjson.dumps(value, option=_JSON_OPTIONS)
 
 
 def write_json(tables: Iterable[Table]) -> list[Blob]:
-    index, data = Spool(), Spool()
-    for number, table in enumerate(_in_batches(tables, 4e-8)):
-        if not number:
-            index.write(b'{"columns":%b,"index":[' % dumps([*table.columns, *table.metadata]))
-            data.write(b'],"data":[')
-        rows = _python_rows(table) if table.metadata else _numbers(table)
-        index.write(b"," * bool(number) + dumps(list(table.index))[1:-1])
-        data.write(b"," * bool(number) + dumps(rows)[1:-1])
+    index, data, comma = Spool(), Spool(), b""
+    for table in _in_batches(tables, 4e-8):
+        head = comma or b'{"columns":%b,"index":[' % dumps([*table.columns, *table.metadata])
+        index.write(head + dumps(list(table.index))[1:-1])
+        data.write((comma or b'],"data":[') + dumps(_python_rows(table) if table.metadata else _numbers(table))[1:-1])
+        comma = b","
     data.write(b"]}")
     return [index.finish(), data.finish()]
 

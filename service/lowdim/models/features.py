@@ -120,7 +120,7 @@ def screen(table: Table, policy: Missing, cure: str = FIT_CURE) -> tuple[Table, 
     """The rows that take part, their missing cells (None if there are none), and each feature's count of those."""
     missing = find_missing(table)
     if missing is None:
-        return table, None, np.zeros(len(table.columns), dtype=np.int64)
+        return table, None, np.zeros(table.values.shape[1], np.int64)
     counts = missing.sum(axis=0)
     if counts.max() == len(table) > 1 and cure == FIT_CURE:
         at = table.index[0], table.columns[int(counts.argmax())]
@@ -141,16 +141,19 @@ def find_missing(table: Table) -> Array | None:
     """Marks the missing cells, and refuses numbers that are too large to square."""
     values = table.values
 
-    def ordinary(block: Array) -> bool:
-        return float(block.min()) > -LARGEST and float(block.max()) < LARGEST
-
-    if not values.size or all(each(ordinary, [values[at] for at in row_blocks(values.shape)])):
+    if all(each(lambda at: _is_ordinary(values[at]), row_blocks(values.shape))):
         return None
     if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
         at = table.locate(extreme)
         raise InvalidTable(f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers.", *at)
     missing: Array = np.isnan(values)
-    return missing
+    return missing if missing.any() else None
+
+
+def _is_ordinary(block: Array) -> bool:
+    """One fast pass. NaN fails the comparison too."""
+    squares = np.vdot(block, block) if block.flags.c_contiguous else np.einsum("ij,ij->", block, block)
+    return float(squares) < LARGEST**2
 
 
 def require_samples(count: int, dropped: int = 0) -> None:

@@ -63,7 +63,7 @@ def inverse_transform(fit: Pca, table: Table) -> Table:
 
 
 def _finite(values: Array, table: Table) -> Array:
-    if not (finite := np.isfinite(values)).all():
+    if np.count_nonzero(finite := np.isfinite(values)) < values.size:
         row = table.index[int(np.all(finite, axis=1).argmin())]
         raise InvalidTable(f"Row {quoted(row)} lies so far out that its result overflows. Check its units.", row)
     return values

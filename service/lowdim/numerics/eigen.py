@@ -11,7 +11,7 @@ from lowdim.table import Array
 Operator = Callable[[Array], Array]
 """Multiplies each row of a block by the symmetric matrix."""
 
-DIRECT_SIZE = 400  # Up to here LAPACK finds every eigenpair as fast as Krylov finds ten.
+DIRECT_SIZE = 400  # Up to here LAPACK finds every eigenvalue as fast as Krylov finds ten.
 RESIDUAL = 1e-10  # Relative to each eigenvalue. Its error goes as the square of this.
 ROUNDING = 2e-14  # Relative to the operator's norm: what multiplying by it can resolve.
 
@@ -30,25 +30,34 @@ def leading(
     operator: Operator, matrix: Callable[[], Array], size: int, count: int, *, watch: float | None = None
 ) -> Eigen:
     """The `count` largest signed eigenpairs: by Krylov where that is cheaper and converges, else by LAPACK."""
-    return krylov(operator, size, count, watch=watch) or direct(matrix())
+    return krylov(operator, size, count, watch=watch) or direct(matrix(), count)
 
 
 def leading_of(matrix: Array, count: int) -> Eigen:
     return leading(lambda block: block @ matrix, lambda: matrix, len(matrix), count)
 
 
-def direct(matrix: Array) -> Eigen:
-    values, vectors = scipy.linalg.eigh(matrix.T, driver="evd", check_finite=False)
+def direct(matrix: Array, count: int) -> Eigen:
+    """Every eigenvalue, from one reduction to tridiagonal form. Few eigenvectors then cost next to nothing."""
+    size, lapack = len(matrix), scipy.linalg.lapack
+    if size < 100 or 5 * count > size:
+        values, vectors = scipy.linalg.eigh(matrix.T, driver="evd", check_finite=False)
+        return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
+    unit = float(np.abs(matrix.diagonal()).max())
+    reflectors, diagonal, beside, taus, _ = lapack.dsytrd(matrix.T / unit, lower=1, lwork=64 * size, overwrite_a=1)
+    values = scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf") * unit
+    _, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - count, size - 1))
+    vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], taus, vectors[1:], 64 * (count + 65))[0]
     return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
 
 
 def block_width(count: int) -> int:
     """At least `count`, so that a tie across all the wanted eigenvalues is still found whole."""
-    return 8 * ((count + 11) // 8)
+    return max(8, 4 * ((count + 5) // 4))
 
 
 def suits_krylov(size: int, count: int) -> bool:
-    return size > max(DIRECT_SIZE, 16 * block_width(count))
+    return size > max(DIRECT_SIZE, 40 * block_width(count))
 
 
 def krylov(
@@ -61,7 +70,7 @@ def krylov(
     if not suits_krylov(size, count):
         return None
     width = block_width(count)
-    capacity = width * min(most_steps, size // 2 // width)
+    capacity = width * min(most_steps, size // 3 // width)
     basis, images = np.empty((2, capacity, size))
     projected = np.zeros((capacity, capacity))
     block = np.random.default_rng(0).uniform(-1, 1, (width, size))
@@ -74,9 +83,11 @@ def krylov(
         block = np.divide(block, unit, out=images[new])
         projected[new, :end] = block @ basis[:end].T
         if end >= next_check or end == capacity:
-            if found := _converged(basis[:end], images[:end], projected[:end, :end], count, watch):
+            found, excess = _ritz(basis[:end], images[:end], projected[:end, :end], count, watch)
+            if excess <= 1:
                 return Eigen(found.values * unit, found.vectors, found.lowest * unit)
-            next_check = end + 30 * end**3 // size**2 // width  # A check should not cost more than the steps.
+            # A check costs about a step, and a step seldom gains two digits.
+            next_check = end + max(width * int(np.log10(excess) / 1.5), 30 * end**3 // size**2 // width)
     return None
 
 
@@ -94,7 +105,8 @@ def _orthonormal_rows(block: Array) -> Array:
     return rows
 
 
-def _converged(basis: Array, images: Array, projected: Array, count: int, watch: float | None) -> Eigen | None:
+def _ritz(basis: Array, images: Array, projected: Array, count: int, watch: float | None) -> tuple[Eigen, float]:
+    """The best eigenpairs in the basis, and their worst residual as a multiple of what is allowed."""
     values, weights = np.linalg.eigh(projected)
     chosen = np.r_[len(values) - 1 - np.arange(count), 0]
     values, weights = values[chosen], weights[:, chosen].T
@@ -102,9 +114,8 @@ def _converged(basis: Array, images: Array, projected: Array, count: int, watch:
     residuals = np.linalg.norm(weights @ images - values[:, None] * vectors, axis=1)
     tolerance = RESIDUAL * np.abs(values) + ROUNDING * np.abs(values).max()
     undecided = watch is not None and values[-1] - residuals[-1] < watch * values[0] <= values[-1]
-    if undecided or (residuals > tolerance)[:-1].any():
-        return None
-    return Eigen(values[:-1], vectors[:-1].T, float(values[-1]))
+    excess = max(float((residuals / (tolerance + 1e-300))[:-1].max()), 2 * float(undecided))
+    return Eigen(values[:-1], vectors[:-1].T, float(values[-1])), excess
 
 
 def signs(vectors: Array) -> Array:

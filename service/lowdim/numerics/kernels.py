@@ -1,7 +1,7 @@
 """The loops that BLAS cannot do, compiled by Numba. Only workers import this.
 
-Each inner loop runs across outputs, not along a sum, so it vectorises without reordering any arithmetic: a pair of
-rows gives the same bits in any tile.
+A distance kernel's inner loop runs across outputs, not along a sum, so it vectorises without reordering any
+arithmetic: a pair of rows gives the same bits in any tile.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ import numpy as np
 
 from lowdim.table import Array
 
+SPAN = 128
 DEPTH = 8  # Features folded into the output at each pass. Callers pad to a multiple with zeros.
 
 Function = TypeVar("Function")
@@ -93,23 +94,29 @@ def hamming(rows: Array, others: Array, out: Array) -> None:
 
 
 @_compile
-def within_groups(squared: Array, groups: Array, weights: Array, start: int, stop: int, out: Array) -> None:
-    """For each grouping (a column of `groups`), add the weighted squared distances from these rows to earlier mates."""
-    sums = np.empty(groups.shape[1])
-    for i in range(start, stop):
-        mine = groups[i]
-        sums[:] = 0
-        for j in range(0, i - 3, 4):
-            d0, d1, d2, d3 = squared[i, j], squared[i, j + 1], squared[i, j + 2], squared[i, j + 3]
-            theirs = groups[j : j + 4]
-            for g in range(len(sums)):
-                low = (d0 if theirs[0, g] == mine[g] else 0.0) + (d1 if theirs[1, g] == mine[g] else 0.0)
-                high = (d2 if theirs[2, g] == mine[g] else 0.0) + (d3 if theirs[3, g] == mine[g] else 0.0)
-                sums[g] += low + high
-        for g in range(len(sums)):
-            for j in range(i - i % 4, i):
-                sums[g] += squared[i, j] if groups[j, g] == mine[g] else 0.0
-            out[g] += sums[g] * weights[mine[g]]
+def within_groups(squared: Array, groups: Array, weights: Array, start: int, out: Array) -> None:
+    """For each grouping (a column of `groups`), add the weighted squares from SPAN samples to their later mates.
+
+    Eight samples have 256 subsets. With a row's sum over each, a grouping costs one look-up for eight pairs.
+    """
+    count, groupings = groups.shape
+    members = np.zeros((groupings, len(weights), SPAN // 8), np.uint8)
+    for j in range(min(SPAN, count - start)):
+        for g in range(groupings):
+            members[g, groups[start + j, g], j // 8] |= 1 << j % 8
+    sums = np.zeros((SPAN // 8, 256))
+    for i in range(start + 1, count):
+        for j in range(SPAN):
+            square, size = squared[i, start + j] if start + j < i else 0.0, 1 << j % 8
+            without, with_it = sums[j // 8, :size], sums[j // 8, size : 2 * size]
+            for subset in range(size):
+                with_it[subset] = without[subset] + square
+        for g in range(groupings):
+            mine, even, odd = groups[i, g], 0.0, 0.0
+            for at in range(0, SPAN // 8, 2):
+                even += sums[at, members[g, mine, at]]
+                odd += sums[at + 1, members[g, mine, at + 1]]
+            out[g] += (even + odd) * weights[mine]
 
 
 def load() -> Iterator[None]:
@@ -118,4 +125,4 @@ def load() -> Iterator[None]:
     for kernel in (cityblock, sqeuclidean, chebyshev, canberra, hamming):
         kernel(square, square, square.copy())
         yield
-    within_groups(square, square.astype(np.int64), np.ones(1), 0, 0, np.zeros(DEPTH))
+    within_groups(square, square.astype(np.uint32), np.ones(1), 0, np.zeros(DEPTH))

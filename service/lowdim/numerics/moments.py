@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import scipy.linalg
 
-from lowdim.budget import claim
+from lowdim.budget import allowance, claim
 from lowdim.numerics.parallel import in_shares, row_blocks
 from lowdim.table import Array
 
@@ -61,8 +61,9 @@ class Moments:
                 products += np.einsum("ij,ij->j", shifted, shifted) if diagonal else shifted.T @ shifted
             return sums, products
 
-        blocks = row_blocks(rows.shape, at_least=8 if diagonal else min(2 * width, 4096))
-        parts = in_shares(accumulate, blocks) if diagonal or width <= 1024 else [accumulate(blocks)]
+        blocks = row_blocks(rows.shape, at_least=8 if diagonal else min(2 * width, 2048))
+        few_enough = diagonal or allowance.get().threads * width**2 <= 2**23  # Each thread has a matrix of its own.
+        parts = in_shares(accumulate, blocks) if few_enough else [accumulate(blocks)]
         sums, products = (reduce(np.add, part) for part in zip(*parts, strict=True))
         offset = sums / count
         products -= sums * offset if diagonal else np.outer(sums, offset)

@@ -1,7 +1,8 @@
 """Cache-sized blocks, spread over the cores that the work was granted."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
 from typing import TypeVar
 
@@ -23,7 +24,8 @@ def slices(count: int, step: int) -> list[slice]:
 
 
 def row_blocks(shape: tuple[int, ...], at_least: int = 1) -> list[slice]:
-    return slices(shape[0], max(at_least, CACHE_CELLS // max(1, shape[1])))
+    step = max(at_least, CACHE_CELLS // (shape[1] or 1))
+    return [slice(0, shape[0])] if 0 < shape[0] <= step else slices(shape[0], step)
 
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -35,6 +37,24 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         return list(_pool(threads).map(partial(as_granted, allowance.get().for_one_thread(), function), items))
 
 
+def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """A lazy `map` whose threads stay a few items ahead of its reader."""
+    granted = allowance.get()
+    if granted.threads == 1:
+        yield from map(function, items)
+        return
+    one_thread, running = granted.for_one_thread(), deque[Future[Result]]()
+    try:
+        for item in items:
+            running.append(_pool(granted.threads).submit(as_granted, one_thread, function, item))
+            if len(running) > 2 * granted.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
 def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """One call a thread, with its share of the items: for work that keeps a buffer or a running sum."""
     threads = max(1, min(allowance.get().threads, len(items)))
@@ -43,4 +63,6 @@ def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`spread` for many small items, with the results in no particular order."""
+    if len(items) == 1:
+        return [function(items[0])]
     return [result for share in in_shares(lambda share: list(map(function, share)), items) for result in share]

@@ -15,6 +15,7 @@ from lowdim.numerics import eigen
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.moments import RESOLUTION, Factor, Moments, triangular
 from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.products import there_and_back
 from lowdim.numerics.scaling import EPSILON, Scaling
 from lowdim.numerics.wanted import Wanted
 from lowdim.table import Array
@@ -25,7 +26,7 @@ SMALL = 200_000  # In n·p·min(n, p): an SVD then takes well under a millisecon
 def fit(rows: Array, wanted: Wanted, *, center: bool = True, scale: bool = False) -> Axes:
     count, width = rows.shape
     size = min(count, width)
-    on_data = size > 100 * eigen.block_width(wanted.to_solve(size))
+    on_data = size > 120 * eigen.block_width(wanted.to_solve(size))
     tall = count >= width and not on_data
     solving = 10 * size * eigen.block_width(wanted.to_solve(size)) if on_data else size**2
     claim(
@@ -85,26 +86,30 @@ def _by_products(rows: Array, scaling: Scaling, wanted: Wanted, on_data: bool) -
     """Work on the shorter side of Z = J·data, where J centres: Krylov on Z·Zᵀ or Zᵀ·Z, implicit or formed."""
     as_it_is = rows.dtype == np.float64 and not scaling.scaled and scaling.center @ scaling.center <= 10 * scaling.total
     data = rows if as_it_is else _standardised(rows, scaling)
-    wide, count = data.shape[0] < data.shape[1], wanted.to_solve(scaling.most_components)
+    offset = scaling.center * as_it_is
+    wide, count = data.shape[1] > (1.5 if on_data else 1) * data.shape[0], wanted.to_solve(scaling.most_components)
 
     def centre(block: Array) -> Array:
         return block - block.mean(axis=1, keepdims=True) if scaling.centred else block
 
     def operator(block: Array) -> Array:
-        image = centre(centre(block) @ data @ data.T) if wide else centre(block @ data.T) @ data
+        if wide:
+            image = centre(there_and_back(centre(block), data.T))
+        else:
+            image = there_and_back(block, data) - np.outer(block @ offset, scaling.count * offset)
         return image / (scaling.count - 1)
 
     # Forming the product costs as much as this many steps, so no more are tried.
     steps = max(16, int(min(data.shape) / eigen.block_width(count) / 8 * (1 + 3 * min(data.shape) / max(data.shape))))
     product = None
-    found = eigen.krylov(operator, min(data.shape), count, most_steps=steps) if on_data else None
+    found = eigen.krylov(operator, data.shape[not wide], count, most_steps=steps) if on_data else None
     if found is None:
         claim(memory=rows.nbytes + data.nbytes + 40 * min(data.shape) ** 2)
         product = centre(centre(data @ data.T).T) if wide else _products(data, scaling.centred)
         product /= scaling.count - 1
         found = eigen.leading_of(product, count)
     report(0.8)
-    uncentred = float(scaling.center @ scaling.center) if as_it_is else 0
+    uncentred = float(offset @ offset)
     kept = _resolved(found.values, scaling, wanted, uncentred)
     vectors = found.vectors[:, : kept or count]
     if wide:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import scipy.linalg
 
 from lowdim.budget import claim, report
 from lowdim.errors import DegenerateData
 from lowdim.numerics import eigen
+from lowdim.numerics.products import times_rows
 from lowdim.numerics.wanted import Wanted
 from lowdim.table import Array
 
@@ -62,10 +62,9 @@ def fit(squared: Array, wanted: Wanted, correction: Correction = "none", *, spec
         raise DegenerateData("Every distance is zero, so there is nothing to place. Send samples that differ.")
     constant = _correct(squared, correction)
     report(0.6)
-    found = _leading(squared, wanted.to_solve(size))
+    count = wanted.to_solve(size)
+    found = eigen.direct(_formed(squared, copies=4), count) if spectrum else _leading(squared, count)
     values = found.values
-    if spectrum and len(values) < size:
-        values = scipy.linalg.eigvalsh(_formed(squared, copies=1).T, overwrite_a=True, check_finite=False)[::-1]
     axes = values[values > AXIS * values[0]]
     count = wanted.keep(axes, float(axes.sum()))
     coordinates = found.vectors[:, :count] * np.sqrt(values[:count])
@@ -139,7 +138,7 @@ def _centred(block: Array) -> Array:
 
 
 def _times(squared: Array, block: Array) -> Array:
-    return _centred(_centred(block) @ squared) / -2
+    return _centred(times_rows(_centred(block), squared)) / -2
 
 
 def _formed(squared: Array, copies: int) -> Array:

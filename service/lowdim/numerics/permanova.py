@@ -6,10 +6,10 @@ import numpy as np
 
 from lowdim.budget import claim, claim_worker, report
 from lowdim.errors import DegenerateData
-from lowdim.numerics.parallel import each, slices
+from lowdim.numerics.parallel import each, slices, spread
 from lowdim.table import Array
 
-BATCH = 128  # Groupings tested in one pass over the distances.
+BATCH = 1024  # Groupings tested in one pass over the distances.
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,16 @@ class Permanova:
 def permanova(squared: Array, groups: Array, permutations: int, seed: int) -> Permanova:
     """From squared distances, and group numbers that count from 0."""
     claim_worker(squared.size * permutations * 1e-10)
-    claim(memory=squared.nbytes)
+    claim(memory=squared.nbytes + 40 * BATCH * len(squared))
     count, sizes = len(groups), np.bincount(groups)
     rng, within = np.random.default_rng(seed), np.empty(permutations + 1)
     for batch in slices(permutations + 1, BATCH):
-        groupings = rng.permuted(np.tile(groups, (batch.stop - batch.start, 1)), axis=1)
+        groupings = np.tile(groups.astype(np.uint32), (batch.stop - batch.start, 1))
+        shares = list(zip(rng.spawn(8), np.array_split(groupings, 8), strict=True))
+        spread(lambda share: share[0].permuted(share[1], axis=1, out=share[1]), shares)
         if batch.start == 0:
             groupings[0] = groups
-        within[batch] = _within(squared, np.ascontiguousarray(groupings.T, dtype=np.int64), 1 / sizes)
+        within[batch] = _within(squared, np.ascontiguousarray(groupings.T), 1 / sizes)
         report(batch.stop / (permutations + 1))
     total, observed = float(squared.sum()) / (2 * count), float(within[0])
     if not observed:
@@ -50,10 +52,10 @@ def permanova(squared: Array, groups: Array, permutations: int, seed: int) -> Pe
 def _within(squared: Array, groupings: Array, weights: Array) -> Array:
     from lowdim.numerics import kernels
 
-    def partial(rows: slice) -> Array:
+    def partial(start: int) -> Array:
         sums = np.zeros(groupings.shape[1])
-        kernels.within_groups(squared, groupings, weights, rows.start, rows.stop, sums)
+        kernels.within_groups(squared, groupings, weights, start, sums)
         return sums
 
-    sums: Array = np.sum(each(partial, slices(len(squared), 64)), axis=0)
+    sums: Array = np.sum(each(partial, range(0, len(squared), kernels.SPAN)), axis=0)
     return sums

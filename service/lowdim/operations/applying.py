@@ -7,7 +7,7 @@ from typing import Any
 from lowdim.errors import InvalidOption
 from lowdim.formats import tensors
 from lowdim.formats.reading import read_batches
-from lowdim.formats.upload import Upload, inflated
+from lowdim.formats.upload import Upload, bare_table, inflated
 from lowdim.models import monitoring, projection, tables
 from lowdim.models.features import Expected
 from lowdim.models.model import Fit, pca_of
@@ -20,8 +20,13 @@ from lowdim.table import Table, numbered
 
 def transform(call: Call) -> Reply | Sink:
     """The coordinates; or, for a source, the sink that `transform_files` is to fill."""
-    upload, options = call.unpack(TransformOptions)
     fit = call.model.fit
+    if (
+        not (call.query or fit.features.layout.na_values)
+        and (table := bare_table(call.body, call.content_type)) is not None
+    ):
+        return call.reply([projection.transform(fit, table, call.options(TransformOptions))], None)
+    upload, options = call.unpack(TransformOptions)
     if options.source or options.sink:
         places = sources.permitted(call.places)
         if not (options.source and options.sink):

@@ -43,7 +43,7 @@ class ModelNeeded(Restart):
         self.reference = reference
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Call:
     body: Blob
     content_type: str = ""
@@ -91,7 +91,7 @@ class Call:
         return Reply(encoder.write(tables), encoder.media_type, headers)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     body: list[Blob]
     media_type: str = "application/json"

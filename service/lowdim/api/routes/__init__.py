@@ -1,9 +1,9 @@
-"""Every route, with the busiest first, since they are tried in order."""
+"""Every route."""
 
 from lowdim.api.routes import applying, fitting, inference, managing, measuring, operating, pages, reading
 
 ROUTES = [
     route
-    for module in (applying, inference, fitting, reading, managing, measuring, operating, pages)
+    for module in (fitting, applying, reading, managing, measuring, inference, operating, pages)
     for route in module.route.routes
 ]

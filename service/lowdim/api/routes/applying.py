@@ -1,5 +1,3 @@
-from contextlib import closing
-
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -35,8 +33,7 @@ async def transform(request: Request) -> Response:
     """
     service = service_of(request)
     call = await service.call(request, await service.model(request, FIT))
-    with closing(call.body):
-        result = await service.run(applying.transform, call, request)
+    result = await service.run(applying.transform, call, request)
     return as_response(result) if isinstance(result, Reply) else await write_to(result, request, call)
 
 
