@@ -54,10 +54,10 @@ def compare(work: str, target: str, paths: tuple[str, str], body: bytes, expecte
 
 
 def from_json(draw: Draw) -> Rows:
-    for shape in ((150, 5), (1000, 50), (5000, 100), (20_000, 200), (2500, 2000)):
+    for shape in ((150, 5), (1000, 50), (5000, 100), (20_000, 200), (2300, 2000)):
         rows = signal(*draw.near(*shape), draw.number())
         body, paths = as_json({"data": rows}), ("/v1/pca", "/pca/json")
-        work = f"PCA, JSON, {len(rows):,} × {rows.shape[1]:,} ({len(body) / 1e6:.2g} MB)".replace("1e+02", "100")
+        work = f"PCA, JSON, {len(rows):,} × {rows.shape[1]:,} ({len(body) / 1e6:.2f} MB)"
         yield compare(work, "5x" if len(body) > 5e5 else "", paths, body, variances(rows))
 
 

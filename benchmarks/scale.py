@@ -64,6 +64,8 @@ def from_files(draw: Draw) -> Rows:
             json.dumps({"lake": str(folder)}),
         )
         os.sync()
+        for file in folder.iterdir():  # Every side then reads from the page cache.
+            file.read_bytes()
 
         def ours(**settings: Any) -> Side:
             with servers.lowdim(sources=root, **settings) as server:

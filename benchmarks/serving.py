@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,7 @@ def run(draw: Draw) -> Rows:
         return json_load(port, pid, path, {"data": rows}, rows, lambda reply: reply["data"], **headers)
 
     with servers.lowdim() as server:
+        time.sleep(2)  # Its worker is still loading kernels.
         model, ours_at = server.fit("pca", training)["id"], (server.port, server.process.pid)
         ours = {name: split_load(*ours_at, f"/v1/models/{model}/transform", rows) for name, rows in batches.items()}
         head = as_json(tensor(many := batches["1,000 rows"], parameters={"binary_data_size": many.nbytes}))
@@ -73,6 +75,7 @@ def run(draw: Draw) -> Rows:
             "binary tensors": load(*ours_at, f"/v2/models/{model}/infer", head + many.tobytes(), length),
         }
     with servers.lowdim(api_keys="key") as server:
+        time.sleep(2)
         server.fit("pca", training, alias="live", headers=(key := {"Authorization": "Bearer key"}))
         keyed = split_load(server.port, server.process.pid, "/v1/models/live/transform", training[:1], **key)
     with servers.baseline() as (port, pid):

@@ -11,8 +11,8 @@ def reuse_buffers() -> None:
     """So that temporaries are not mapped and zeroed again for each block. Call it before Arrow loads."""
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # One allocator, whose memory can be given back.
     if hasattr(_libc, "mallopt"):
-        _libc.mallopt(_MMAP_THRESHOLD, 2**23)
-        _libc.mallopt(_TRIM_THRESHOLD, 2**25)
+        _libc.mallopt(_MMAP_THRESHOLD, 2**24)
+        _libc.mallopt(_TRIM_THRESHOLD, 2**26)
 
 
 def give_back_memory() -> None:

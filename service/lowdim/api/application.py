@@ -38,6 +38,7 @@ def build(service: Service) -> ASGIApp:
         chores = [asyncio.create_task(service.background.keep_sweeping()), asyncio.create_task(_watch(service))]
         await service.runner.until_warm()
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
+        gc.set_threshold(5000)
         yield {"service": service}
         await service.background.drain(service.settings.drain_seconds)
         for chore in chores:

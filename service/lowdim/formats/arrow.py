@@ -13,14 +13,13 @@ import pyarrow.compute as pc
 from lowdim.budget import allowance, claim, claim_worker
 from lowdim.errors import InvalidTable, MalformedBody, quoted, shorten
 from lowdim.formats.cells import grid_of_cells
-from lowdim.formats.grid import Grid, Purpose, Sheet, Words
+from lowdim.formats.grid import Grid, Purpose, Sheet, Words, batch_rows
 from lowdim.formats.names import verbatim_columns
 from lowdim.models.options import Reading
 from lowdim.spool import Blob
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 
-BATCH_CELLS = 2**21
 FILE_MAGIC = b"ARROW1"
 
 
@@ -43,10 +42,12 @@ def parquet_sheet(
         before = sum(parquet.metadata.row_group(group).num_rows for group in range(groups[0] if groups else 0))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        batch_rows = 4096 if any(map(_is_vector, schema.types)) else _batch_rows(schema)
-        threads = allowance.get().threads > 1
+        rows, threads = (
+            batch_rows(len(parquet.schema) + 500 * sum(map(_is_vector, schema.types))),
+            _worth_threads(file.size()),
+        )
         for group in groups:  # One at a time, or the reader runs ahead and holds them all.
-            yield from parquet.iter_batches(batch_rows, [group], use_threads=threads)
+            yield from parquet.iter_batches(rows, [group], use_threads=threads)
 
     return _sheet("Parquet", schema, batches, options, purpose, sum(sizes), before)
 
@@ -56,7 +57,9 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
 
     def open_reader(**settings: Any) -> Any:
         opener = pa.ipc.open_file if blob.data[:6] == FILE_MAGIC else pa.ipc.open_stream
-        return opener(pa.py_buffer(blob.data), options=pa.ipc.IpcReadOptions(**settings))
+        return opener(
+            pa.py_buffer(blob.data), options=pa.ipc.IpcReadOptions(use_threads=_worth_threads(blob.size), **settings)
+        )
 
     def batches(**settings: Any) -> Iterator[pa.RecordBatch]:
         reader = open_reader(**settings)
@@ -107,10 +110,6 @@ def _spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch
     return pa.record_batch(columns, names)
 
 
-def _batch_rows(schema: pa.Schema) -> int:
-    return max(1024, BATCH_CELLS // max(1, len(schema)))
-
-
 @contextmanager
 def readable(format: str) -> Iterator[None]:
     try:
@@ -122,6 +121,10 @@ def readable(format: str) -> Iterator[None]:
         raise MalformedBody(
             f"The {format} file cannot be read ({reason}). Send it whole, with --data-binary."
         ) from None
+
+
+def _worth_threads(size: int) -> bool:
+    return size > 2**20 and allowance.get().threads > 1
 
 
 def _native(blob: Blob) -> pa.NativeFile:
@@ -198,8 +201,8 @@ class _Columns:
             start = before
             with readable(format):
                 for batch in batches():
-                    for at in range(0, len(batch), _batch_rows(self.schema)):
-                        yield self._with_range(self._grid(piece := batch.slice(at, _batch_rows(self.schema))), start)
+                    for at in range(0, len(batch), batch_rows(len(self.names))):
+                        yield self._with_range(self._grid(piece := batch.slice(at, batch_rows(len(self.names)))), start)
                         start += len(piece)
             if start == before:
                 yield self._template

@@ -15,6 +15,12 @@ from lowdim.table import Array, Labels, Selection, take
 Purpose = Literal["features", "distances", "metadata"]
 
 
+def batch_rows(width: int) -> int:
+    """A few megabytes, which the allocator reuses; but enough rows to outweigh what a batch costs for each column."""
+    width = max(1, width)
+    return max(2**19 // width, min(1024, 2**22 // width), 1)
+
+
 @dataclass(frozen=True)
 class Words:
     """Cells as written: all that are neither empty nor a finite number, and whole columns that may be labels."""
@@ -91,8 +97,8 @@ class Sheet:
         claim(memory=8 * self.shape[0] * self.shape[1])
         return _stack(next(blocks), blocks, self.shape[0], math.inf)
 
-    def batches(self, cells: int) -> Iterator[Grid]:
-        rows, blocks = max(1, cells // max(1, self.shape[1])), self.blocks()
+    def batches(self) -> Iterator[Grid]:
+        rows, blocks = batch_rows(self.shape[1]), self.blocks()
         for block in blocks:
             yield block if len(block.numbers) >= rows / 2 else _stack(block, blocks, min(2 * rows, self.shape[0]), rows)
 

@@ -11,13 +11,11 @@ from numpy.lib import format as npy_format
 
 from lowdim.budget import claim
 from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat
-from lowdim.formats.grid import Grid, Purpose, Sheet
+from lowdim.formats.grid import Grid, Purpose, Sheet, batch_rows
 from lowdim.models.options import Reading
 from lowdim.numerics.parallel import slices, spread
 from lowdim.spool import Blob
 from lowdim.table import Array
-
-BLOCK_CELLS = 2**21
 
 
 def array_of(blob: Blob) -> Array:
@@ -47,7 +45,7 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
             f"The array has the shape {array.shape[:6]}. Send rows × columns, as array.reshape(n, -1) does."
         )
     matrix, flat = np.atleast_2d(array), array.ndim == 1
-    spans = slices(len(matrix), max(1, BLOCK_CELLS // matrix.shape[1]))
+    spans = slices(len(matrix), batch_rows(matrix.shape[1]))
 
     def blocks() -> Iterator[Grid]:
         for span in spans:

@@ -15,7 +15,7 @@ from lowdim.models.pca import Origin
 from lowdim.models.summary import Input, first
 from lowdim.table import Table
 
-BATCH_CELLS = 2**21
+AT_ONCE = 2**21  # Cells.
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ def read_whole(sheet: Sheet, options: Reading, purpose: Purpose = "features", ex
 
 def read_batches(sheet: Sheet, options: Reading, expected: Expected | None = None, start: int = 0) -> Iterator[Read]:
     """The first batch settles the columns' roles. `start` counts the rows of the same file that came before."""
-    if sheet.shape[0] * sheet.shape[1] <= BATCH_CELLS and not start:
+    if sheet.shape[0] * sheet.shape[1] <= AT_ONCE and not start:
         yield read_whole(sheet, options, expected=expected)
         return
     roles = None
-    for grid in sheet.batches(BATCH_CELLS):
+    for grid in sheet.batches():
         if has_samples_in_columns(grid, options):
             yield read_whole(sheet, options, expected=expected)
             return

@@ -7,7 +7,7 @@ from lowdim.errors import TooLarge
 from lowdim.formats import model_file
 from lowdim.formats.grid import Sheet
 from lowdim.formats.packing import Packed
-from lowdim.formats.reading import BATCH_CELLS, read_batches
+from lowdim.formats.reading import AT_ONCE, read_batches
 from lowdim.formats.upload import Upload, inflated
 from lowdim.formats.writers import write_json
 from lowdim.models import deriving, pca, pcoa, streaming, tables
@@ -98,7 +98,7 @@ def _pca_of_upload(upload: Upload, options: PcaOptions) -> Model:
     count, width = sheet.shape
     tall = count > 2 * width and options.samples_in != "columns"
     divisible = tall and options.missing in ("error", "drop")
-    long = divisible and width <= 2000 and count * width > 4 * BATCH_CELLS
+    long = divisible and width <= 2000 and count * width > 4 * AT_ONCE
     if options.keeps_rows or not (options.updatable or long):
         try:
             table, origin = inputs.features_of(upload, options, sheet)
@@ -111,7 +111,7 @@ def _pca_of_upload(upload: Upload, options: PcaOptions) -> Model:
 
 
 def _pca_in_batches(upload: Upload, sheet: Sheet, options: PcaOptions) -> Model:
-    if sheet.shape[0] * sheet.shape[1] > BATCH_CELLS // 8:
+    if sheet.shape[0] * sheet.shape[1] > AT_ONCE // 8:
         claim_worker(sheet.shape[0] * sheet.shape[1] * 2e-8)
     if options.keeps_rows:
         kept = (options.wanted.to_solve(sheet.shape[1]) + 2) * 8 * sheet.shape[0]

@@ -16,7 +16,7 @@ from lowdim.formats.reading import Read, read_batches
 from lowdim.formats.upload import identify
 from lowdim.models.features import Expected
 from lowdim.models.options import Reading, Sampling
-from lowdim.models.streaming import Scan
+from lowdim.models.streaming import Scan, Tallier, Tally
 from lowdim.numerics.parallel import spread
 from lowdim.operations.call import Places
 from lowdim.operations.roots import Root
@@ -86,7 +86,7 @@ class Files:
 
     def scan(self, expected: Expected, before: int = 0) -> Scan:
         files = self.counted(before) if isinstance(self.options, Sampling) and self.options.exclude else self
-        return lambda tally: reduce(add, files.map(expected, lambda _, batches: tally(batches)))
+        return lambda tally: reduce(add, files.map(expected, partial(_of_batches, tally)))
 
     def map(self, expected: Expected | None, function: Callable[[Part, Iterator[Table]], Any]) -> Iterator[Any]:
         return self.places.map_parts(partial(_apply, function, self.options, expected), self.parts)
@@ -94,12 +94,7 @@ class Files:
     def counted(self, before: int = 0) -> "Files":
         """With rows that have no labels numbered on from file to file. That takes a pass over text files."""
         uncounted = replace(self, parts=[part for part in self.parts[:-1] if part.rows is None])
-        counts = (
-            dict(uncounted.map(None, lambda part, batches: (part.steps, sum(map(len, batches)))))
-            if uncounted.parts
-            else {}
-        )
-        parts = []
+        counts, parts = dict(uncounted.map(None, _count)) if uncounted.parts else {}, []
         for part in self.parts:
             parts.append(replace(part, before=before - part.start))
             before += part.rows or counts.get(part.steps, 0)
@@ -117,6 +112,14 @@ def _apply(
 ) -> Any:
     with part.named():
         return function(part, (read.table.numbered_after(part.before) for read in part.reads(options, expected)))
+
+
+def _of_batches(tally: Tallier, _: Part, batches: Iterator[Table]) -> Tally:
+    return tally(batches)
+
+
+def _count(part: Part, batches: Iterator[Table]) -> tuple[tuple[str, ...], int]:
+    return part.steps, sum(map(len, batches))
 
 
 def _split(root: Root, steps: tuple[str, ...]) -> list[Part]:
