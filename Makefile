@@ -19,8 +19,9 @@ lint: .venv/installed-dev
 openapi: .venv/installed
 	$(BIN)/lowdim openapi > openapi/openapi.json
 
+# The solvers are also timed outside a worker, so every side gets the BLAS setting that workers have.
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/installed-dev
 	$(BIN)/python -m tests.faults $(ARGS)

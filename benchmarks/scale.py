@@ -70,6 +70,7 @@ def from_files(draw: Draw) -> Rows:
         def ours(**settings: Any) -> Side:
             with servers.lowdim(sources=root, **settings) as server:
                 ask = partial(send, server.port, "/v1/pca", b'{"source": "lake"}', JSON)
+                ask()
                 return measure(ask, lambda reply: error(orjson.loads(reply)["eigenvalues"]), server.process.pid)
 
         yield Row(work, ours(), "`IncrementalPCA`", measure(partial(incremental, folder), error), "5x")

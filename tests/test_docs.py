@@ -34,7 +34,9 @@ def run_examples(page, folder):
             assert run.returncode == 0, code + run.stdout[-2000:] + run.stderr[-2000:]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
+)
 def test_the_examples_run(page, tmp_path, need):
     need("curl")
     run_examples(page, tmp_path)

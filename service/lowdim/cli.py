@@ -4,6 +4,7 @@ import argparse
 import os
 import secrets
 import sys
+from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -46,6 +47,9 @@ def main() -> None:
 
 
 def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+    _require_extra("postgres", "psycopg", needed=(settings.database_url or "").startswith("postgres"))
+    _require_extra("dask", "distributed", needed=bool(settings.dask_scheduler))
+    print(f"lowdim {__version__} keeps its files in {settings.data_dir}", file=sys.stderr)
     if not (_is_loopback(host) or settings.api_keys or settings.read_keys):
         key = os.environ["LOWDIM_API_KEYS"] = _kept_key(settings.data_dir)
         print(f"lowdim listens beyond this machine, so it needs a key. Send: Authorization: Bearer {key}", flush=True)
@@ -81,6 +85,11 @@ def print_openapi() -> None:
     from lowdim.api.routes import ROUTES
 
     sys.stdout.buffer.write(orjson.dumps(document(ROUTES), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+
+
+def _require_extra(extra: str, module: str, *, needed: bool) -> None:
+    if needed and find_spec(module) is None:
+        sys.exit(f"lowdim: these settings need an extra. In a clone of lowdim, run: pip install '.[{extra}]'")
 
 
 def _is_loopback(host: str) -> bool:

@@ -13,18 +13,18 @@ _waiting: list[bytes] = []
 
 
 def event(name: str, **fields: Any) -> None:
-    _write([_line({"event": name, **fields})])
+    _write([_line(name, fields)])
 
 
-def soon(fields: dict[str, Any]) -> None:
+def soon(name: str, **fields: Any) -> None:
     """From the event loop: the lines of one turn share a system call."""
     if not _waiting:
         asyncio.get_running_loop().call_soon(_flush)
-    _waiting.append(_line(fields))
+    _waiting.append(_line(name, fields))
 
 
-def _line(fields: dict[str, Any]) -> bytes:
-    return orjson.dumps({"time": datetime.now(UTC), **fields}, option=orjson.OPT_APPEND_NEWLINE)
+def _line(name: str, fields: dict[str, Any]) -> bytes:
+    return orjson.dumps({"time": datetime.now(UTC), "event": name, **fields}, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _flush() -> None:

@@ -10,7 +10,7 @@ from lowdim.compute.scratch import Scratch
 from lowdim.errors import Problem, Unavailable, as_problem
 from lowdim.store import jobs
 from lowdim.store.database import Database
-from lowdim.store.models import Retry
+from lowdim.store.retry import Retry
 
 Work = Callable[[str, Callable[[float], None]], Awaitable[object]]
 """Given its job's ID and a way to report progress. It records its own success, with what it stores."""
@@ -28,9 +28,8 @@ class Background:
 
     async def start(self, work: Work, place: ExitStack, retry: Retry | None) -> jobs.Job:
         """`place` is the job's place in the queue, which it holds until it ends."""
-        key, fingerprint = (retry.key, retry.fingerprint) if retry else (None, None)
         with place:
-            job, is_new = await self._database.write(jobs.create, self._scratch.owner, key, fingerprint)
+            job, is_new = await self._database.write(jobs.create, self._scratch.owner, retry)
             if is_new:
                 watcher, kept = asyncio.create_task(self._watch(job["id"], work)), place.pop_all()
                 self._watchers.add(watcher)

@@ -86,7 +86,8 @@ def respond(
     headers: Mapping[str, str] | None = None,
     status: int = 200,
 ) -> Response:
-    if len(held := [blob.content for blob in body if isinstance(blob.content, bytes)]) == len(body):
+    held = [blob.content for blob in body if isinstance(blob.content, bytes)]
+    if len(held) == len(body):
         return Response(b"".join(held), status, headers or None, media_type)
     length = {"content-length": str(sum(blob.size for blob in body))}
     return StreamingResponse(_chunks(body), status, {**(headers or {}), **length}, media_type)

@@ -22,7 +22,8 @@ from lowdim.operations import fitting
 from lowdim.operations.call import Call, Created
 from lowdim.spool import Blob
 from lowdim.store import jobs, models
-from lowdim.store.models import Entry, Retry
+from lowdim.store.models import Entry
+from lowdim.store.retry import Retry
 
 
 async def create(request: Request, operation: Operation[Created], parent: Packed | None = None) -> Response:

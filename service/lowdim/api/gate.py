@@ -7,7 +7,7 @@ import random
 import re
 import time
 from asyncio import CancelledError
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import lru_cache
 from ipaddress import ip_address
 
@@ -45,32 +45,17 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        start, status = time.perf_counter(), HUNG_UP
-        headers = scope["by_name"] = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
-        }
-        given = headers.get("x-request-id")
-        request_id = given if given and _REQUEST_ID.fullmatch(given) else f"{random.getrandbits(80):020x}"
+        headers = scope["by_name"] = {name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]}
         if self._prefix and (scope["path"] + "/").startswith(self._prefix + "/"):  # A proxy may strip it, or not.
             scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
-
-        async def send_with_headers(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status, spent = message["status"], 1000 * (time.perf_counter() - start)
-                added = [(b"x-request-id", request_id.encode()), (b"server-timing", b"total;dur=%.2f" % spent)]
-                added += [(b"x-model-id", scope["model_id"].encode())] if scope.get("model_id") else []
-                message["headers"] = [*message["headers"], *added, (b"x-content-type-options", b"nosniff")]
-                scope["answered"] = True
-            await send(message)
-
+        exchange = _Exchange(scope, send)
         try:
-            far = "accept-encoding" in headers and (
-                "x-forwarded-for" in headers or _is_far(scope["client"] and scope["client"][0])
-            )
-            await (self._compressed if far else self._by_origin)(scope, receive, send_with_headers)
+            if "accept-encoding" in headers and ("x-forwarded-for" in headers or _is_far(scope["client"])):
+                await self._compressed(scope, receive, exchange.send)
+            else:
+                await (self._by_origin if "origin" in headers else self._guarded)(scope, receive, exchange.send)
         finally:
-            _record(scope, request_id, status, time.perf_counter() - start)
+            exchange.record()
 
     async def _by_origin(self, scope: Scope, receive: Receive, send: Send) -> None:
         origin = scope["by_name"].get("origin")
@@ -102,20 +87,49 @@ class Gate:
         return self._app
 
 
-@lru_cache(1024)
-def _is_far(client: str | None) -> bool:
+class _Exchange:
+    """One request's ID, time and status."""
+
+    __slots__ = ("_id", "_scope", "_send", "_start", "_status")
+
+    def __init__(self, scope: Scope, send: Send) -> None:
+        self._scope, self._send, self._start, self._status = scope, send, time.perf_counter(), HUNG_UP
+        given = scope["by_name"].get("x-request-id")
+        self._id = given if given and _REQUEST_ID.fullmatch(given) else random.randbytes(10).hex()
+
+    def send(self, message: Message) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            self._status, self._scope["answered"] = message["status"], True
+            timing = b"total;dur=%.2f" % (1000 * (time.perf_counter() - self._start))
+            message["headers"] = [*message["headers"], (b"x-request-id", self._id.encode()), (b"server-timing", timing)]
+            if model_id := self._scope.get("model_id"):
+                message["headers"].append((b"x-model-id", model_id.encode()))
+            if self._scope["method"] != "POST":  # What a page can load by its address.
+                message["headers"].append((b"x-content-type-options", b"nosniff"))
+        return self._send(message)
+
+    def record(self) -> None:
+        scope, seconds = self._scope, time.perf_counter() - self._start
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        route = getattr(scope.get("route"), "path", "none")
+        metrics.observe(method, route, self._status, seconds)
+        log.soon(
+            "request",
+            request_id=self._id,
+            method=method,
+            route=route,
+            status=self._status,
+            ms=int(1e5 * seconds) / 100,
+            model_id=scope.get("model_id"),
+            code=scope.get("problem"),
+        )
+
+
+def _is_far(client: tuple[str, int] | None) -> bool:
     """Compression pays on the way to the internet. On one machine or network it is slower than the wire."""
-    try:
-        return ip_address(client or "").is_global
-    except ValueError:
-        return False
+    return client is not None and _is_public(client[0])
 
 
-def _record(scope: Scope, request_id: str, status: int, seconds: float) -> None:
-    method, route = (
-        scope["method"] if scope["method"] in _METHODS else "OTHER",
-        getattr(scope.get("route"), "path", "none"),
-    )
-    metrics.observe(method, route, status, seconds)
-    asked = {"event": "request", "request_id": request_id, "method": method, "route": route, "status": status}
-    log.soon(asked | {"ms": int(1e5 * seconds) / 100, "model_id": scope.get("model_id"), "code": scope.get("problem")})
+@lru_cache(1024)
+def _is_public(address: str) -> bool:
+    return ip_address(address).is_global

@@ -101,15 +101,6 @@ class AliasList(Shape):
     aliases: list[Alias]
 
 
-class Permanova(Shape):
-    pseudo_f: float
-    r_squared: float
-    p_value: float
-    permutations: int
-    n_samples: int
-    n_groups: int
-
-
 class Preview(Shape):
     input: Input
     n_samples: int

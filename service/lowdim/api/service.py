@@ -29,6 +29,7 @@ from lowdim.store.database import Database
 Result = TypeVar("Result")
 Operation = Callable[[Call], Result]
 
+NO_BODY = Blob()
 FIT, ROWS, WHOLE = ("fit",), ("fit", "rows"), ("fit", "rows", "growth")
 
 
@@ -42,14 +43,14 @@ class Service:
 
     async def resolve(self, request: Request) -> str:
         """The ID of the model that the path names."""
-        model_id = request.scope["model_id"] = await self.catalog.resolve(request.path_params["model"])
+        model_id = request.scope["model_id"] = await self.catalog.resolve(request.scope["path_params"]["model"])
         return model_id
 
     async def model(self, request: Request, parts: tuple[str, ...]) -> Packed:
         return await self.catalog.load(await self.resolve(request), parts)
 
     async def call(self, request: Request, model: Packed | None = None, argument: str | None = None) -> Call:
-        headers, body = request.scope["by_name"], Blob()
+        headers, body = request.scope["by_name"], NO_BODY
         if request.scope["method"] in ("POST", "PUT"):
             if headers.get("content-encoding", "gzip").lower() not in ("gzip", "x-gzip", "identity"):
                 raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")

@@ -1,20 +1,15 @@
 """Parquet and Arrow IPC."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lowdim.budget import allowance, claim, claim_worker
-from lowdim.errors import InvalidTable, MalformedBody, quoted, shorten
-from lowdim.formats.cells import grid_of_cells
-from lowdim.formats.grid import Grid, Purpose, Sheet, Words, batch_rows
-from lowdim.formats.names import verbatim_columns
+from lowdim.errors import InvalidTable, MalformedBody, shorten
+from lowdim.formats.arrow_columns import Columns, is_vector, spread_out
+from lowdim.formats.grid import Grid, Purpose, Sheet, batch_rows
 from lowdim.models.options import Reading
 from lowdim.spool import Blob
 
@@ -42,12 +37,9 @@ def parquet_sheet(
         before = sum(parquet.metadata.row_group(group).num_rows for group in range(groups[0] if groups else 0))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        rows, threads = (
-            batch_rows(len(parquet.schema) + 500 * sum(map(_is_vector, schema.types))),
-            _worth_threads(file.size()),
-        )
+        width = len(schema) + 500 * sum(map(is_vector, schema.types))  # A guess, for lists.
         for group in groups:  # One at a time, or the reader runs ahead and holds them all.
-            yield from parquet.iter_batches(rows, [group], use_threads=threads)
+            yield from parquet.iter_batches(batch_rows(width), [group], use_threads=_worth_threads(file.size()))
 
     return _sheet("Parquet", schema, batches, options, purpose, sum(sizes), before)
 
@@ -57,9 +49,8 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
 
     def open_reader(**settings: Any) -> Any:
         opener = pa.ipc.open_file if blob.data[:6] == FILE_MAGIC else pa.ipc.open_stream
-        return opener(
-            pa.py_buffer(blob.data), options=pa.ipc.IpcReadOptions(use_threads=_worth_threads(blob.size), **settings)
-        )
+        reading = pa.ipc.IpcReadOptions(use_threads=_worth_threads(blob.size), **settings)
+        return opener(pa.py_buffer(blob.data), options=reading)
 
     def batches(**settings: Any) -> Iterator[pa.RecordBatch]:
         reader = open_reader(**settings)
@@ -79,35 +70,35 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
 def _sheet(
     format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, count: int, before: int = 0
 ) -> Sheet:
-    """A column of equally long lists of numbers, as embeddings are stored, is so many columns."""
     claim_worker(count * len(schema) * 2e-8)
-    vectors = {field.name for field in schema if _is_vector(field.type)} - set(options.metadata_columns)
+    if not schema.names:
+        raise InvalidTable("The table has no columns. Send columns of numbers.")
     with readable(format):
-        if vectors and count and not options.features:
-            lists, first = batches, next(batch for batch in batches() if len(batch))
-            widths = {name: len(first[name][0].values or ()) for name in vectors if schema.names.count(name) == 1}
-            schema = _spread_out(first.slice(0, 1), widths).schema.with_metadata(schema.metadata or {})
+        schema, widths = _with_vectors(schema, batches, options) if count and not options.features else (schema, {})
+    columns, step = Columns(schema, options, purpose), batch_rows(len(schema))
 
-            def batches() -> Iterator[pa.RecordBatch]:
-                return (_spread_out(batch, widths) for batch in lists() if len(batch))
+    def blocks() -> Iterator[Grid]:
+        start = before
+        with readable(format):
+            for batch in batches():
+                for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
+                    yield columns.grid(spread_out(piece, widths) if widths else piece, start)
+                    start += len(piece)
+        if start == before:
+            yield columns.empty
 
-        return _Columns(schema, options, purpose).sheet(format, count, batches, before)
+    return Sheet(format.lower(), (count, len(schema)), blocks)
 
 
-def _spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
-    names, columns = [], []
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        if name not in widths:
-            names.append(name)
-            columns.append(column)
-        elif not widths[name] or pc.unique(pc.list_value_length(column)).to_pylist() != [widths[name]]:
-            cure = "Make them equally long, or list the column in metadata_columns."
-            raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
-        else:
-            values = column.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            names += [f"{name}_{at}" for at in range(widths[name])]
-            columns += list(np.ascontiguousarray(values.reshape(-1, widths[name]).T))
-    return pa.record_batch(columns, names)
+def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tuple[pa.Schema, dict[str, int]]:
+    """The schema once its columns of lists are spread out, and their widths, which only a row can tell."""
+    vectors = {field.name: at for at, field in enumerate(schema) if is_vector(field.type)}
+    vectors = {name: at for name, at in vectors.items() if name not in options.metadata_columns}
+    if not vectors or len(set(schema.names)) < len(schema):
+        return schema, {}
+    first = next(batch for batch in batches() if len(batch)).slice(0, 1)
+    widths = {name: len(first[at][0].values or ()) for name, at in vectors.items()}
+    return spread_out(first, widths).schema.with_metadata(schema.metadata or {}), widths
 
 
 @contextmanager
@@ -115,7 +106,7 @@ def readable(format: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) or "AWS Error" in str(error):  # No fault of the file.
             raise
         reason = shorten(str(error).partition("\n")[0], 160)
         raise MalformedBody(
@@ -129,112 +120,3 @@ def _worth_threads(size: int) -> bool:
 
 def _native(blob: Blob) -> pa.NativeFile:
     return pa.BufferReader(blob.content) if isinstance(blob.content, bytes) else pa.OSFile(str(blob.content))
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))
-
-
-def _is_vector(kind: pa.DataType) -> bool:
-    lists = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-    return isinstance(kind, lists) and _is_number(kind.value_type)
-
-
-@dataclass(frozen=True)
-class _Columns:
-    schema: pa.Schema
-    options: Reading
-    purpose: Purpose
-
-    @cached_property
-    def names(self) -> list[str]:
-        if not self.schema.names:
-            raise InvalidTable("The table has no columns. Send columns of numbers.")
-        return list(self.schema.names)
-
-    @cached_property
-    def _stored_index(self) -> Any:
-        """What pandas says of its index: the name of a column, or a range."""
-        try:
-            return self.schema.pandas_metadata["index_columns"] or [None]
-        except (ValueError, TypeError, KeyError):
-            return [None]
-
-    @cached_property
-    def _index_columns(self) -> list[int]:
-        return [self.names.index(name) for name in self._stored_index if isinstance(name, str) and name in self.names]
-
-    @cached_property
-    def _codes(self) -> set[int]:
-        """Numbers that pandas held as an index or as categories."""
-        described = (self.schema.metadata or {}).get(b"pandas", b"")
-        with suppress(ValueError, TypeError, KeyError):
-            if b'"categorical"' in described:
-                names = {
-                    column["name"]
-                    for column in self.schema.pandas_metadata["columns"]
-                    if column["pandas_type"] == "categorical"
-                }
-                return {*self._index_columns, *(at for at, name in enumerate(self.names) if name in names)}
-        return set(self._index_columns)
-
-    @cached_property
-    def _wordy(self) -> list[int]:
-        verbatim = {*verbatim_columns(self.names, self.options, self.purpose, len(self.names)), *self._codes}
-        return [at for at, kind in enumerate(self.schema.types) if at in verbatim or not _is_number(kind)]
-
-    @cached_property
-    def _template(self) -> Grid:
-        types, single = self.schema.types, len(self._index_columns) == 1
-        odd = [at for at in self._wordy if not _is_number(types[at]) and not pa.types.is_decimal(types[at])]
-        strings = {at for at in odd if types[at] in (pa.string(), pa.large_string(), pa.string_view())}
-        return Grid(
-            np.empty((0, len(self.names))),
-            names=self.names,
-            index_column=self._index_columns[0] if single else None,
-            strings=frozenset(strings),
-            categories=frozenset({*odd, *self._codes} - strings),
-        )
-
-    def sheet(self, format: str, count: int, batches: Batches, before: int = 0) -> Sheet:
-        def blocks() -> Iterator[Grid]:
-            start = before
-            with readable(format):
-                for batch in batches():
-                    for at in range(0, len(batch), batch_rows(len(self.names))):
-                        yield self._with_range(self._grid(piece := batch.slice(at, batch_rows(len(self.names)))), start)
-                        start += len(piece)
-            if start == before:
-                yield self._template
-
-        return Sheet(format.lower(), (count, len(self.names)), blocks)
-
-    def _with_range(self, grid: Grid, start: int) -> Grid:
-        """A slice of a data frame keeps its row numbers, as a range."""
-        match self._stored_index:
-            case [{"kind": "range", "start": int(first), "step": int(step)}] if (first, step) != (0, 1):
-                return replace(grid, index=[str(first + step * at) for at in range(start, start + len(grid.numbers))])
-        return grid
-
-    def _grid(self, batch: pa.RecordBatch) -> Grid:
-        if not self._wordy and set(self.schema.types) <= {pa.float64(), pa.float32()}:
-            return replace(self._template, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
-        numbers, words, wordy = np.empty((len(batch), len(self.names)), order="F"), [], set(self._wordy)
-        for at, column in enumerate(batch.columns):
-            if at not in wordy:
-                numbers[:, at] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-                continue
-            decimal = self.options.decimal if at in self._template.strings else None
-            read = grid_of_cells(_as_text(column), 1, decimal or ".", [0])
-            numbers[:, at] = read.numbers[:, 0]
-            words += [replace(read.words, columns=read.words.columns + at)] if read.words else []
-        return replace(self._template, numbers=numbers, words=Words.join(words))
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type):
-        claim(memory=3 * (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0))
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # Neither numbers nor text: a list, a structure or bytes.
-        return pa.nulls(len(column), pa.string())

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from lowdim.budget import claim
 from lowdim.formats.cells import MISSING
 from lowdim.formats.grid import Grid, Words
-from lowdim.table import Array, Column, as_text
+from lowdim.table import Array, Column, as_text, numbered
 
 _AMOUNT = r"(\d{1,3}(,\d\d)*([,.'’ \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|[.,]\d+)([eEdD][+-]?\d+)?"
 _CURRENCY = r"([A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY)?"
@@ -26,6 +26,7 @@ class Census:
     def __init__(self, grid: Grid, na_values: Sequence[str] = ()) -> None:
         self.grid = _without(grid, na_values)
         self.count, self.width = grid.numbers.shape
+        self.names = grid.names or numbered(self.width)
         words = grid.words or Words(np.empty(0, np.intp), np.empty(0, np.intp), pa.array([], pa.string()))
         claim(seconds=len(words.rows) * 3e-7)
         self.words = words.take(np.argsort(words.columns, kind="stable"))
@@ -43,6 +44,11 @@ class Census:
         counts, wordy = np.zeros(self.width, dtype=np.intp), np.flatnonzero(self.texts)
         counts[wordy] = self.count - np.isnan(self.grid.numbers[:, wordy]).sum(axis=0)
         return counts
+
+    @cached_property
+    def unused(self) -> set[int]:
+        """Columns with neither a name nor a value, as a delimiter at the end of each line makes."""
+        return {at for at, name in enumerate(self.grid.names or ()) if not name and self.is_empty(at)}
 
     def is_empty(self, column: int) -> bool:
         return self._starts[column] == self._starts[column + 1] and bool(np.isnan(self.grid.numbers[:, column]).all())
@@ -71,7 +77,9 @@ class Census:
         return cells
 
     def is_declared_text(self, column: int) -> bool:
-        return column in self.grid.categories or (column in self.grid.strings and self.is_whole(column))
+        """By a typed format. In a table of nothing but quoted numbers, the quotes mean nothing."""
+        quoted = column in self.grid.strings and len(self.grid.strings) < self.width
+        return column in self.grid.categories or (quoted and self.is_whole(column))
 
     @cached_property
     def coded(self) -> set[int]:

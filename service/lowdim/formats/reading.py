@@ -9,9 +9,8 @@ from lowdim.formats.grid import Grid, Purpose, Sheet
 from lowdim.formats.roles import find_roles, plain_table
 from lowdim.formats.transpose import has_samples_in_columns, transposed
 from lowdim.models.distances import from_condensed
-from lowdim.models.features import Expected, Layout
+from lowdim.models.features import Expected, Layout, Origin
 from lowdim.models.options import Reading
-from lowdim.models.pca import Origin
 from lowdim.models.summary import Input, first
 from lowdim.table import Table
 

@@ -9,7 +9,8 @@ import numpy as np
 from lowdim.errors import InvalidOption, InvalidTable, cell, listed, quoted
 from lowdim.formats.census import Census
 from lowdim.formats.grid import Grid, Purpose
-from lowdim.formats.names import NAMED_COLUMNS, may_name_labels, names_keys, names_labels
+from lowdim.formats.labels import label_column
+from lowdim.formats.names import NAMED_COLUMNS, names_keys, names_labels
 from lowdim.models.features import Expected
 from lowdim.models.options import Reading
 from lowdim.table import (
@@ -61,19 +62,20 @@ class Roles:
     def table(self, census: Census, start: int = 0) -> Table:
         """`start` counts the rows before these."""
         index = self._index(census, start)
-        for column in self.features[census.texts[self.features] > 0][:1].tolist():
-            raise _not_a_number(census, index, self.names, column)
-        for column in self.text_only:
-            if census.texts[column] and census.numbers[column]:
-                raise _not_a_number(census, index, self.names, column)
-            if start and not census.texts[column] and not np.isnan(census.grid.numbers[:, column]).all():
-                name = self.names[column]
-                cure = "List it in metadata_columns, or name the columns to analyse in features."
-                raise InvalidTable(
-                    f"Column {quoted(name)} has numbers, but none in its first rows. {cure}", column=name
-                )
+        self._require_clean(census, index, start)
         metadata = {self.names[column]: census.metadata(column) for column in self.metadata}
         return Table(_columns(census.grid.numbers, self.features), index, self.feature_names, metadata)
+
+    def _require_clean(self, census: Census, index: Labels, start: int) -> None:
+        for column in self.features[census.texts[self.features] > 0][:1].tolist():
+            raise _not_a_number(census, index, self.names, column)
+        for column in self.text_only if start else ():
+            if census.texts[column] and census.numbers[column]:
+                raise _not_a_number(census, index, self.names, column)
+            if not np.isnan(census.grid.numbers[:, column]).all():
+                name = self.names[column]
+                cure = "List it in metadata_columns, or name the columns to analyse in features."
+                raise InvalidTable(f"Column {quoted(name)} has numbers, but none at its top. {cure}", column=name)
 
     def _index(self, census: Census, start: int) -> Labels:
         if self.label is None:
@@ -98,120 +100,54 @@ def plain_table(grid: Grid, options: Reading, expected: Expected | None = None) 
 
 def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Expected | None = None) -> Roles:
     """`expected` names a model's features. Those are then never labels, and other columns need not be clean."""
-    grid = census.grid
-    given = grid.names or numbered(census.width)
-    unused, options = unused_columns(census), _for_mothur(given, options)
-    wanted = (
-        {given[at] for at in lookup(expected.names, given) if at >= 0}
-        if expected and grid.names and are_names(expected.names)
-        else set()
-    )
-    if expected and expected.id_column and options.id_column is None and expected.id_column in (grid.names or ()):
-        options = options.model_copy(update={"id_column": expected.id_column})
-    by_name = bool(wanted)
-    label = label_column(census, given, options, purpose, unused, wanted)
-    names = _names(grid, label, unused)
-    chosen = pick(options.features, names, "column")
-    aside = pick(options.metadata_columns, names, "column")
+    options, wanted = _with_known_layout(census.names, options, expected), _wanted(census.grid, expected)
+    label = label_column(census, options, purpose, wanted)
+    names = _names(census.grid, label, census.unused)
+    chosen, aside = pick(options.features, names, "column"), pick(options.metadata_columns, names, "column")
     if clash := set(chosen) & {label, *aside}:
         name = names[clash.pop()]
         raise InvalidOption(f"Column {quoted(name)} cannot be a feature, and also labels or metadata. Name it once.")
-    others = np.ones(census.width, dtype=bool)
-    others[[*unused, *chosen, *aside, *([] if label is None else [label])]] = False
-    text = [at for at in _not_numbers(census, names, purpose) if others[at] and names[at] not in wanted]
+    rest = np.setdiff1d(np.arange(census.width), [*census.unused, *chosen, *aside, -1 if label is None else label])
     if chosen or purpose == "metadata":
-        features, metadata, text = np.array(chosen, dtype=np.intp), [*aside, *np.flatnonzero(others).tolist()], []
-    else:
-        unclean = [at for at in text if census.texts[at] and (census.numbers[at] or census.is_dressed(at))]
-        if not by_name:  # They stay among the features, where their first odd cell is refused by name.
-            text = [at for at in text if at not in unclean or not _should_be_numbers(census, names, at)]
-        others[text] = False
-        features, metadata = np.flatnonzero(others), [*aside, *text]
-        text = [
-            at
-            for at in text
-            if census.texts[at] and at not in unclean and _should_be_numbers(census, names, at) and not by_name
-        ]
-    if not len(features) and purpose != "metadata":
+        return Roles(names, label, np.array(chosen, dtype=np.intp), sorted([*aside, *rest.tolist()]), [])
+    codes = {at for at in _codes(census, names, purpose) if names[at] not in wanted}
+    text = [at for at in rest[census.texts[rest] > 0].tolist() if at not in codes and names[at] not in wanted]
+    if not wanted:  # Text beside numbers stays among the features, where its first odd cell is refused by name.
+        text = [at for at in text if not census.numbers[at] and not census.is_dressed(at)]
+    metadata = sorted([*aside, *text, *rest[np.isin(rest, list(codes))].tolist()])
+    if not len(features := np.setdiff1d(rest, metadata)):
         raise InvalidTable(
             f"The table has no column of numbers; its columns are {listed(names)}. "
             "Check the delimiter and decimal options, and that the file was sent with --data-binary."
         )
-    return Roles(names, label, features, sorted(metadata), text)
+    return Roles(names, label, features, metadata, [] if wanted else text)
 
 
-def _for_mothur(names: Labels, options: Reading) -> Reading:
-    """Its tables of counts begin with three columns that are no counts."""
-    if list(names[:3]) != ["label", "Group", "numOtus"] or options.id_column or options.features:
-        return options
-    aside = (*options.metadata_columns, "label", "numOtus")
-    return options.model_copy(update={"id_column": "Group", "metadata_columns": aside})
+def _with_known_layout(names: Labels, options: Reading, expected: Expected | None) -> Reading:
+    """A model remembers its column of labels, and mothur's tables begin with three columns that are no counts."""
+    if list(names[:3]) == ["label", "Group", "numOtus"] and not (options.id_column or options.features):
+        aside = (*options.metadata_columns, "label", "numOtus")
+        return options.model_copy(update={"id_column": "Group", "metadata_columns": aside})
+    if expected and expected.id_column and options.id_column is None and expected.id_column in names:
+        return options.model_copy(update={"id_column": expected.id_column})
+    return options
 
 
-def unused_columns(census: Census) -> set[int]:
-    return {at for at, name in enumerate(census.grid.names or ()) if not name and census.is_empty(at)}
+def _wanted(grid: Grid, expected: Expected | None) -> set[str]:
+    """The columns that a model will take by name."""
+    if not (expected and grid.names and are_names(expected.names)):
+        return set()
+    return {grid.names[at] for at in lookup(expected.names, grid.names) if at >= 0}
 
 
-def label_column(
-    census: Census, names: Labels, options: Reading, purpose: Purpose, unused: Collection[int], wanted: Collection[str]
-) -> int | None:
-    grid = census.grid
-    if options.id_column is not None:
-        return pick([options.id_column], names, "column")[0]
-    if grid.index_column is not None:
-        return grid.index_column
-    if grid.index and are_names(as_labels(grid.index)):
-        return None
-    taken = {*wanted, *options.features, *options.metadata_columns}
-    taken |= {part for name in (*options.features, *options.metadata_columns) for part in name.split(",")}
-    first = next((at for at in range(census.width) if at not in unused), 0)
-    named = [at for at, name in enumerate(names[:NAMED_COLUMNS]) if name not in taken and names_labels(name)]
-    # Further in, "ID" may be an inner diameter, or Idaho.
-    named = [
-        at for at in named if at == first or (purpose != "distances" and (census.texts[at] or census.is_whole(at)))
-    ]
-    if grid.names and not names[first]:
-        cells = [text or "" for text in census.written(first)]
-        only_counts = not (are_names(as_labels(cells)) and are_names(as_labels(cells, start=1)))
-        return named[0] if named and only_counts else first
-    if named:
-        return named[0]
-    return first if names[first] not in taken and _holds_labels(census, first, names[first], purpose) else None
-
-
-def _holds_labels(census: Census, column: int, name: str, purpose: Purpose) -> bool:
-    if census.texts[column] and (census.is_dressed(column) or census.is_censored(column)):
-        return False
-    square_beside = purpose == "distances" and census.width == census.count + 1
-    counts = (names_keys(name) or may_name_labels(name)) and census.is_whole(column)
-    mostly_text = census.texts[column] > census.numbers[column]
-    if not (mostly_text or counts or square_beside or column in census.coded or _is_code(census, column)):
-        return False
-    labels = census.written(column)
-    return None not in labels and len(set(labels)) == len(labels)
-
-
-def _is_code(census: Census, column: int) -> bool:
-    """Declared as text. In a table of nothing but quoted numbers, the quotes mean nothing."""
-    return census.is_declared_text(column) and len(census.grid.strings) < census.width
-
-
-def _not_numbers(census: Census, names: Labels, purpose: Purpose) -> list[int]:
-    """Columns with text in them, or that hold codes."""
-    found = {*np.flatnonzero(census.texts).tolist()}
-    found |= {at for at in census.grid.strings | census.grid.categories if _is_code(census, at)}
-    if purpose != "distances":
-        found |= {at for at, name in enumerate(names[:NAMED_COLUMNS]) if _is_key(census, name, at)}
-        found |= set(census.coded)
-    return sorted(found)
-
-
-def _is_key(census: Census, name: str, column: int) -> bool:
-    return (names_keys(name) or names_labels(name)) and census.is_whole(column)
-
-
-def _should_be_numbers(census: Census, names: Labels, column: int) -> bool:
-    return not (column in census.grid.categories or _is_key(census, names[column], column) or column in census.coded)
+def _codes(census: Census, names: Labels, purpose: Purpose) -> set[int]:
+    """Columns whose numbers measure nothing: by their type, their leading zeros, or a name such as `site_id`."""
+    typed = census.grid.strings | census.grid.categories
+    found = {at for at in typed if census.is_declared_text(at) and not (census.texts[at] and at in census.grid.strings)}
+    if purpose == "distances":
+        return found
+    keys = (at for at, name in enumerate(names[:NAMED_COLUMNS]) if names_keys(name) or names_labels(name))
+    return found | census.coded | set(filter(census.is_whole, keys))
 
 
 def _names(grid: Grid, label: int | None, unused: Collection[int]) -> Labels:
@@ -242,6 +178,5 @@ def _not_a_number(census: Census, index: Labels, names: Labels, column: int) -> 
         )
     else:
         fault = "is not a finite number. Correct it, list it in na_values, or begin a row of units with #"
-    role = "holds the labels, name it in id_column; if it" if column == 0 else ""
-    cure = f"If the column {role} is not a feature, list it in metadata_columns.".replace("  ", " ")
+    cure = "If the column is not a feature, list it in metadata_columns" + (" or id_column." if column == 0 else ".")
     return InvalidTable(f"The cell at {cell(*at)} {fault}. {cure}", *at)

@@ -6,8 +6,8 @@ import numpy as np
 
 from lowdim.formats.census import Census
 from lowdim.formats.grid import Grid, Words
+from lowdim.formats.labels import label_column
 from lowdim.formats.names import names_features, names_keys
-from lowdim.formats.roles import label_column, unused_columns
 from lowdim.models.options import Reading
 from lowdim.table import numbered, split_choices, take
 
@@ -22,13 +22,12 @@ def has_samples_in_columns(grid: Grid, options: Reading) -> bool:
 
 def transposed(grid: Grid, options: Reading) -> tuple[Grid, Reading]:
     """Samples in rows, and the options that are left to apply. Columns of annotation are dropped; rows stay."""
-    census, names = Census(grid, options.na_values), grid.names or numbered(grid.numbers.shape[1])
-    unused = unused_columns(census)
-    label = label_column(census, names, options, "features", unused, ())
+    census = Census(grid, options.na_values)
+    names, label = census.names, label_column(census, options, "features")
     if label is None and grid.index is None and _labels_features(census, names[0]):
         label = 0
     aside = split_choices(options.metadata_columns, names)
-    dropped = {*unused, label, *(at for at, name in enumerate(names) if name in aside)}
+    dropped = {*census.unused, label, *(at for at, name in enumerate(names) if name in aside)}
     dropped |= {
         at for at in np.flatnonzero(census.texts).tolist() if not census.numbers[at] and not census.is_dressed(at)
     }

@@ -10,9 +10,9 @@ from lowdim.errors import DegenerateData, InvalidTable, MissingValues, cell, quo
 from lowdim.models import cautions
 from lowdim.models.options import Chosen, Missing, Preparing
 from lowdim.models.samples import refuse_totals
-from lowdim.models.summary import Caution
+from lowdim.models.summary import Caution, Input
 from lowdim.numerics.impute import Imputer, iterate
-from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
 from lowdim.numerics.preprocess import Preprocess, out_of_range, preprocess
 from lowdim.table import Array, Labels, Table, are_names, require_unique
 
@@ -33,6 +33,14 @@ class Layout:
         if not self.na_values or options.says("na_values"):
             return options
         return options.model_copy(update={"na_values": tuple(self.na_values)})
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a training table came from: what the caller is told, and what the model remembers."""
+
+    input: Input
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -141,7 +149,8 @@ def find_missing(table: Table) -> Array | None:
     """Marks the missing cells, and refuses numbers that are too large to square."""
     values = table.values
 
-    if all(each(lambda at: _is_ordinary(values[at]), row_blocks(values.shape))):
+    blocks = [values] if values.size <= CACHE_CELLS else [values[at] for at in row_blocks(values.shape)]
+    if all(each(_is_ordinary, blocks)):
         return None
     if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
         at = table.locate(extreme)

@@ -1,9 +1,7 @@
 """Fitting a PCA to a table in memory."""
 
-from dataclasses import dataclass
-
 from lowdim.models import cautions
-from lowdim.models.features import Features, Layout, prepare
+from lowdim.models.features import Features, Origin, prepare
 from lowdim.models.model import Growth, Model, Pca, Rows, component_names, variance_fields
 from lowdim.models.options import PcaOptions
 from lowdim.models.summary import Caution, Input, Summary, as_applied, identity
@@ -11,14 +9,6 @@ from lowdim.numerics import pca
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.limits import QSpread
 from lowdim.table import Table
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a training table came from: what the caller is told, and what the model remembers."""
-
-    input: Input
-    layout: Layout
 
 
 def fit_pca(table: Table, options: PcaOptions, origin: Origin) -> Model:

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.models import cautions, distances
-from lowdim.models.features import Features, prepare
+from lowdim.models.features import Features, Origin, prepare
 from lowdim.models.model import Model, Pcoa, Rows, component_names, variance_fields
 from lowdim.models.options import PcoaOptions
-from lowdim.models.pca import Origin
 from lowdim.models.summary import Caution, NegativeEigenvalues, Summary, as_applied, identity
 from lowdim.numerics import eigen, pca, pcoa
 from lowdim.numerics.distances import Metric

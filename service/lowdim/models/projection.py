@@ -7,7 +7,7 @@ import numpy as np
 from lowdim.budget import claim
 from lowdim.errors import FeatureMismatch, InvalidTable, NotAvailable, listed, quoted
 from lowdim.models import distances
-from lowdim.models.features import screen
+from lowdim.models.features import find_missing, screen
 from lowdim.models.matching import match
 from lowdim.models.model import Fit, Pca, Pcoa
 from lowdim.models.queries import NewRows
@@ -37,8 +37,8 @@ def ready(fit: Fit, table: Table, options: NewRows) -> Table:
         table, features.names, aside=features.layout.other_columns, zero_absent=options.absent_features == "zero"
     )
     policy = options.missing or features.missing
-    _, missing, _ = screen(table, "error" if policy == "drop" else policy, CURE)
-    if missing is not None:
+    if (missing := find_missing(table)) is not None:
+        screen(table, "error" if policy == "drop" else policy, CURE)
         table = features.filled(table, missing, _imputer(fit, iterative=policy == "iterative"))
     if others is not None and (isinstance(fit, Pcoa) or features.preprocess in ACROSS_THE_ROW):
         table = _with_others(fit, table, others, options)

@@ -14,11 +14,11 @@ from lowdim.budget import claim
 from lowdim.errors import FeatureMismatch, NotAvailable, listed
 from lowdim.models import cautions, samples
 from lowdim.models.deriving import aligned, reoriented
-from lowdim.models.features import Features, require_samples, screen
+from lowdim.models.features import Features, Origin, require_samples, screen
 from lowdim.models.matching import match
 from lowdim.models.model import AnyModel, Growth, Model, Rows, component_names, pca_of
 from lowdim.models.options import PcaOptions
-from lowdim.models.pca import Origin, assemble
+from lowdim.models.pca import assemble
 from lowdim.models.queries import UpdateOptions
 from lowdim.models.summary import Caution, Input
 from lowdim.numerics import eigen, pca

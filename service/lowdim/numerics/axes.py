@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Array
 
@@ -32,8 +32,10 @@ class Axes:
         return weights
 
     def project(self, rows: Array) -> Array:
-        scores = np.empty((len(rows), self.vectors.shape[1]))
         center, weights = self.scaling.center, self._weights
+        if rows.size <= CACHE_CELLS:
+            return np.asarray((rows - center).dot(weights))
+        scores = np.empty((len(rows), weights.shape[1]))
         each(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
         return scores
 

@@ -19,27 +19,36 @@ Function = TypeVar("Function")
 
 _inline: Callable[[Function], Function] = numba.njit(inline="always")
 _compile: Callable[[Function], Function] = numba.njit(nogil=True, cache=True, error_model="numpy")
-Term = Callable[[float, float], float]
+Terms = Callable[[float, float, float, float], float]
+"""What two features add to a distance, from (x₀, y₀, x₁, y₁)."""
+Fold = Callable[[float, float], float]
 
 
 @_inline
-def _gap(a: float, b: float) -> float:
-    return abs(a - b)
+def _gaps(a: float, b: float, c: float, d: float) -> float:
+    return abs(a - b) + abs(c - d)
 
 
 @_inline
-def _squared_gap(a: float, b: float) -> float:
-    return (a - b) * (a - b)
+def _larger_gap(a: float, b: float, c: float, d: float) -> float:
+    return max(abs(a - b), abs(c - d))
 
 
 @_inline
-def _differs(a: float, b: float) -> float:
-    return 1.0 if a != b else 0.0
+def _squared_gaps(a: float, b: float, c: float, d: float) -> float:
+    return (a - b) * (a - b) + (c - d) * (c - d)
 
 
 @_inline
-def _relative_gap(a: float, b: float) -> float:
-    return abs(a - b) / max(abs(a) + abs(b), 1e-307)
+def _differences(a: float, b: float, c: float, d: float) -> float:
+    return (1.0 if a != b else 0.0) + (1.0 if c != d else 0.0)
+
+
+@_inline
+def _relative_gaps(a: float, b: float, c: float, d: float) -> float:
+    """Over a common denominator, since division is what takes the time. Two zeros add nothing."""
+    first, second = max(abs(a) + abs(b), 1e-150), max(abs(c) + abs(d), 1e-150)
+    return (abs(a - b) * second + abs(c - d) * first) / (first * second)
 
 
 @_inline
@@ -53,8 +62,8 @@ def _larger(a: float, b: float) -> float:
 
 
 @_inline
-def _sweep(term: Term, fold: Term, rows: Array, others: Array, out: Array) -> None:
-    """Fold term(rows[i, f], others[f, j]) over f into out[i, j]."""
+def _sweep(terms: Terms, fold: Fold, rows: Array, others: Array, out: Array) -> None:
+    """Fold the terms of rows[i, f] and others[f, j] over f into out[i, j]."""
     for f in range(0, len(others), DEPTH):
         y = others[f : f + DEPTH]
         for i in range(len(rows)):
@@ -62,35 +71,35 @@ def _sweep(term: Term, fold: Term, rows: Array, others: Array, out: Array) -> No
             x4, x5, x6, x7 = rows[i, f + 4], rows[i, f + 5], rows[i, f + 6], rows[i, f + 7]
             line = out[i]
             for j in range(len(line)):
-                low = fold(fold(term(x0, y[0, j]), term(x1, y[1, j])), fold(term(x2, y[2, j]), term(x3, y[3, j])))
-                high = fold(fold(term(x4, y[4, j]), term(x5, y[5, j])), fold(term(x6, y[6, j]), term(x7, y[7, j])))
+                low = fold(terms(x0, y[0, j], x1, y[1, j]), terms(x2, y[2, j], x3, y[3, j]))
+                high = fold(terms(x4, y[4, j], x5, y[5, j]), terms(x6, y[6, j], x7, y[7, j]))
                 line[j] = fold(line[j], fold(low, high))
 
 
 @_compile
 def cityblock(rows: Array, others: Array, out: Array) -> None:
-    _sweep(_gap, _add, rows, others, out)
+    _sweep(_gaps, _add, rows, others, out)
 
 
 @_compile
 def sqeuclidean(rows: Array, others: Array, out: Array) -> None:
-    _sweep(_squared_gap, _add, rows, others, out)
+    _sweep(_squared_gaps, _add, rows, others, out)
 
 
 @_compile
 def chebyshev(rows: Array, others: Array, out: Array) -> None:
-    _sweep(_gap, _larger, rows, others, out)
+    _sweep(_larger_gap, _larger, rows, others, out)
 
 
 @_compile
 def canberra(rows: Array, others: Array, out: Array) -> None:
-    _sweep(_relative_gap, _add, rows, others, out)
+    _sweep(_relative_gaps, _add, rows, others, out)
 
 
 @_compile
 def hamming(rows: Array, others: Array, out: Array) -> None:
     """The count of features that differ."""
-    _sweep(_differs, _add, rows, others, out)
+    _sweep(_differences, _add, rows, others, out)
 
 
 @_compile

@@ -5,6 +5,7 @@ comes from an SVD instead.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -82,46 +83,61 @@ def _of_root(root: Array, scaling: Scaling, wanted: Wanted) -> Axes:
     return _by_svd(root * scaling.weights, scaling, wanted)
 
 
-def _by_products(rows: Array, scaling: Scaling, wanted: Wanted, on_data: bool) -> Axes | None:
-    """Work on the shorter side of Z = J·data, where J centres: Krylov on Z·Zᵀ or Zᵀ·Z, implicit or formed."""
-    as_it_is = rows.dtype == np.float64 and not scaling.scaled and scaling.center @ scaling.center <= 10 * scaling.total
-    data = rows if as_it_is else _standardised(rows, scaling)
-    offset = scaling.center * as_it_is
-    wide, count = data.shape[1] > (1.5 if on_data else 1) * data.shape[0], wanted.to_solve(scaling.most_components)
+@dataclass(frozen=True)
+class _ShortSide:
+    """Z·Zᵀ or Zᵀ·Z over n − 1, whichever is smaller, for the standardised rows Z = J·data, where J centres."""
 
-    def centre(block: Array) -> Array:
-        return block - block.mean(axis=1, keepdims=True) if scaling.centred else block
+    data: Array
+    offset: Array
+    """The mean that is still in `data`. A small one is cheaper to correct for than to take out."""
+    scaling: Scaling
+    wide: bool
 
-    def operator(block: Array) -> Array:
-        if wide:
-            image = centre(there_and_back(centre(block), data.T))
+    @classmethod
+    def of(cls, rows: Array, scaling: Scaling, wide: bool) -> "_ShortSide":
+        center = scaling.center
+        if rows.dtype == np.float64 and not scaling.scaled and center @ center <= 10 * scaling.total:
+            return cls(rows, center, scaling, wide)
+        return cls(_standardised(rows, scaling), np.zeros_like(center), scaling, wide)
+
+    def times(self, block: Array) -> Array:
+        if self.wide:
+            image = self._centred(there_and_back(self._centred(block), self.data.T))
         else:
-            image = there_and_back(block, data) - np.outer(block @ offset, scaling.count * offset)
-        return image / (scaling.count - 1)
+            image = there_and_back(block, self.data) - np.outer(block @ self.offset, self.scaling.count * self.offset)
+        return image / (self.scaling.count - 1)
 
+    def formed(self) -> Array:
+        data = self.data
+        if self.wide:
+            return self._centred(self._centred(data @ data.T).T) / (len(data) - 1)
+        products: Array = Moments.of(data).scatter if self.scaling.centred else data.T @ data
+        return products / (len(data) - 1)
+
+    def axes(self, vectors: Array) -> Array:
+        """Its eigenvectors as directions among the features, of any length."""
+        return (self._centred(vectors.T) @ self.data).T if self.wide else vectors
+
+    def _centred(self, block: Array) -> Array:
+        return block - block.mean(axis=1, keepdims=True) if self.scaling.centred else block
+
+
+def _by_products(rows: Array, scaling: Scaling, wanted: Wanted, on_data: bool) -> Axes | None:
+    (short, long), count = sorted(rows.shape), wanted.to_solve(scaling.most_components)
+    side = _ShortSide.of(rows, scaling, wide=rows.shape[1] > (1.5 if on_data else 1) * len(rows))
     # Forming the product costs as much as this many steps, so no more are tried.
-    steps = max(16, int(min(data.shape) / eigen.block_width(count) / 8 * (1 + 3 * min(data.shape) / max(data.shape))))
+    steps = max(16, int(short / eigen.block_width(count) / 8 * (1 + 3 * short / long)))
+    found = eigen.krylov(side.times, rows.shape[not side.wide], count, most_steps=steps) if on_data else None
     product = None
-    found = eigen.krylov(operator, data.shape[not wide], count, most_steps=steps) if on_data else None
     if found is None:
-        claim(memory=rows.nbytes + data.nbytes + 40 * min(data.shape) ** 2)
-        product = centre(centre(data @ data.T).T) if wide else _products(data, scaling.centred)
-        product /= scaling.count - 1
-        found = eigen.leading_of(product, count)
+        claim(memory=rows.nbytes + side.data.nbytes + 40 * short**2)
+        found = eigen.leading_of(product := side.formed(), count)
     report(0.8)
-    uncentred = float(offset @ offset)
-    kept = _resolved(found.values, scaling, wanted, uncentred)
-    vectors = found.vectors[:, : kept or count]
-    if wide:
-        vectors = (centre(vectors.T) @ data).T
+    kept = _resolved(found.values, scaling, wanted, float(side.offset @ side.offset))
+    vectors = side.axes(found.vectors[:, : kept or count])
     if kept:
         return _axes(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
-    return _if_low_rank(rows, vectors, scaling, wanted) if eigen.suits_krylov(min(data.shape), count) else None
-
-
-def _products(data: Array, centred: bool) -> Array:
-    products: Array = Moments.of(data).scatter if centred else data.T @ data
-    return products
+    return _if_low_rank(rows, vectors, scaling, wanted) if eigen.suits_krylov(short, count) else None
 
 
 def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, wanted: Wanted) -> Axes | None:

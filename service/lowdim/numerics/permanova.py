@@ -14,6 +14,8 @@ BATCH = 1024  # Groupings tested in one pass over the distances.
 
 @dataclass(frozen=True)
 class Permanova:
+    """The result of a PERMANOVA."""
+
     pseudo_f: float
     r_squared: float
     p_value: float

@@ -17,7 +17,7 @@ from lowdim.table import Table
 
 Choice = TypeVar("Choice", bound=str)
 
-_OTHER_NAMES = {
+_OTHER_NAMES: dict[str, TableFormat] = {
     "application/vnd.apache.arrow.stream": "arrow",
     "application/x-parquet": "parquet",
     "application/csv": "csv",
@@ -84,7 +84,7 @@ class Call:
         return self.references[reference]
 
     def table_format(self, named: TableFormat | None) -> TableFormat:
-        return named or negotiate(self.accept, _TABLE_TYPES)
+        return named or _table_format(self.accept)
 
     def reply(self, tables: Iterable[Table], named: TableFormat | None, **headers: str) -> "Reply":
         encoder = ENCODERS[self.table_format(named)]
@@ -110,6 +110,10 @@ class Created:
 
 
 @lru_cache(256)
+def _table_format(accept: str) -> TableFormat:
+    return negotiate(accept, _TABLE_TYPES)
+
+
 def negotiate(accept: str, offers: tuple[tuple[str, Choice], ...]) -> Choice:
     """The first offer of the highest quality in an Accept header. A named type beats a wildcard."""
     ranges = []

@@ -9,9 +9,8 @@ from lowdim.formats.grid import Sheet
 from lowdim.formats.reading import read_whole
 from lowdim.formats.upload import Upload
 from lowdim.models import distances, samples
-from lowdim.models.features import require_samples
+from lowdim.models.features import Origin, require_samples
 from lowdim.models.options import Measuring, Reading, Sampling
-from lowdim.models.pca import Origin
 from lowdim.table import Table
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from lowdim.budget import claim
 from lowdim.formats.writers import dumps
 from lowdim.models import distances, groups
-from lowdim.models.features import prepare
+from lowdim.models.features import Origin, prepare
 from lowdim.models.options import Preparing
-from lowdim.models.pca import Origin
 from lowdim.models.pcoa import scaled_features
 from lowdim.models.queries import CovarianceOptions, DistancesOptions, PermanovaOptions
 from lowdim.numerics.moments import Moments

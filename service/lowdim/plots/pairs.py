@@ -4,44 +4,29 @@ from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.models.model import AnyModel
 from lowdim.models.queries import PlotQuery
 from lowdim.plots.frame import padded
-from lowdim.plots.points import Colouring, point_mark, space_of
-from lowdim.plots.style import Spec, finished, layer, quantity, records, shown, tip
-from lowdim.table import pick, take
+from lowdim.plots.points import Colouring, row_tips, space_of
+from lowdim.plots.style import Spec, finished, quantity
+from lowdim.table import Table, pick
 
 USUAL_COLUMNS, MOST_COLUMNS, SIDE = 4, 8, 180
+AXIS = {"tickCount": 4, "titleLimit": SIDE, "titleFontSize": 12}
 
 
 def pairs(model: AnyModel, options: PlotQuery) -> Spec:
-    table, known_titles = space_of(model, options)
-    usual = range(min(USUAL_COLUMNS, len(table.columns)))
-    if len(usual) < 2:
-        raise NotAvailable("Pairs need two components, and this model has one. Plot its scatter.")
-    table = table.select(pick(options.components, table.columns, options.space.removesuffix("s")) or usual)
-    if not 2 <= (count := len(table.columns)) <= MOST_COLUMNS:
-        raise InvalidOption(f"Name from 2 to {MOST_COLUMNS} columns in components.")
-    colouring, titles = Colouring.of(table, options), [known_titles[name] for name in table.columns]
+    table, titles = _chosen(model, options)
+    colouring, count = Colouring.of(table, options), len(titles)
     crowded = len(table) > options.sample and not options.says("sample")  # Small panels fill up sooner.
     at, notes = colouring.thinned(table.values, options.sample // (count - 1) if crowded else options.sample)
-    columns = {f"c{number}": table.values[at, number] for number in range(count)}
-    datasets = {
-        "rows": records(**columns, label=[shown(label, 200) for label in take(table.index, at)], **colouring.cells(at))
-    }
+    fields = [f"c{number}" for number in range(count)]
+    datasets = {"rows": colouring.records(table, at, fields)}
 
     def axis(number: int, *, outer: bool) -> Spec:
-        domain, title = (
-            padded(table.values[:, number], 0.15 if options.ellipses else 0.06),
-            titles[number] if outer else None,
-        )
-        return quantity(
-            f"c{number}", title, domain, labels=outer, ticks=outer, tickCount=4, titleLimit=SIDE, titleFontSize=12
-        )
+        domain = padded(table.values[:, number], 0.15 if options.ellipses else 0.06)
+        return quantity(fields[number], titles[number] if outer else None, domain, labels=outer, ticks=outer, **AXIS)
 
     def panel(across: int, up: int) -> Spec:
-        tooltip = [tip("label", "Row", number=False), tip(f"c{across}", titles[across]), tip(f"c{up}", titles[up])]
         axes = {"x": axis(across, outer=up == count - 1), "y": axis(up, outer=across == 0)}
-        layers = [
-            layer("rows", point_mark(len(at), 0.4), **axes, **colouring.encoding(), tooltip=tooltip + colouring.tips())
-        ]
+        layers = [colouring.point_layer(len(at), axes, row_tips(fields, titles), scale=0.4)]
         if outlines := colouring.outlines(table.values[:, [across, up]], options):
             datasets[f"ellipses{across}{up}"] = outlines
             layers.append(colouring.outline_layer(f"ellipses{across}{up}"))
@@ -49,3 +34,14 @@ def pairs(model: AnyModel, options: PlotQuery) -> Spec:
 
     grid = [{"hconcat": [panel(across, up) for across in range(up)], "spacing": 10} for up in range(1, count)]
     return finished({"vconcat": grid, "spacing": 10}, datasets, notes)
+
+
+def _chosen(model: AnyModel, options: PlotQuery) -> tuple[Table, list[str]]:
+    table, titles = space_of(model, options)
+    if len(table.columns) < 2:
+        raise NotAvailable("Pairs need two components, and this model has one. Plot its scatter.")
+    named = pick(options.components, table.columns, options.space.removesuffix("s"))
+    table = table.select(named or range(min(USUAL_COLUMNS, len(table.columns))))
+    if not 2 <= len(table.columns) <= MOST_COLUMNS:
+        raise InvalidOption(f"Name from 2 to {MOST_COLUMNS} columns in components.")
+    return table, [titles[name] for name in table.columns]

@@ -1,5 +1,6 @@
 """Rows as points: which columns they stand in, how they are coloured, and which are shown of very many."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,10 +60,21 @@ class Colouring:
         names = [shown(name, 200) for name in names] + leftovers
         return cls(options.group, codes % len(names), names, len(leftovers))
 
-    def cells(self, at: Array) -> dict[str, Any]:
-        if self.values is None:
-            return {}
-        return {"group": take(self.names, self.values[at]) if self.names else self.values[at]}
+    def records(self, table: Table, at: Array, fields: Sequence[str], **more: Any) -> list[Spec]:
+        """The dataset `rows`."""
+        if self.values is not None:
+            more["group"] = take(self.names, self.values[at]) if self.names else self.values[at]
+        labels = [shown(label, 200) for label in take(table.index, at)]
+        return records(**dict(zip(fields, table.values[at].T, strict=True)), label=labels, **more)
+
+    def point_layer(self, count: int, axes: Spec, tooltip: list[Spec], scale: float = 1) -> Spec:
+        mark: Spec = {"type": "point", "filled": True, "clip": True, "invalid": None}
+        mark |= {
+            "size": scale * float(np.clip(700 / np.sqrt(count), 10, 70)),
+            "opacity": 0.85 if count < 1000 else 0.55,
+        }
+        group = [] if self.title is None else [tip("group", self.title, number=not self.names)]
+        return layer("rows", mark, **axes, **self.encoding(), tooltip=tooltip + group)
 
     def encoding(self) -> Spec:
         if self.title is None:
@@ -81,9 +93,6 @@ class Colouring:
             name: channel | {"type": "nominal", "scale": {"domain": self.names, "range": values}, "legend": legend}
             for name, values in (("color", colours), ("shape", shapes))
         }
-
-    def tips(self) -> list[Spec]:
-        return [] if self.title is None else [tip("group", self.title, number=not self.names)]
 
     def outlines(self, points: Array, options: PlotQuery) -> list[Spec]:
         """The ellipses that are asked for, from all the rows."""
@@ -113,13 +122,5 @@ class Colouring:
         return kept[::-1], [f"{size:,} of {count:,} rows are shown, the extremes among them."]
 
 
-def point_mark(count: int, scale: float = 1) -> Spec:
-    size = float(np.clip(700 / np.sqrt(count), 10, 70)) * scale
-    return {
-        "type": "point",
-        "filled": True,
-        "size": size,
-        "opacity": 0.85 if count < 1000 else 0.55,
-        "clip": True,
-        "invalid": None,
-    }
+def row_tips(fields: Sequence[str], titles: Sequence[str]) -> list[Spec]:
+    return [tip("label", "Label", number=False), *map(tip, fields, titles)]

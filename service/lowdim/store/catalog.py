@@ -17,7 +17,7 @@ from lowdim.store import models
 from lowdim.store.database import Database
 
 TRUST_SECONDS = 0.5  # How long another host's delete or moved alias may go unseen.
-CACHE_BYTES = 2**26
+CACHE_BYTES, MOST_NAMES = 2**26, 10_000
 
 Key = tuple[str, tuple[str, ...]]
 
@@ -40,7 +40,7 @@ def require_plain(reference: str, missing: Callable[[str], Exception]) -> str:
 class Catalog:
     def __init__(self, database: Database, data_dir: Path) -> None:
         self._database = database
-        self._names: LRUCache[str, tuple[str, float, bytes]] = LRUCache(10_000)
+        self._names: dict[str, tuple[str, float, bytes]] = {}
         self._models: LRUCache[Key, Packed] = LRUCache(CACHE_BYTES, _weight)
         self._loading: dict[Key, asyncio.Future[Packed]] = {}
         with (data_dir / "locks" / "changes").open("a+b") as file:  # Tells this host's other processes at once.
@@ -54,6 +54,8 @@ class Catalog:
         known = self._names.get(reference)
         if known is None or known[1] < now or known[2] != changes:
             model_id = await self._database.read(models.resolve, require_plain(reference, models.missing))
+            if len(self._names) > MOST_NAMES:
+                self._names.clear()
             known = self._names[reference] = model_id, now + TRUST_SECONDS, changes
         return known[0]
 

@@ -7,32 +7,30 @@ import orjson
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from lowdim.errors import Conflict, InvalidOption, NotFound, quoted
+from lowdim.errors import Conflict, NotFound, quoted
 from lowdim.store.paging import microseconds, moment, page
+from lowdim.store.retry import Retry
 from lowdim.store.schema import jobs
 
 Job = dict[str, Any]
 
 KEPT_DAYS = 30
 LEASE_SECONDS = 20  # A job whose server has been silent this long has failed.
+_UNFINISHED = jobs.c.owner.is_not(None)
 
 
-def create(connection: Connection, owner: str, key: str | None, fingerprint: str | None) -> tuple[Job, bool]:
+def create(connection: Connection, owner: str, retry: Retry | None) -> tuple[Job, bool]:
     """A new job, or the unfinished one that an earlier try of the same request began; and whether it is new."""
-    if key and (row := connection.execute(jobs.select().where(jobs.c.request_key == key, _UNFINISHED)).first()):
-        if row.fingerprint != fingerprint:
-            raise InvalidOption(
-                "This Idempotency-Key was used for other content. Send a new key with each new request."
-            )
+    if retry and (row := connection.execute(jobs.select().where(jobs.c.request_key == retry.key, _UNFINISHED)).first()):
+        retry.require_same(row.fingerprint)
         return _shown(row), False
     now, job_id = microseconds(), f"job_{secrets.token_hex(10)}"
     values = {"id": job_id, "status": "queued", "progress": 0, "owner": owner, "created_at": now, "heartbeat": now}
     connection.execute(jobs.delete().where(jobs.c.created_at < now - KEPT_DAYS * 86400 * 10**6, ~_UNFINISHED))
-    connection.execute(jobs.insert().values(**values, request_key=key, fingerprint=fingerprint))
+    connection.execute(
+        jobs.insert().values(**values, request_key=retry and retry.key, fingerprint=retry and retry.fingerprint)
+    )
     return get(connection, job_id), True
-
-
-_UNFINISHED = jobs.c.owner.is_not(None)
 
 
 def get(connection: Connection, job_id: str) -> Job:

@@ -11,22 +11,15 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from lowdim import log
-from lowdim.errors import Conflict, DamagedModel, InvalidOption, NotFound, listed, quoted
+from lowdim.errors import Conflict, DamagedModel, NotFound, listed, quoted
 from lowdim.formats.packing import FORMAT_VERSION, IN_MEMORY, Packed
 from lowdim.spool import spooled
 from lowdim.store import aliases, jobs
 from lowdim.store.paging import microseconds, page
+from lowdim.store.retry import Retry
 from lowdim.store.schema import chunks, models
 
 CHUNK = 2**20
-
-
-@dataclass(frozen=True)
-class Retry:
-    """A request's Idempotency-Key, and a digest of what it asks."""
-
-    key: str
-    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -84,8 +77,8 @@ def made_by(connection: Connection, retry: Retry) -> str | None:
     row = connection.execute(
         sql.select(models.c.id, models.c.fingerprint).where(models.c.request_key == retry.key)
     ).first()
-    if row and row.fingerprint != retry.fingerprint:
-        raise InvalidOption("This Idempotency-Key was used for other content. Send a new key with each new request.")
+    if row:
+        retry.require_same(row.fingerprint)
     return row.id if row else None
 
 
