@@ -20,6 +20,7 @@ SEEDS = [
     b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
     b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
     b'[{"x":1,"y":"2","id":true},{"x":3,"y":"4"}]',
+    b"3\n0333\n2\n$0333\n0\n\n\n2",
     b"[[0],[3,0],[4,5,0]]",
     b"\x93NUMPY\x01\x00\x3b\x00{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2),}\n\x00\x01\x01\x00",
 ]

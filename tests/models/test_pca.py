@@ -100,6 +100,7 @@ def test_iterative_filling_reaches_the_textbook_fixed_point(api):
         (NUMBERS.assign(flat=7), "constant_features"),
         (NUMBERS * [1, 1, 1000, 1], "dominant_feature"),
         (NUMBERS.assign(run=range(150)), "label_like_feature"),
+        (NUMBERS.assign(time=range(1_767_225_600, 1_767_234_600, 60)), "label_like_feature"),
         (NUMBERS.assign(when=[2007, 2008] * 75), "label_like_feature"),
         (pd.DataFrame([[0, 3, 4], [3, 0, 5], [4, 5, 0]], columns=list("abc")), "looks_like_distances"),
     ],
@@ -196,3 +197,12 @@ def test_metadata_never_joins_by_position_when_it_has_labels(api, labels, metada
 def test_a_header_of_the_models_wavelengths_is_no_row(api):
     model = api.fit("pca", "id,400,410,450\na,1,2,3\nb,3,1,9\nc,7,7,1\n")
     near(api.table(model, "transform", "450,400,410\n3,1,2\n"), api.table(model, "coordinates", limit=1))
+
+
+def test_a_column_of_embeddings(api):
+    rows = signal(20, 5)
+    table = pd.DataFrame({"tokens": range(21), "embedding": [None, *rows]})
+    model = api.fit("pca", table.to_parquet(), features="embedding", missing="drop")
+    close(model["eigenvalues"], svd_of(rows)[0])
+    longer = pd.DataFrame({"embedding": list(signal(2, 6))}).to_parquet()
+    refused(api.ask(model, "transform", longer), 422, "feature_mismatch", "longer")

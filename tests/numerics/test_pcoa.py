@@ -52,3 +52,11 @@ def test_corrections_equal_their_definitions(count, correction):
 @pytest.mark.parametrize("correction", ["lingoes", "cailliez"])
 def test_euclidean_distances_need_no_correction(correction):
     assert pcoa.fit(squareform(pdist(signal(600, 8), "sqeuclidean")), Wanted(2), correction).constant == 0
+
+
+@pytest.mark.parametrize("spectrum", [True, False])
+@pytest.mark.parametrize("count", [100, 333, 1500])
+def test_equal_distances_tie_every_axis(count, spectrum):
+    scaled = pcoa.fit(1 - np.eye(count), Wanted(10), "cailliez", spectrum=spectrum)
+    near(scaled.coordinates.T @ scaled.coordinates, np.eye(10) / 2, 1e-10)
+    near(scaled.project(1 - np.eye(count)), scaled.coordinates)

@@ -19,7 +19,6 @@ from lowdim.api import metrics, problems
 from lowdim.api.access import Access, foreign_origin
 from lowdim.api.routing import Route
 from lowdim.errors import Unavailable, as_problem
-from lowdim.formats import model_file
 from lowdim.formats.writers import ENCODERS
 from lowdim.settings import Settings
 
@@ -28,7 +27,6 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 _BINARY = (
     *(ENCODERS[name].media_type for name in ("npy", "arrow", "parquet")),
-    model_file.MEDIA_TYPE,
     "application/octet-stream",
 )
 

@@ -34,7 +34,15 @@ HEADERS = {
 }
 
 
-class _Untitled(GenerateJsonSchema):
+class _Plain(GenerateJsonSchema):
+    """Generated clients take a field that has a default for one that is always there, so none is given."""
+
+    def default_schema(self, schema: Any) -> Any:
+        described = super().default_schema(schema)
+        if (default := described.pop("default", None)) not in (None, [], {}):
+            described["x-default"] = default
+        return described
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -48,13 +56,13 @@ class _Builder:
         if shape is schemas.BINARY:
             return FILE
         listed = TypeAdapter(list[shape]).json_schema(
-            ref_template="#/components/schemas/{model}", schema_generator=_Untitled
+            ref_template="#/components/schemas/{model}", schema_generator=_Plain
         )
         self.components |= listed.get("$defs", {})
         return dict(listed["items"])
 
     def fields(self, shape: Any) -> Schema:
-        return shape.model_json_schema(schema_generator=_Untitled) if shape else {"properties": {}}
+        return shape.model_json_schema(schema_generator=_Plain) if shape else {"properties": {}}
 
     def content(self, shapes: Any) -> Schema:
         by_type = shapes if isinstance(shapes, dict) else {"application/json": shapes}
@@ -116,20 +124,16 @@ class _Builder:
             }
             files["metadata"] = FILE
         name = (route.operation_id or "").title().replace("_", "") + "Request"
-        plain = {
-            key: {word: value for word, value in schema.items() if word != "default"} for key, schema in options.items()
-        }
         required = {} if "source" in options else {"required": ["data"]}
         self.components[name] = {
             "type": "object",
-            "properties": table | plain,
+            "properties": table | options,
             "additionalProperties": False,
             **required,
         }
         return {
             "application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}},
             "application/octet-stream": {"schema": FILE | {"description": "Any file: its content tells its format."}},
-            "text/csv": {"schema": {"type": "string"}, "example": "id,length,height\na,100,90\nb,120,115\nc,122,140\n"},
             "multipart/form-data": {"schema": {"type": "object", "properties": files, "required": ["data"]}},
         }
 
@@ -137,7 +141,7 @@ class _Builder:
 def _as_parameter(schema: Schema) -> Schema:
     """With its default only in words. A generated client would send it, and clash with the body's value."""
     schema = dict(schema)
-    description, default = schema.pop("description", ""), schema.pop("default", None)
+    description, default = schema.pop("description", ""), schema.pop("x-default", None)
     if default not in (None, []):
         description += f" Default: `{str(default).lower()}`."
     choices = [choice for choice in schema.pop("anyOf", []) if choice != {"type": "null"}]

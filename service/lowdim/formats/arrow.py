@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lowdim.budget import allowance, claim, claim_worker
 from lowdim.errors import InvalidTable, MalformedBody, shorten
@@ -74,7 +75,7 @@ def _sheet(
     if not schema.names:
         raise InvalidTable("The table has no columns. Send columns of numbers.")
     with readable(format):
-        schema, widths = _with_vectors(schema, batches, options) if count and not options.features else (schema, {})
+        schema, widths = _with_vectors(schema, batches, options) if count else (schema, {})
     columns, step = Columns(schema, options, purpose), batch_rows(len(schema))
 
     def blocks() -> Iterator[Grid]:
@@ -93,11 +94,12 @@ def _sheet(
 def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tuple[pa.Schema, dict[str, int]]:
     """The schema once its columns of lists are spread out, and their widths, which only a row can tell."""
     vectors = {field.name: at for at, field in enumerate(schema) if is_vector(field.type)}
-    vectors = {name: at for name, at in vectors.items() if name not in options.metadata_columns}
+    named = {part.partition("[")[0] for choice in options.features for part in choice.split(",")} or set(vectors)
+    vectors = {name: at for name, at in vectors.items() if name in named and name not in options.metadata_columns}
     if not vectors or len(set(schema.names)) < len(schema):
         return schema, {}
-    first = next(batch for batch in batches() if len(batch)).slice(0, 1)
-    widths = {name: len(first[at][0].values or ()) for name, at in vectors.items()}
+    first = next(batch for batch in batches() if len(batch))
+    widths = {name: pc.max(pc.list_value_length(first[at])).as_py() or 0 for name, at in vectors.items()}
     return spread_out(first, widths).schema.with_metadata(schema.metadata or {}), widths
 
 

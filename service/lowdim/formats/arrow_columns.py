@@ -29,13 +29,20 @@ def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
         if name not in widths:
             names.append(name)
             columns.append(column)
-        elif not widths[name] or pc.unique(pc.list_value_length(column)).to_pylist() != [widths[name]]:
-            cure = "Make them equally long, or list the column in metadata_columns."
-            raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
         else:
-            names += [f"{name}_{at}" for at in range(widths[name])]
-            columns += list(np.ascontiguousarray(_as_floats(column.flatten()).reshape(-1, widths[name]).T))
+            names += [f"{name}[{at}]" for at in range(widths[name])]
+            columns += list(_as_matrix(column, name, widths[name]))
     return pa.record_batch(columns, names, metadata=batch.schema.metadata)
+
+
+def _as_matrix(lists: pa.Array, name: str, width: int) -> Array:
+    """A row for each place in the lists. A null list is so many missing cells."""
+    if not width or not set(pc.unique(pc.list_value_length(lists)).to_pylist()) <= {width, None}:
+        cure = "Make them equally long, or list the column in metadata_columns."
+        raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
+    matrix = np.full((width, len(lists)), np.nan)
+    matrix[:, lists.is_valid().to_numpy(zero_copy_only=False)] = _as_floats(lists.flatten()).reshape(-1, width).T
+    return matrix
 
 
 @dataclass(frozen=True)

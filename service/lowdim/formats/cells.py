@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from lowdim.formats.grid import Grid, Words
 from lowdim.table import Array
 
-NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+NUMBER = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", ".", "<na>")
 FORMULA = r"'*[=+\-@\t\r]"
 """What a spreadsheet would run. Writers put ' before it, and readers take that off again."""

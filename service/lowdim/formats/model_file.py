@@ -19,7 +19,7 @@ from lowdim.models.summary import Summary
 from lowdim.spool import Blob, Spool
 from lowdim.table import Array
 
-MEDIA_TYPE = "application/x-npz"
+MEDIA_TYPE = "application/octet-stream"
 MANIFEST, CHECKSUM = "model", "sha256"
 _DAMAGE = (
     zipfile.BadZipFile,

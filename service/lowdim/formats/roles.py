@@ -1,6 +1,6 @@
 """The one set of rules that says which columns are labels, features and metadata."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,6 +24,7 @@ from lowdim.table import (
     numbered,
     pick,
     require_unique,
+    split_choices,
     take,
 )
 
@@ -103,7 +104,10 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
     options, wanted = _with_known_layout(census.names, options, expected), _wanted(census.grid, expected)
     label = label_column(census, options, purpose, wanted)
     names = _names(census.grid, label, census.unused)
-    chosen, aside = pick(options.features, names, "column"), pick(options.metadata_columns, names, "column")
+    chosen, aside = (
+        pick(_with_lists(options.features, names), names, "column"),
+        pick(options.metadata_columns, names, "column"),
+    )
     if clash := set(chosen) & {label, *aside}:
         name = names[clash.pop()]
         raise InvalidOption(f"Column {quoted(name)} cannot be a feature, and also labels or metadata. Name it once.")
@@ -131,6 +135,14 @@ def _with_known_layout(names: Labels, options: Reading, expected: Expected | Non
     if expected and expected.id_column and options.id_column is None and expected.id_column in names:
         return options.model_copy(update={"id_column": expected.id_column})
     return options
+
+
+def _with_lists(choices: Sequence[str], names: Labels) -> list[str]:
+    """The name of a column of lists stands for all its places."""
+    chosen = split_choices(choices, names) if choices else []
+    lists = {name.removesuffix("[0]") for name in (names if choices else ()) if name.endswith("[0]")} & set(chosen)
+    places = [name for name in (names if lists else ()) if name.rpartition("[")[0] in lists]
+    return [name for name in chosen if name not in lists] + places
 
 
 def _wanted(grid: Grid, expected: Expected | None) -> set[str]:

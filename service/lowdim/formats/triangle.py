@@ -43,7 +43,7 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> Sheet:
     text = (_GLUED.sub(r"\1 ", line) for line in text) if delimiter == " " else text
     try:
         rows = (trimmed(row) for _, row in split_rows(text, delimiter) if _is_content(row))
-        first, second = next(rows), next(rows)
+        first, second = next(rows), next(rows, [""])
         # "3" above "7 6" is a distance or a label. Above anything else it is a count.
         counted = _is_count(first) and not (len(second) == 2 and all(map(is_number, second)) and second[1].strip("0.,"))
         names = [name for name in first if name] if not counted and _is_header(first, second) else []
@@ -57,8 +57,11 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> Sheet:
     else:
         labels, distances = names, [line.numbers for line in lines]
     matrix = square_of(distances, labels)
-    if len(matrix) != (promised := int(first[0]) if counted else len(labels or matrix)):
-        raise InvalidDistances(f"The first line promises {promised} samples, and {len(matrix)} follow. Correct it.")
+    if len({len(matrix), len(labels or matrix), int(first[0]) if counted else len(matrix)}) > 1:
+        raise InvalidDistances(
+            f"The distances are those of {len(matrix)} samples, but the first line or the labels say otherwise. "
+            "Give each sample one row, with its label."
+        )
     grid = Grid(matrix, index=labels or None)
     return Sheet.of("phylip" if counted else "triangle", grid, delimiter=delimiter, decimal=decimal)
 
@@ -120,8 +123,10 @@ def _end_in_zero(rows: Iterable[Array]) -> bool:
 def _are_labelled(lines: list[_Line], names: list[str], count: int | None) -> bool:
     """Numbers at the start of the rows are labels where the shape has no room for them, or they look like it."""
     starts, width = [line.words[0] for line in lines], len(lines[0].numbers)
-    if not all(map(is_number, starts)) or width > 1:
-        return not all(map(is_number, starts)) or width != count or lines[0].numbers[0] != 0
+    if not all(map(is_number, starts)):
+        return True
+    if width > 1:
+        return bool(width != count or lines[0].numbers[0] != 0)
     if _end_in_zero(line.numbers for line in lines):
         return False
     if count or names:

@@ -34,7 +34,7 @@ def about_table(table: Table) -> Iterator[Caution]:
     if suspects := label_like(values, table.columns):
         yield Caution(
             code="label_like_feature",
-            detail=f"These features look like a counter or a year: {listed(suspects)}. "
+            detail=f"These features look like a counter, a time or a year: {listed(suspects)}. "
             "If they are not measurements, list them in metadata_columns.",
         )
     if looks_like_distances(values):
@@ -56,7 +56,9 @@ def label_like(values: Array, names: Labels) -> list[str]:
     head = values[:1000].astype(np.float64) if values.shape[1] < 500 else values[:20].astype(np.float64)
     whole = np.flatnonzero(head[0] == np.round(head[0]))
     head = head[:, whole]
-    counts = (np.diff(head, axis=0) == 1).all(axis=0) & (len(head) >= 4)
+    steps = np.diff(head, axis=0)
+    clock = (steps > 0).all(axis=0) & (head[0] > 9e8) & (len(head) >= 10)  # Seconds, or less, since 1970.
+    counts = clock | ((steps == 1).all(axis=0) & (len(head) >= 4))
     years = ((head >= 1900) & (head <= 2100) & (head == np.round(head))).all(axis=0)
     return list(take(names, whole[counts | years]))
 

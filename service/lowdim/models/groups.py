@@ -44,14 +44,15 @@ def clusters(points: Table, eps: float, min_samples: int) -> Table:
 
 def group_numbers(table: Table, group: str) -> Array:
     """For a test, which needs every row in a group, and groups to compare."""
-    names, codes = categories(table.column(group))
+    names, codes = categories(column := table.column(group))
     if (codes < 0).any():
         at = table.index[int(codes.argmin())], group
         raise MissingValues(f"There is no group at {cell(*at)}. Fill it, or leave the sample out with exclude.", *at)
-    if not 1 < len(names) < len(table):
+    measured = isinstance(column, np.ndarray) and bool((column % 1).any()) and 2 * len(names) > len(table)
+    if measured or not 1 < len(names) < len(table):
         raise DegenerateData(
             f"Column {quoted(group)} puts {len(table):,} samples in {len(names):,} groups. "
-            "Choose a column with at least two groups, and fewer groups than samples.",
+            "Choose a column of categories, with at least two groups and several samples in some.",
             column=group,
         )
     return codes

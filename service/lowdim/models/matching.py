@@ -1,11 +1,14 @@
 """Lining up the columns of new rows with a model's."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from lowdim.errors import FeatureMismatch, listed
+from lowdim.errors import FeatureMismatch, listed, quoted
 from lowdim.table import Labels, Numbered, Table, are_names, lookup
+
+_LIST_PLACE = re.compile(r"(.*)\[([0-9]{1,9})\]")
 
 
 def match(
@@ -23,6 +26,8 @@ def match(
     lacking = [name for name, position in zip(names, at, strict=True) if position < 0]
     if lacking and (not zero_absent or len(lacking) == len(names)):
         raise _lacking(table, names, lacking, what)
+    if (last := _LIST_PLACE.fullmatch(names[-1])) and f"{last[1]}[{int(last[2]) + 1}]" in table.columns:
+        raise FeatureMismatch(f"The lists in {quoted(last[1])} are longer than the model's {int(last[2]) + 1:,}.")
     values = table.values[:, at]
     if lacking:
         values[:, np.array(at) < 0] = 0
@@ -47,7 +52,7 @@ def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table
 
 
 def _lacking(table: Table, names: Labels, lacking: list[str], what: str) -> FeatureMismatch:
-    cure = "Add them"
+    cure = "Add them, as null if they are unknown"
     if names[0] in set(table.index):
         cure = "They are its row labels, so set samples_in=columns"
     elif what == "features" and len(lacking) < len(names):

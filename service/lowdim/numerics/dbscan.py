@@ -1,5 +1,7 @@
 """DBSCAN from nearest-neighbour queries alone, so that memory is linear however dense the data is."""
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -33,9 +35,17 @@ def dbscan(points: Array, eps: float, min_samples: int) -> Array:
 
 
 def _neighbours(tree: KDTree, points: Array, ranks: list[int], eps: float) -> Array:
-    """The neighbours of these ranks, or the tree's size where one is further than `eps`."""
-    found = tree.query(points, ranks, distance_upper_bound=np.nextafter(eps, np.inf), workers=allowance.get().threads)
-    return np.asarray(found[1])
+    """Neighbours within `eps`, with the tree's size where there are too few.
+
+    Any that are within `eps` will do, so a quick, loose search comes first. Only where that falls short is it exact.
+    """
+    search = partial(
+        tree.query, k=ranks, distance_upper_bound=np.nextafter(eps, np.inf), workers=allowance.get().threads
+    )
+    found: Array = search(points, eps=10)[1]
+    short = found[:, -1] == tree.n
+    found[short] = search(points[short])[1]
+    return found
 
 
 def _connect(tree: KDTree, eps: float) -> Array:

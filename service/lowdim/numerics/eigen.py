@@ -1,6 +1,7 @@
 """The largest eigenpairs of a symmetric operator, for PCA and PCoA alike."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,15 +39,23 @@ def leading_of(matrix: Array, count: int) -> Eigen:
 
 
 def direct(matrix: Array, count: int) -> Eigen:
-    """Every eigenvalue, from one reduction to tridiagonal form. Few eigenvectors then cost next to nothing."""
+    """Every eigenvalue, and at least `count` eigenvectors."""
+    if len(matrix) >= 100 and 5 * count <= len(matrix):
+        with suppress(ValueError):  # LinAlgError too: bisection cannot always part wide ties by their rank.
+            return _with_few_vectors(matrix, count)
+    values, vectors = scipy.linalg.eigh(matrix.T, driver="evd", check_finite=False)
+    return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
+
+
+def _with_few_vectors(matrix: Array, count: int) -> Eigen:
+    """One reduction to tridiagonal form gives every eigenvalue. A few eigenvectors then cost next to nothing."""
     size, lapack = len(matrix), scipy.linalg.lapack
-    if size < 100 or 5 * count > size:
-        values, vectors = scipy.linalg.eigh(matrix.T, driver="evd", check_finite=False)
-        return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
     unit = float(np.abs(matrix.diagonal()).max())
     reflectors, diagonal, beside, taus, _ = lapack.dsytrd(matrix.T / unit, lower=1, lwork=64 * size, overwrite_a=1)
     values = scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf") * unit
     _, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - count, size - 1))
+    if vectors.shape[1] != count or np.abs(vectors.T @ vectors - np.eye(count)).max() > 1e-11:
+        raise ValueError("tied eigenvectors came out dependent")
     vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], taus, vectors[1:], 64 * (count + 65))[0]
     return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
 

@@ -80,7 +80,7 @@ function suggest(preview) {
   const suspects = preview.label_like_features;
   if (suspects.length && suspects.length < preview.n_features - 1 && !preview.is_distances) {
     for (const name of suspects) setAside.add(name);
-    note("columns", "info", `Left out for looking like a counter or a year: ${suspects.join(", ")}.`);
+    note("columns", "info", `Left out for looking like a counter, a time or a year: ${suspects.join(", ")}.`);
   }
 }
 
