@@ -11,7 +11,7 @@ from charset_normalizer import from_bytes
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.formats.header import SAMPLED_COLUMNS, Row, is_number
 
-DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
+DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _SNIFFED_CHARACTERS = 1000
@@ -50,7 +50,9 @@ def find_delimiter(lines: Sequence[str]) -> str:
     """The one that cuts the later lines most evenly into the most numbers."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in lines[len(lines) // 3 :][-12:]]
-    present = [delimiter for delimiter in DELIMITERS.values() if any(delimiter in line for line in lines)]
+    present = [
+        delimiter for delimiter in dict.fromkeys(DELIMITERS.values()) if any(delimiter in line for line in lines)
+    ]
     if len(present) < 2 and present != [" "]:
         return present[0] if present else ","
     if "\t" in present and len({line.count("\t") for line in lines}) == 1 and len(lines) > 1:

@@ -64,7 +64,7 @@ class Reading(Options):
     samples_in: Literal["rows", "columns"] | None = option(None, "`rows`, or `columns` under a `#OTU ID` header.")
     na_values: Names = option((), "More cells that mean missing, such as `-999`.")
     header: bool | None = option(None, "Whether the first row of text or xlsx names the columns.")
-    delimiter: Literal[",", ";", "\t", "|", " ", "comma", "semicolon", "tab", "space"] | None = option(
+    delimiter: Literal[",", ";", "\t", "|", " ", "\\t", "comma", "semicolon", "tab", "space"] | None = option(
         None, "What separates cells. By default it is found."
     )
     decimal: Literal[".", ","] | None = option(None, "The decimal mark. By default it is found.")
