@@ -12,8 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-Bytes = bytes | bytearray | memoryview
-
 IN_MEMORY = 4 * 2**20
 CHUNK = 2**20
 

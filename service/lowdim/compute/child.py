@@ -49,6 +49,7 @@ def main(descriptor: int, warm_up: str) -> None:
 
 def _outcome(server: Connection, function: Callable[..., Any], argument: Any, granted: Allowance) -> tuple[str, Any]:
     allowance.set(replace(granted, report=lambda progress: _send(server, "progress", progress)))
+    _send(server, "progress", 0)
     try:
         return "result", function(argument)
     except Exception as error:

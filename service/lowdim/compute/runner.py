@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from lowdim.budget import WORKER_SECONDS, Allowance, Outgrown, as_granted
 from lowdim.compute.admission import Admission
-from lowdim.compute.worker import Worker
+from lowdim.compute.worker import DiedIdle, Worker
 from lowdim.settings import Settings
 
 Argument = TypeVar("Argument")
@@ -64,7 +64,23 @@ class Runner:
         self, function: Callable[[Argument], Result], argument: Argument, report: Report, granted: Allowance
     ) -> Result:
         report(0)
-        worker = self._take()
+        for _ in range(len(self._idle)):  # Any of them may have died while it was idle.
+            with suppress(DiedIdle):
+                return await self._with(self._take(), function, argument, report, granted)
+        return await self._with(self._take(), function, argument, report, granted)
+
+    def _take(self) -> Worker:
+        return self._idle.pop() if self._idle else self._start()
+
+    async def _with(
+        self,
+        worker: Worker,
+        function: Callable[[Argument], Result],
+        argument: Argument,
+        report: Report,
+        granted: Allowance,
+    ) -> Result:
+        self._busy.add(worker)
         work: asyncio.Future[Result] = asyncio.wrap_future(
             self._threads.submit(worker.call, function, argument, granted, report)
         )
@@ -73,13 +89,6 @@ class Runner:
         finally:
             work.add_done_callback(lambda done: done.cancelled() or done.exception())
             await self._give_back(worker, work)
-
-    def _take(self) -> Worker:
-        while self._idle and not self._idle[-1].alive:
-            self._threads.submit(self._idle.pop().close)
-        worker = self._idle.pop() if self._idle else self._start()
-        self._busy.add(worker)
-        return worker
 
     async def _give_back(self, worker: Worker, work: asyncio.Future[Any]) -> None:
         try:

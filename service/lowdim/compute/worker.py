@@ -21,6 +21,10 @@ ENVIRONMENT = {
 LIBRARIES = 320 * 2**20  # What a worker may hold beside its work.
 
 
+class DiedIdle(Unavailable):
+    """The worker was gone before it had begun, so another may do the work."""
+
+
 class Worker:
     def __init__(self, scratch: Path, cache: Path, warm_up: str) -> None:
         self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
@@ -45,14 +49,18 @@ class Worker:
     def call(
         self, function: Callable[[Any], Any], argument: Any, granted: Allowance, report: Callable[[float], None]
     ) -> Any:
+        begun = False
         with self._lock:
             try:
                 self._pipe.send((function, argument, granted))
                 while (message := self._receive(granted))[0] in ("ready", "progress"):
                     if message[0] == "progress":
+                        begun = True
                         report(message[1])
             except (EOFError, OSError, psutil.Error):
                 self.kill()
+                if not begun:
+                    raise DiedIdle("No worker process could take this work. Try again.") from None
                 raise Unavailable("The process that did this work ended, and nothing was stored. Try again.") from None
         if message[0] == "error":
             raise message[1]

@@ -54,7 +54,7 @@ def _chosen_sheet(blob: Blob, wanted: str | None) -> tuple[str, list[list[Any]]]
         found: tuple[str, list[list[Any]]] | None = None
         for name in [wanted] if wanted is not None else _visible(book):
             _claim_extent(archive, name)
-            cells = book.get_sheet_by_name(name).to_python(preserve_errors=True)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
             if sum(sum(type(value) in (int, float) for value in row) > 1 for row in cells[: 4 * HEAD_ROWS]) > 1:
                 return name, cells
             found = found or ((name, cells) if cells else None)
