@@ -6,21 +6,32 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, BinaryIO
 
 IN_MEMORY = 4 * 2**20
 CHUNK = 2**20
 
-_remover = ThreadPoolExecutor(1)  # Freeing a large file takes long enough to stall the event loop.
+_unwanted: SimpleQueue[Path] = SimpleQueue()
 
 
 def _remove(path: Path) -> None:
-    with suppress(RuntimeError):  # At exit. The next start sweeps what is left.
-        _remover.submit(path.unlink, missing_ok=True)
+    """The collector may call this at any point, even inside a lock, so it takes none: SimpleQueue is reentrant."""
+    _unwanted.put(path)
+
+
+def _keep_removing() -> None:
+    """On a thread, since freeing a large file takes long enough to stall the event loop."""
+    while True:
+        with suppress(OSError):
+            _unwanted.get().unlink()
+
+
+Thread(target=_keep_removing, daemon=True).start()
 
 
 class Blob:

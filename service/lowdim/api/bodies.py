@@ -98,7 +98,11 @@ def respond_json(value: Any, status: int = 200, headers: Mapping[str, str] | Non
 
 
 async def _chunks(body: Sequence[Blob]) -> AsyncIterator[bytes]:
-    for blob in body:
-        chunks = blob.chunks(WRITE_SIZE)
-        while chunk := await asyncio.to_thread(next, chunks, b""):
-            yield chunk
+    try:
+        for blob in body:
+            chunks = blob.chunks(WRITE_SIZE)
+            while chunk := await asyncio.to_thread(next, chunks, b""):
+                yield chunk
+    finally:
+        for blob in body:
+            blob.close()
