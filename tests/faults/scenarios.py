@@ -74,11 +74,11 @@ def kills(folder, rounds, **settings):
 def killed_worker(folder):
     with Server(folder) as server, ThreadPoolExecutor() as pool:
         (worker,) = server.workers()
-        doomed = pool.submit(server.post, "/v1/pca", SLOW, n_components="all")
-        wait_for(lambda: "lowdim_tasks_running 1.0" in server.get("/metrics").text)
+        doomed = server.start_job("/v1/pca", SLOW, n_components="all")
+        server.job_when(doomed, lambda job: job["progress"] > 0)  # Work that has not begun goes to another worker.
         other = pool.submit(server.fit, "pca", MEDIUM)
         worker.kill()
-        refused(doomed.result(), 503, "unavailable")
+        assert server.job_when(doomed)["error"]["status"] == 503
         assert other.result()["n_samples"] == 40_000
         for idle in server.workers():
             idle.kill()
