@@ -30,7 +30,7 @@ def need(request):
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("store")) as server:
+    with Server(tmp_path_factory.mktemp("store"), allowed_hosts="pca.example") as server:
         yield server
 
 

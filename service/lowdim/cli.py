@@ -16,7 +16,7 @@ from lowdim import __version__
 from lowdim.compute.scratch import Scratch
 from lowdim.errors import Problem
 from lowdim.locks import locked
-from lowdim.settings import Settings
+from lowdim.settings import Settings, require_known_variables
 
 
 def main() -> None:
@@ -33,8 +33,10 @@ def main() -> None:
     try:
         match arguments.command:
             case "serve":
+                require_known_variables()
                 serve(Settings(), arguments.host, arguments.port, arguments.workers)
             case "backup":
+                require_known_variables()
                 backup(Settings(), arguments.file)
             case "openapi":
                 print_openapi()
@@ -61,6 +63,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         host=host,
         port=port,
         workers=workers,
+        http="lowdim.api.protocol:DecliningUpgrades",
         ws="none",
         lifespan="on",
         access_log=False,

@@ -2,23 +2,34 @@
 
 import errno
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from lowdim import log
+
+Fix = Mapping[str, Any]
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Problem(Exception):
-    """A refusal whose `detail` says what is wrong and what to send instead."""
+    """A refusal whose `detail` says what is wrong and what to send instead.
+
+    `fixes` holds sets of options, the likeliest first. Added to the same request, each gets past this fault.
+    """
 
     code: ClassVar[str] = "internal_error"
 
-    def __init__(self, detail: str, row: str | None = None, column: str | None = None) -> None:
-        super().__init__(detail, row, column)
-        self.detail, self.row, self.column = detail, row, column
+    def __init__(
+        self, detail: str, row: str | None = None, column: str | None = None, fixes: Sequence[Fix] = ()
+    ) -> None:
+        super().__init__(detail, row, column, fixes)
+        self.detail, self.row, self.column, self.fixes = detail, row, column, list(fixes)
+
+    def reworded(self, detail: str) -> Self:
+        """Give the same problem with another `detail`."""
+        return type(self)(detail, self.row, self.column, self.fixes)
 
     def __str__(self) -> str:
         return self.detail
@@ -54,6 +65,10 @@ class UploadTimeout(Problem):
 
 class Conflict(Problem):
     code = "conflict"
+
+
+class PreconditionFailed(Problem):
+    code = "precondition_failed"
 
 
 class TooLarge(Problem):

@@ -2,13 +2,19 @@
 
 import math
 import os
+import re
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
 import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+# Kubernetes injects these for each Service whose name begins with lowdim. Its …_PORT is an address, never a number.
+_INJECTED = re.compile(r"LOWDIM(_\w+)?_(SERVICE_\w+=.*|PORT_\w+=.*|PORT=\w+://.*)")
+_FLAGS = ("LOWDIM_HOST", "LOWDIM_PORT", "LOWDIM_WORKERS")
 
 
 def _split(value: Any) -> Any:
@@ -67,3 +73,15 @@ class Settings(BaseSettings):
     sources: Roots = {}
     sinks: Roots = {}
     dask_scheduler: str | None = None
+
+
+def require_known_variables() -> None:
+    """Refuse a misspelt setting, which could otherwise start a server with no keys, or on an empty store."""
+    known = [f"LOWDIM_{name.upper()}" for name in Settings.model_fields]
+    for name, value in os.environ.items():
+        name = name.upper()
+        if not name.startswith("LOWDIM_") or name in known or _INJECTED.fullmatch(f"{name}={value}"):
+            continue
+        if name in _FLAGS:
+            raise SettingsError(f"{name} is no setting. Use lowdim serve --{name.removeprefix('LOWDIM_').lower()}.")
+        raise SettingsError(f"{name} is no setting. Did you mean {get_close_matches(name, known, 1, 0)[0]}?")

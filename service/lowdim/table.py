@@ -114,10 +114,8 @@ def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
 def require_unique(labels: Labels, what: str) -> None:
     if are_names(labels) and len(set(labels)) < len(labels):
         label, count = Counter(labels).most_common(1)[0]
-        raise DuplicateLabels(
-            f"{count} {what}s are labelled {quoted(label)}. Give each {what} a label of its own.",
-            **{"column" if what == "column" else "row": label},
-        )
+        detail = f"{count} {what}s are labelled {quoted(label)}. Give each {what} a label of its own."
+        raise DuplicateLabels(detail, column=label) if what == "column" else DuplicateLabels(detail, row=label)
 
 
 def as_text(column: Column) -> list[str | None]:

@@ -1,5 +1,6 @@
 import re
 import socket
+import subprocess
 
 import pytest
 
@@ -7,7 +8,7 @@ from lowdim import cli
 from lowdim.api.routes import ROUTES
 from lowdim.settings import Settings
 from tests.harness.answers import SQUARE
-from tests.harness.server import Server, refused
+from tests.harness.server import LOWDIM, Server, refused
 
 FULL, READ = {"Authorization": "Bearer full-2"}, {"Authorization": "bearer read-1"}
 OPEN = {"/", "/docs", "/static/{name}", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
@@ -62,6 +63,11 @@ def test_listed_origins_get_cors_even_on_errors(keyed):
         ({"Host": "localhost.example"}, 403),
         ({"Origin": "http://127.0.0.1.example"}, 403),
         ({"Origin": "null"}, 403),
+        ({"X-Forwarded-For": "192.0.2.1"}, 403),
+        ({"Forwarded": "for=192.0.2.1"}, 403),
+        ({"Via": "1.1 Caddy"}, 403),
+        ({"X-Real-IP": "192.0.2.1"}, 403),
+        ({"X-Forwarded-For": "192.0.2.1", "Host": "pca.example"}, 200),
     ],
 )
 def test_without_keys_only_this_machine_is_answered(api, headers, status):
@@ -79,3 +85,23 @@ def test_listening_widely_makes_a_key_and_keeps_it(tmp_path, monkeypatch, capsys
         cli.serve(settings, "0.0.0.0", 0, 1)
     assert capsys.readouterr().out.count(f"Bearer {environment['LOWDIM_API_KEYS']}\n") == 2
     assert (tmp_path / "api-key").stat().st_mode & 0o077 == 0
+
+
+def test_without_keys_a_bare_nginx_is_refused(api):
+    with socket.create_connection(("127.0.0.1", api.port), timeout=30) as connection:
+        connection.sendall(b"GET /v1/models HTTP/1.0\r\nHost: 127.0.0.1:8000\r\nConnection: close\r\n\r\n")
+        assert connection.recv(99).startswith(b"HTTP/1.1 403")
+
+
+@pytest.mark.parametrize(("name", "hint"), [("LOWDIM_API_KEY", "LOWDIM_API_KEYS?"), ("LOWDIM_PORT", "--port")])
+def test_a_misspelt_setting_stops_the_start(tmp_path, name, hint):
+    run = subprocess.run(
+        [LOWDIM, "serve"], env={name: "8123"}, cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+    assert run.returncode == 1 and hint in run.stderr and "8123" not in run.stderr
+
+
+def test_what_kubernetes_injects_is_ignored(tmp_path):
+    injected = {"service_host": "127.0.0.1", "port": "tcp://127.0.0.1:80", "db_port_5432_tcp_proto": "tcp"}
+    with Server(tmp_path, **injected) as server:
+        assert server.get("/healthz").is_success

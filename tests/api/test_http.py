@@ -58,7 +58,7 @@ def test_etags(api, model):
 
 
 def test_text_is_compressed_only_for_the_way_out(api):
-    model, proxied = api.fit("pca", npy(signal(30_000, 10))), {"X-Forwarded-For": "192.0.2.1"}
+    model, proxied = api.fit("pca", npy(signal(30_000, 10))), {"X-Forwarded-For": "192.0.2.1", "Host": "pca.example"}
     near_by, far_off = api.ask(model, "coordinates"), api.ask(model, "coordinates", headers=proxied)
     assert "content-encoding" not in near_by.headers and far_off.headers["content-encoding"] == "gzip"
     assert near_by.content == far_off.content

@@ -15,6 +15,8 @@ EXPOSED_HEADERS += ["X-Model-Id", "X-Request-Id", "X-Total-Count", "Inference-He
 
 _LOOPBACK = r"(localhost|[a-z0-9.-]+\.localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?"
 _LOCAL_HOST, _LOCAL_ORIGIN = re.compile(_LOOPBACK), re.compile(f"https?://{_LOOPBACK}")
+_PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"}
+_PROXY_HEADERS |= {f"x-forwarded-{fact}" for fact in ("for", "host", "proto", "port", "prefix", "server")}
 _HEALTH = re.compile(r"/healthz|/readyz|/v2/health/(live|ready)")
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/static/[^/]+")
 _READ_POSTS = re.compile(r"/v1/models/[^/]+/(transform|inverse-transform|outliers)|/v2/models/[^/]+/infer")
@@ -44,7 +46,7 @@ class Access:
             "*" in self._origins or origin in self._origins or bool(self._keyless and _LOCAL_ORIGIN.fullmatch(origin))
         )
 
-    def check(self, method: str, path: str, headers: dict[str, str]) -> bool:
+    def check(self, method: str, path: str, headers: dict[str, str], http_version: str) -> bool:
         """Raises unless the request may go on. Tells whether it has only a read key."""
         if _HEALTH.fullmatch(path):  # Probes come by any name.
             return False
@@ -52,6 +54,7 @@ class Access:
             self._check_host(headers.get("host", "").lower())
         if self._keyless:
             self._check_origin(headers.get("origin"))
+            self._check_proxy(headers, http_version)
             return False
         if method in ("GET", "HEAD") and _PUBLIC.fullmatch(path):
             return False
@@ -78,6 +81,15 @@ class Access:
     def _check_origin(self, origin: str | None) -> None:
         if origin is not None and not (self.admits_origin(origin) or self._is_listed(origin.partition("://")[2])):
             raise foreign_origin()
+
+    def _check_proxy(self, headers: dict[str, str], http_version: str) -> None:
+        """A proxy on this machine looks like loopback. Left to its defaults, nginx shows only by speaking HTTP/1.0."""
+        is_proxied = http_version == "1.0" or not _PROXY_HEADERS.isdisjoint(headers)
+        if is_proxied and not (self._is_listed(headers.get("host", "").lower()) or "*" in self._hosts):
+            raise Forbidden(
+                "This server has no keys, and the request seems to come through a proxy: it has a proxy's headers, or "
+                "is HTTP/1.0. Set LOWDIM_API_KEYS, or list its Host in LOWDIM_ALLOWED_HOSTS."
+            )
 
     def _is_listed(self, host: str) -> bool:
         return host in self._hosts or re.sub(r":[0-9]+$", "", host) in self._hosts

@@ -66,7 +66,9 @@ class Gate:
         try:
             if scope["method"] == "OPTIONS" and "access-control-request-method" in scope["by_name"]:
                 raise foreign_origin()
-            scope["read_only"] = self._access.check(scope["method"], scope["path"], scope["by_name"])
+            scope["read_only"] = self._access.check(
+                scope["method"], scope["path"], scope["by_name"], scope["http_version"]
+            )
             await self._destination(scope)(scope, receive, send)
         except (Exception, CancelledError) as error:  # uvicorn cancels what outlasts the drain.
             problem = (

@@ -19,6 +19,7 @@ CODES = {
     406: ["not_acceptable"],
     408: ["upload_timeout"],
     409: ["conflict"],
+    412: ["precondition_failed"],
     413: ["too_large"],
     415: ["unsupported_format"],
     422: [
@@ -40,17 +41,20 @@ _HEADERS = {401: {"www-authenticate": "Bearer"}, 408: {"connection": "close"}, 5
 
 
 def document(problem: Problem) -> dict[str, Any]:
-    """Under 2 KB, whatever labels it names."""
+    """Apart from its fixes, it is under 2 KB, whatever labels it names."""
     status = _STATUS[problem.code]
     place = {
         key: _cut(label, 250) for key, label in (("row", problem.row), ("column", problem.column)) if label is not None
     }
+    fixes = {"fixes": problem.fixes} if problem.fixes else {}
     return {
         "status": status,
         "title": HTTPStatus(status).phrase,
         "code": problem.code,
         "detail": _cut(problem.detail, 1300),
-    } | place
+        **place,
+        **fixes,
+    }
 
 
 def answer(problem: Problem, scope: Scope) -> Response:

@@ -57,7 +57,7 @@ class Part:
                 yield
         except Problem as problem:
             label = self.root.label(*self.steps)
-            raise type(problem)(f"In '{label[-200:]}': {problem.detail}", problem.row, problem.column) from None
+            raise problem.reworded(f"In '{label[-200:]}': {problem.detail}") from None
 
 
 @dataclass(frozen=True)
