@@ -9,11 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from lowdim.api.problems import CODES
 from lowdim.settings import Settings
-from tests.harness.answers import iris
+from tests.harness.answers import iris, near
 from tests.harness.server import Server
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +54,16 @@ def test_every_setting_option_and_code_is_documented():
     names = {each["name"] for path in spec["paths"].values() for route in path.values() for each in route["parameters"]}
     names |= {name.upper() for name in Settings.model_fields} | {code for codes in CODES.values() for code in codes}
     assert {name for name in names if not re.search(rf"[`{{]{name}\b", manual)} == set()
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": True, "whiten": True}, {"scale": True, "center": False}], ids=str)
+def test_the_formula_for_an_export_equals_transform(api, options, tmp_path, monkeypatch):
+    rows = iris().iloc[:, :4].assign(constant=3, zero=0).to_numpy()
+    model = api.fit("pca", rows, **options)
+    monkeypatch.chdir(tmp_path)
+    Path("text.npz").write_bytes(api.ask(model, "export").content)
+    exec(EXAMPLE.findall((ROOT / "docs/clients.md").read_text())[-1][1], example := {})
+    near(example["transform"](np.sqrt(rows + 1)), api.table(model, "transform", np.sqrt(rows + 1)))
 
 
 if __name__ == "__main__":

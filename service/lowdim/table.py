@@ -10,7 +10,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from lowdim.errors import DuplicateLabels, quoted, unknown
+from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted, unknown
 
 Array = NDArray[Any]
 Labels = Sequence[str]
@@ -101,6 +101,22 @@ def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
     return groups
 
 
+def same_for_r(label: str, column: str) -> bool:
+    """Tell whether a column has this label, as written or as R's data frames change it: "1 a" to "X1.a"."""
+    plain = "".join(character if character.isalnum() or character == "_" else "." for character in label)
+    return column in (label, plain, f"X{plain}")
+
+
+def pick_one(choice: str, labels: Labels, what: str, option: str) -> int:
+    """Give the position of the one label that an option names."""
+    first, *others = pick([choice], labels, what)
+    if others:
+        names = [labels[at] for at in (first, *others)]
+        detail = f"{option} takes one {what}, and it names {listed(names)}. Choose one."
+        raise InvalidOption(detail, fixes=[{option: name} for name in names])
+    return first
+
+
 def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
     """The positions of the labels that a caller named."""
     if not (choices := list(choices)):
@@ -133,6 +149,8 @@ class Table:
     index: Labels
     columns: Labels
     metadata: dict[str, Column] = field(default_factory=dict)
+    ordered: bool = True
+    """False where the columns are the keys of JSON objects, whose order means nothing."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -156,10 +174,10 @@ class Table:
         row, column = np.unravel_index(mask.argmax(), mask.shape)
         return self.index[int(row)], self.columns[int(column)]
 
-    def column(self, name: str) -> Column:
-        """A metadata column."""
+    def column(self, name: str, option: str = "group") -> Column:
+        """Give the metadata column that an option names."""
         names = list(self.metadata)
-        return self.metadata[names[pick([name], names, "metadata column")[0]]]
+        return self.metadata[names[pick_one(name, names, "metadata column", option)]]
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
@@ -177,4 +195,6 @@ def concatenate(tables: Sequence[Table]) -> Table:
 
 def sample_rows(count: int, size: int) -> Array:
     """The positions of `size` of `count` rows, in order, and the same each time."""
-    return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
+    if count <= size:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))

@@ -135,3 +135,38 @@ def test_a_bucket_as_source_and_sink(need, tmp_path):
             refused(server.ask(model, "transform", body), 409, "conflict")
             written = pq.read_table("lake/scores", filesystem=bucket).to_pandas().set_index("id")
             near(written, server.table(model, "transform", FRAME.to_csv()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [("Delta", "_delta_log/0.json"), ("Hudi", ".hoodie/hoodie.properties"), ("Iceberg", "metadata/v1.metadata.json")],
+)
+def test_a_table_with_a_log_is_refused_by_name(server, lake, kind, mark):
+    table = lake / f"tables{server.port}" / kind
+    for file in (table / mark, table / "data/day=1/a.parquet"):
+        file.parent.mkdir(parents=True)
+        FRAME.to_parquet(file)
+    for pattern in (kind, f"{kind}/data/day=1", f"{kind}/**/*.parquet"):
+        refused(server.post("/v1/pca", {"source": f"lake/{table.parent.name}/{pattern}"}), 422, "invalid_option", kind)
+
+
+def test_a_file_that_ends_in_totals_is_refused(server, lake):
+    (folder := lake / f"totals{server.port}").mkdir()
+    labelled = FRAME.add_prefix("s", axis=0)
+    labelled[:50].to_csv(folder / "a.csv")
+    pd.concat([labelled[50:], labelled[50:].sum().to_frame("Total").T]).to_csv(folder / "b.csv")
+    body = {"source": f"lake/{folder.name}"}
+    problem = refused(server.post("/v1/pca", body), 422, "invalid_table", "b.csv", "Total")
+    close(server.fit("pca", body | problem["fixes"][0])["eigenvalues"], svd_of(ROWS)[0])
+
+
+def test_a_finished_sink_is_never_changed(server, lake):
+    model, folder = server.fit("pca", FRAME.to_csv()), f"kept{server.port}"
+
+    def write(name):
+        return server.ask(model, "transform", {"source": "lake/good/a.parquet", "sink": f"lake/{folder}/{name}"})
+
+    assert write(".t.partial-x").is_success and write("t").is_success
+    refused(write("t/more"), 409, "conflict", "finished")
+    refused(write(".u.partial-0123abcd"), 422, "invalid_option")
+    assert sorted(path.name for path in (lake / folder).iterdir()) == [".t.partial-x", "t"]

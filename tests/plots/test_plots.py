@@ -27,9 +27,10 @@ def test_odd_labels_stay_text(api, kind):
     table = pd.DataFrame(signal(5, 4), ODD, ODD[1:]).assign(**{ODD[0]: ODD})
     model = api.fit("pca", table.to_dict("split"), n_components=2)
     model = ok(api.ask(model, "derive", {"names": {"PC1": ODD[1]}}))
-    drawn = texts(api.ask(model, f"plots/{kind}", group=ODD[0], format="svg"))
+    group = {} if kind in ("scree", "loadings") else {"group": ODD[0]}
+    drawn = texts(api.ask(model, f"plots/{kind}", **group, format="svg"))
     assert any(text.startswith(ODD[1]) for text in drawn)
-    assert kind in ("scree", "loadings") or ODD[0] in drawn
+    assert not group or ODD[0] in drawn
 
 
 def test_a_scatter_shows_the_coordinates_on_equal_scales(api, flowers):

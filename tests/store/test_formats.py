@@ -20,6 +20,7 @@ from lowdim.formats.packing import FORMAT_VERSION
 from tests.formats.support import saved
 from tests.harness.answers import counts, near
 from tests.harness.server import LOWDIM, Server, ok, refused
+from tests.models.test_monitoring import alarms, process
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TABLES = ("explained-variance", "coordinates", "loadings", "features", "outliers")
@@ -47,9 +48,23 @@ def test_released_stores_and_files_open_whole(folder, tmp_path):
             for model in (stored, imported):
                 found = answers(server, model, kept["rows"])
                 for name, table in kept["answers"].items():
-                    pd.testing.assert_frame_equal(
-                        pd.DataFrame(**found[name]), pd.DataFrame(**table), rtol=1e-9, atol=1e-11
-                    )
+                    expected = pd.DataFrame(**table).drop(columns=["q_limit", "outlier"], errors="ignore")
+                    actual = pd.DataFrame(**found[name])[expected.columns]
+                    pd.testing.assert_frame_equal(actual, expected, rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_a_model_stored_without_limits_gets_them_from_what_it_has(api, keep_rows):
+    rows = process(0, 20)
+    training = rows(20_000)
+    training[5, 3] += 400 * keep_rows
+    arrays = dict(np.load(io.BytesIO(api.ask(api.fit("pca", training, keep_rows=keep_rows), "export").content)))
+    manifest = json.loads(arrays["model"].tobytes())
+    del manifest["limits"], manifest["gaps"]
+    older = {name: array for name, array in arrays.items() if name.startswith(("fit", "rows"))}
+    older["model"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+    body = saved(lambda file: np.savez(file, **older, sha256=np.frombuffer(model_file._checksum(older), np.uint8)))
+    assert 0.005 < alarms(api, ok(api.post("/v1/models/import", body)), rows(20_000)) < 0.02
 
 
 def test_plain_numpy_opens_an_export(api):

@@ -2,7 +2,6 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -14,23 +13,6 @@ from lowdim.store import schema
 from lowdim.store.database import database_url
 from tests.harness.answers import SQUARE, near, signal
 from tests.harness.server import LOWDIM, Server, npy, ok, refused, wait_for
-
-
-@pytest.fixture(scope="module")
-def url(new_database):
-    return new_database()
-
-
-@pytest.fixture(scope="module")
-def replicas(url, tmp_path_factory):
-    """They start at once, on an empty store."""
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(Server(tmp_path_factory.mktemp("replica"), wait=False, database_url=url)) for _ in "ab"
-        ]
-        for server in servers:
-            server.until_ready()
-        yield servers
 
 
 @pytest.fixture
@@ -162,3 +144,18 @@ def test_deleting_gives_the_disk_back(tmp_path):
         model = server.fit("pca", npy(signal(200_000, 10)))
         server.send("DELETE", f"/v1/models/{model['id']}")
         assert wait_for(lambda: sum(file.stat().st_size for file in tmp_path.glob("lowdim.sqlite3*")) < 3e6)
+
+
+def test_the_store_is_private_and_a_deleted_model_leaves_no_text(tmp_path):
+    (tmp_path / "lowdim.sqlite3").touch(0o644)
+    with Server(tmp_path) as server:
+        for count in (4, 5000):
+            body = {
+                "data": signal(count, 3),
+                "index": [f"patient-{at}" for at in range(count)],
+                "name": "patient-study",
+            }
+            model, _ = server.fit("pca", body), server.fit("pca", SQUARE)
+            server.send("DELETE", f"/v1/models/{model['id']}")
+            for file in tmp_path.glob("lowdim.sqlite3*"):
+                assert b"patient-" not in file.read_bytes() and file.stat().st_mode & 0o077 == 0

@@ -76,6 +76,8 @@ class Background:
             await asyncio.sleep(SWEEP_SECONDS)
             with suppress(OSError):
                 await self.sweep()
+            if self._database.has_remains:
+                await self._database.erase()
 
     async def drain(self, seconds: float) -> None:
         if self._watchers and (late := (await asyncio.wait(self._watchers, timeout=seconds))[1]):

@@ -2,7 +2,10 @@
 
 import asyncio
 import hashlib
+import random
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +17,8 @@ from starlette.responses import Response
 from lowdim.api.background import Work
 from lowdim.api.bodies import respond, respond_json
 from lowdim.api.service import ROWS, Operation, Service, service_of
-from lowdim.errors import InvalidOption
+from lowdim.budget import unheard
+from lowdim.errors import Conflict, InvalidOption
 from lowdim.formats import multipart
 from lowdim.formats.packing import Packed
 from lowdim.formats.writers import dumps
@@ -25,56 +29,86 @@ from lowdim.store import jobs, models
 from lowdim.store.models import Entry
 from lowdim.store.retry import Retry
 
+MOST_TRIES = 25
 
-async def create(request: Request, operation: Operation[Created], parent: Packed | None = None) -> Response:
-    service = service_of(request)
-    call = await service.call(request, parent)
-    retry = await _retry(request, call)
-    earlier = await service.database.read(models.made_by, retry) if retry else None
+
+async def create(request: Request, operation: Operation[Created], parts: tuple[str, ...] = ()) -> Response:
+    """`parts` are those that the operation needs of the model that the path names."""
+    service, reference = service_of(request), request.path_params.get("model")
+    if reference and "idempotency-key" not in request.headers:  # A retry may outlive the model that it was sent to.
+        await service.resolve(request)
+    call = await service.call(request)
+    making = _Making(service, operation, call, reference, parts, await _retry(request, call))
+    earlier = await making.earlier()
+    if not earlier and reference:
+        call.subject = await making.parent()
     if prefers_async(request):
-        return await as_job(service, partial(_job, service, operation, call, retry, earlier), retry)
+        return await as_job(service, partial(making.as_job, earlier), making.retry)
     if not earlier:
-        created = await service.run(operation, call, request)
-        if not (earlier := await _store(service, created, retry)):
-            entry = Entry(
-                created.model.summary.id, created.model.summary_json, [created.alias] if created.alias else []
-            )
-            return _reply(request, entry, created.tables)
-    tables = await service.run(fitting.repeat, Call(Blob(), subject=await service.catalog.load(earlier, ROWS)), request)
-    return _reply(request, await service.database.read(models.entry, earlier), tables)
+        made = await making.run(request)
+        if isinstance(made, Created):
+            entry = Entry(made.model.summary.id, made.model.summary_json, [made.alias] if made.alias else [])
+            return _reply(request, entry, made.tables)
+        earlier = made
+    tables = {}
+    if orjson.loads(earlier.summary_json)["options"]["include"]:
+        model = await service.catalog.load(earlier.id or "", ROWS)
+        tables = await service.run(fitting.repeat, Call(Blob(), subject=model), request)
+    return _reply(request, earlier, tables)
 
 
-async def _job(
-    service: Service,
-    operation: Operation[Created],
-    call: Call,
-    retry: Retry | None,
-    earlier: str | None,
-    job_id: str,
-    report: Callable[[float], None],
-) -> None:
-    if not earlier:
-        created = await service.run(operation, call, None, report)
+@dataclass(frozen=True)
+class _Making:
+    service: Service
+    operation: Operation[Created]
+    call: Call
+    reference: str | None
+    parts: tuple[str, ...]
+    retry: Retry | None
+
+    async def earlier(self) -> Entry | None:
+        return await self.service.database.read(models.made_by, self.retry) if self.retry else None
+
+    async def parent(self) -> Packed:
+        return (await self.service.catalog.open(self.reference or "", self.parts, fresh=True))[1]
+
+    async def as_job(self, earlier: Entry | None, job_id: str, report: Callable[[float], None]) -> None:
+        made = earlier or await self.run(None, job_id, report)
+        if isinstance(made, Entry):
+            await self.service.database.write(jobs.succeed, job_id, made.id)
+
+    async def run(
+        self, caller: Request | None, job_id: str | None = None, report: Callable[[float], None] = unheard
+    ) -> Created | Entry:
+        """Compute and store the model. Gives an entry if another try of the same request stored its own first."""
+        created = await self.service.run(self.operation, self.call, caller, report)
         if created.model.summary.id is None:
-            raise InvalidOption("A job has only its stored model to give. Leave out store=false, or the Prefer header.")
-        earlier = await _store(service, created, retry, job_id)
-    if earlier:
-        await service.database.write(jobs.succeed, job_id, earlier)
+            if job_id:
+                raise InvalidOption("A job has only its stored model to give. Leave out store=false, or Prefer.")
+            return created
+        if not (created.again and created.move_alias and created.alias == self.reference):
+            return await self._store(created, job_id)
+        again = created.again
+        async with self.service.turn_at(created.alias or ""):
+            for number in range(MOST_TRIES):
+                with suppress(models.Moved):
+                    return await self._store(created, job_id, replacing=created.model.summary.parent)
+                await asyncio.sleep(random.uniform(0, 0.003 * number))  # So that two replicas fall out of step.
+                created = await self.service.run(again, Call(Blob(), subject=await self.parent()), caller, report)
+        raise Conflict("Other requests kept moving the alias, and nothing was stored. Send this one again.")
 
-
-async def _store(service: Service, created: Created, retry: Retry | None, job_id: str | None = None) -> str | None:
-    """Gives the ID of another model if a try of the same request, running beside this one, stored that first."""
-    if created.model.summary.id is None:
-        return None
-    try:
-        await service.database.write(models.insert, created.model, created.alias, created.move_alias, retry, job_id)
-    except IntegrityError:
-        if retry and (winner := await service.database.read(models.made_by, retry)):
-            return winner
-        raise
-    if created.move_alias:
-        service.catalog.changed()
-    return None
+    async def _store(self, created: Created, job_id: str | None, replacing: str | None = None) -> Created | Entry:
+        try:
+            await self.service.database.write(
+                models.insert, created.model, created.alias, created.move_alias, self.retry, job_id, replacing
+            )
+        except (IntegrityError, models.Repeated):
+            if winner := await self.earlier():
+                return winner
+            raise
+        if created.move_alias:
+            self.service.catalog.changed()
+        return created
 
 
 def _reply(request: Request, entry: Entry, tables: dict[str, list[Blob]]) -> Response:
@@ -117,8 +151,11 @@ async def as_job(service: Service, work: Work, retry: Retry | None = None) -> Re
 
 
 async def _retry(request: Request, call: Call) -> Retry | None:
-    if not (key := request.scope["by_name"].get("idempotency-key")):
+    if (key := request.scope["by_name"].get("idempotency-key")) is None:
         return None
+    if not key:
+        raise InvalidOption("Idempotency-Key is empty. Send a key of your own for each request, or no such header.")
     content = await asyncio.to_thread(multipart.digest, call.body, call.content_type)
     asked = dumps([request.scope["path"], sorted(call.query, key=lambda pair: pair[0])])
-    return Retry(hashlib.sha256(key.encode()).hexdigest(), hashlib.sha256(asked + content).hexdigest())
+    digests = (hashlib.sha256(key.encode()).hexdigest(), hashlib.sha256(asked + content).hexdigest())
+    return Retry(*digests, request.path_params.get("model"))

@@ -30,7 +30,8 @@ PATH_PARAMETERS: dict[str, Schema] = {
 HEADERS = {
     "Idempotency-Key": "A retry with the same key gets the same model.",
     "Prefer": "`respond-async` gives a 202 and a job.",
-    "If-None-Match": "An earlier reply's `ETag`, for a 304 if it still holds.",
+    "If-None-Match": "An earlier reply's `ETag`, for a 304 if it still holds. `*` puts an alias only if it is new.",
+    "If-Match": "The alias's `ETag`. If it has moved since, the reply is a 412.",
 }
 
 
@@ -81,7 +82,7 @@ class _Builder:
             if route.path.startswith("/v2")
             else {problems.MEDIA_TYPE: schemas.Problem}
         )
-        responses |= {"304": {"description": "Not Modified"}} if "If-None-Match" in contract.headers else {}
+        responses |= {"304": {"description": "Not Modified"}} if route.methods == {"GET"} and contract.headers else {}
         responses["default"] = {
             "description": "An error that says what to send instead.",
             "content": self.content(errors),

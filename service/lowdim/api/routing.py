@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
@@ -10,8 +11,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lowdim.api import problems
-from lowdim.errors import as_problem
-from lowdim.models.options import Options
+from lowdim.api.schemas import AliasTarget
+from lowdim.errors import InvalidOption, as_problem
+from lowdim.models.options import Options, parse_options
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -38,8 +40,25 @@ class Route(APIRoute):
         self.contract, self.description, self.operation_id = contract, " ".join(description.split()), endpoint.__name__
         self.app = self._answer  # There are no dependencies to solve, and not solving them saves a third of the time.
 
+    def _refuse_unused(self, scope: Scope, contract: Contract) -> None:
+        """Refuse what this route would otherwise ignore."""
+        headers, is_get = scope["by_name"], scope["method"] == "GET"
+        for name in ("If-Match",) if is_get else ("If-Match", "If-None-Match"):
+            if name.lower() in headers and name not in contract.headers:
+                raise InvalidOption(f"{name} has no effect here. It guards a PUT or DELETE of /v1/aliases/{{alias}}.")
+        if scope["query_string"] and not (
+            contract.options or contract.body is AliasTarget or contract.tag == "Operating"
+        ):
+            parse_options(Options, parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True), {})
+        if scope["method"] in ("GET", "DELETE") and (
+            headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+        ):
+            raise InvalidOption(f"A {scope['method']} takes no body. Send options in the query string.")
+
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
+            if self.contract:
+                self._refuse_unused(scope, self.contract)
             response = await self.endpoint(Request(scope, receive))
         except ClientDisconnect:
             return

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from lowdim.formats.writers import ENCODERS
 from lowdim.models.options import Name, Options, option
-from lowdim.models.summary import Input, Method, Summary
+from lowdim.models.summary import Caution, Input, Method, Summary
 
 BINARY = bytes
 Cell = float | str | bool | None
@@ -112,6 +112,16 @@ class Preview(Shape):
     incomplete_rows: int = Field(description="Rows with a missing feature.")
     label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
     head: MixedTable = Field(description="The first rows and columns.")
+
+
+class Permanova(Shape):
+    pseudo_f: float
+    r_squared: float
+    p_value: float
+    permutations: int
+    n_samples: int
+    n_groups: int
+    warnings: list[Caution]
 
 
 class SinkResult(Shape):

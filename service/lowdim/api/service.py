@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 from urllib.parse import parse_qsl
+from weakref import WeakValueDictionary
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -18,7 +19,7 @@ from lowdim.compute.cluster import map_parts
 from lowdim.compute.runner import Runner
 from lowdim.compute.scratch import Scratch
 from lowdim.errors import InvalidOption, UnsupportedFormat
-from lowdim.formats.packing import Packed
+from lowdim.formats.packing import PARTS, Packed
 from lowdim.models.options import Chosen, parse_options
 from lowdim.operations.call import Call, ModelNeeded, Places, Reply
 from lowdim.settings import Settings
@@ -30,7 +31,7 @@ Result = TypeVar("Result")
 Operation = Callable[[Call], Result]
 
 NO_BODY = Blob()
-FIT, ROWS, WHOLE = ("fit",), ("fit", "rows"), ("fit", "rows", "growth")
+FIT, ROWS, WHOLE = ("fit",), ("fit", "rows", "limits", "gaps"), PARTS
 
 
 class Service:
@@ -39,6 +40,7 @@ class Service:
         self.receiver = Receiver(settings, runner.admission.require_room)
         self.catalog = Catalog(database, settings.data_dir)
         self.background = Background(database, scratch)
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
         self._places = Places(settings.sources, settings.sinks, partial(map_parts, settings.dask_scheduler))
 
     async def resolve(self, request: Request) -> str:
@@ -47,7 +49,12 @@ class Service:
         return model_id
 
     async def model(self, request: Request, parts: tuple[str, ...]) -> Packed:
-        return await self.catalog.load(await self.resolve(request), parts)
+        request.scope["model_id"], model = await self.catalog.open(request.scope["path_params"]["model"], parts)
+        return model
+
+    def turn_at(self, alias: str) -> asyncio.Lock:
+        """Give the lock under which this process's requests build on an alias one after another."""
+        return self._turns.setdefault(alias, asyncio.Lock())
 
     async def call(self, request: Request, model: Packed | None = None, argument: str | None = None) -> Call:
         headers, body = request.scope["by_name"], NO_BODY
@@ -78,7 +85,7 @@ class Service:
             with self.runner.admission.reserve():
                 return await _while_connected(caller, self.runner.offload(operation, call, need, report))
         except ModelNeeded as needed:
-            other = await self.catalog.load(await self.catalog.resolve(needed.reference), ROWS)
+            _, other = await self.catalog.open(needed.reference, ROWS, fresh=True)
             return await self.run(operation, replace(call, references={needed.reference: other}), caller, report)
         finally:
             call.body.close()

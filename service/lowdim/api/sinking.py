@@ -12,7 +12,7 @@ from lowdim.api.bodies import respond_json
 from lowdim.api.creating import as_job, prefers_async
 from lowdim.api.service import Service, service_of
 from lowdim.budget import unheard
-from lowdim.errors import Unavailable
+from lowdim.errors import InvalidOption, Unavailable
 from lowdim.operations import applying
 from lowdim.operations.call import Call
 from lowdim.operations.sinks import Sink
@@ -21,6 +21,8 @@ from lowdim.store import jobs
 
 async def write_to(sink: Sink, request: Request, call: Call) -> Response:
     service = service_of(request)
+    if "idempotency-key" in request.headers:
+        raise InvalidOption("Idempotency-Key has no effect on a sink, which is never written twice. Leave it out.")
     if prefers_async(request):
         return await as_job(service, partial(_write, service, sink, call, None))
     return respond_json(await _write(service, sink, call, request), 201)

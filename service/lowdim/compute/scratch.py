@@ -12,7 +12,7 @@ class Scratch:
     def __init__(self, data_dir: Path) -> None:
         self._parent = data_dir / "spool"
         data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._parent.mkdir(exist_ok=True)
+        self._parent.mkdir(exist_ok=True, mode=0o700)
         self.owner = secrets.token_hex(8)
         self.path = self._parent / self.owner
         with locked(self._parent):

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lowdim.budget import allowance, claim, claim_worker
 from lowdim.errors import InvalidTable, MalformedBody, shorten
-from lowdim.formats.arrow_columns import Columns, is_vector, spread_out
+from lowdim.formats.arrow_columns import Columns, spread_out
+from lowdim.formats.arrow_types import is_vector, plain_type, vector_length
 from lowdim.formats.grid import Grid, Purpose, Sheet, batch_rows
 from lowdim.models.options import Reading
 from lowdim.spool import Blob
@@ -74,16 +74,17 @@ def _sheet(
     claim_worker(count * len(schema) * 2e-8)
     if not schema.names:
         raise InvalidTable("The table has no columns. Send columns of numbers.")
+    is_plain = all(kind == plain_type(kind) for kind in schema.types)
     with readable(format):
         schema, widths = _with_vectors(schema, batches, options) if count else (schema, {})
-    columns, step = Columns(schema, options, purpose), batch_rows(len(schema))
+    columns, step = Columns(schema, options, purpose, widths), batch_rows(len(schema))
 
     def blocks() -> Iterator[Grid]:
         start = before
         with readable(format):
             for batch in batches():
                 for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
-                    yield columns.grid(spread_out(piece, widths) if widths else piece, start)
+                    yield columns.grid(spread_out(piece, widths) if widths or not is_plain else piece, start)
                     start += len(piece)
         if start == before:
             yield columns.empty
@@ -97,9 +98,9 @@ def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tupl
     named = {part.partition("[")[0] for choice in options.features for part in choice.split(",")} or set(vectors)
     vectors = {name: at for name, at in vectors.items() if name in named and name not in options.metadata_columns}
     if not vectors or len(set(schema.names)) < len(schema):
-        return schema, {}
+        return pa.schema([field.with_type(plain_type(field.type)) for field in schema], schema.metadata), {}
     first = next(batch for batch in batches() if len(batch))
-    widths = {name: pc.max(pc.list_value_length(first[at])).as_py() or 0 for name, at in vectors.items()}
+    widths = {name: vector_length(first[at]) for name, at in vectors.items()}
     return spread_out(first, widths).schema.with_metadata(schema.metadata or {}), widths
 
 

@@ -7,19 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lowdim.budget import claim
-from lowdim.errors import InvalidTable, quoted
+from lowdim.formats.arrow_types import as_floats, as_matrix, as_text, is_number, is_opaque, is_string, plain
 from lowdim.formats.cells import grid_of_cells
 from lowdim.formats.grid import Grid, Purpose, Words
 from lowdim.formats.names import verbatim_columns
 from lowdim.models.options import Reading
-from lowdim.table import Array
-
-
-def is_vector(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and _is_number(kind.value_type)
 
 
 def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
@@ -28,21 +21,11 @@ def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if name not in widths:
             names.append(name)
-            columns.append(column)
+            columns.append(plain(column))
         else:
             names += [f"{name}[{at}]" for at in range(widths[name])]
-            columns += list(_as_matrix(column, name, widths[name]))
+            columns += list(as_matrix(column, name, widths[name]))
     return pa.record_batch(columns, names, metadata=batch.schema.metadata)
-
-
-def _as_matrix(lists: pa.Array, name: str, width: int) -> Array:
-    """A row for each place in the lists. A null list is so many missing cells."""
-    if not width or not set(pc.unique(pc.list_value_length(lists)).to_pylist()) <= {width, None}:
-        cure = "Make them equally long, or list the column in metadata_columns."
-        raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
-    matrix = np.full((width, len(lists)), np.nan)
-    matrix[:, lists.is_valid().to_numpy(zero_copy_only=False)] = _as_floats(lists.flatten()).reshape(-1, width).T
-    return matrix
 
 
 @dataclass(frozen=True)
@@ -50,19 +33,23 @@ class Columns:
     schema: pa.Schema
     options: Reading
     purpose: Purpose
+    widths: dict[str, int]
+    """Of the columns of lists that were spread out."""
 
     @cached_property
     def empty(self) -> Grid:
         """A grid with no rows."""
         types = self.schema.types
-        odd = {at for at in self._wordy if not _is_number(types[at]) and not pa.types.is_decimal(types[at])}
-        strings = {at for at in odd if types[at] in (pa.string(), pa.large_string(), pa.string_view())}
+        odd = {at for at in self._wordy if not is_number(types[at]) and not pa.types.is_decimal(types[at])}
+        strings = {at for at in odd if is_string(types[at])}
         return Grid(
             np.empty((0, len(types))),
             names=self.schema.names,
             index_column=self._index_columns[0] if len(self._index_columns) == 1 else None,
             strings=frozenset(strings),
             categories=frozenset((odd | self._codes) - strings),
+            vectors=tuple(map(self._places, self.widths)),
+            opaque=frozenset(at for at in odd if is_opaque(types[at])),
         )
 
     def grid(self, batch: pa.RecordBatch, start: int) -> Grid:
@@ -74,12 +61,16 @@ class Columns:
         for at, column in enumerate(batch.columns):
             if at in self._wordy:
                 decimal = self.options.decimal if at in grid.strings else None
-                read = grid_of_cells(_as_text(column), 1, decimal or ".", [0])
+                read = grid_of_cells(as_text(column), 1, decimal or ".", [0])
                 numbers[:, at] = read.numbers[:, 0]
                 words += [replace(read.words, columns=read.words.columns + at)] if read.words else []
             else:
-                numbers[:, at] = _as_floats(column)
+                numbers[:, at] = as_floats(column)
         return replace(grid, numbers=numbers, words=Words.join(words))
+
+    def _places(self, name: str) -> range:
+        start = self.schema.names.index(f"{name}[0]")
+        return range(start, start + self.widths[name])
 
     def _row_numbers(self, rows: range) -> list[str] | None:
         """A slice of a data frame keeps its row numbers, as a range."""
@@ -109,25 +100,8 @@ class Columns:
     @cached_property
     def _wordy(self) -> set[int]:
         verbatim = verbatim_columns(self.schema.names, self.options, self.purpose, len(self.schema))
-        return {*verbatim, *self._codes, *(at for at, kind in enumerate(self.schema.types) if not _is_number(kind))}
+        return {*verbatim, *self._codes, *(at for at, kind in enumerate(self.schema.types) if not is_number(kind))}
 
     @cached_property
     def _only_floats(self) -> bool:
         return not self._wordy and set(self.schema.types) <= {pa.float64(), pa.float32()}
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))
-
-
-def _as_floats(column: pa.Array) -> Array:
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type):
-        claim(memory=3 * (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0))
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # Neither numbers nor text: a list, a structure or bytes.
-        return pa.nulls(len(column), pa.string())

@@ -24,7 +24,7 @@ _CENSORED = re.compile(r"(?i)[<>]|(n\.?d\.?|bdl|lo[dq])$")
 
 class Census:
     def __init__(self, grid: Grid, na_values: Sequence[str] = ()) -> None:
-        self.grid = _without(grid, na_values)
+        self.grid = replace(grid, numbers=without_na_values(grid.numbers, na_values))
         self.count, self.width = grid.numbers.shape
         self.names = grid.names or numbered(self.width)
         words = grid.words or Words(np.empty(0, np.intp), np.empty(0, np.intp), pa.array([], pa.string()))
@@ -118,14 +118,13 @@ class Census:
         return slice(int(self._starts[column]), int(self._starts[column + 1]))
 
 
-def _without(grid: Grid, na_values: Sequence[str]) -> Grid:
+def without_na_values(numbers: Array, na_values: Sequence[str]) -> Array:
     """Blank the numbers that stand for missing, such as −999."""
-    numbers = []
+    marks = []
     for value in na_values:
         with suppress(ValueError):
-            numbers.append(float(value.replace(",", ".")))
-    if not numbers:
-        return grid
-    claim(memory=3 * grid.numbers.nbytes)
-    marked = np.isin(grid.numbers, np.array(numbers, dtype=grid.numbers.dtype))
-    return replace(grid, numbers=np.where(marked, np.nan, grid.numbers))
+            marks.append(float(value.replace(",", ".")))
+    if not marks:
+        return numbers
+    claim(memory=3 * numbers.nbytes)
+    return np.where(np.isin(numbers, np.array(marks, dtype=numbers.dtype)), np.nan, numbers)

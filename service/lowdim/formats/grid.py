@@ -12,7 +12,8 @@ import pyarrow as pa
 from lowdim.budget import claim
 from lowdim.table import Array, Labels, Selection, take
 
-Purpose = Literal["features", "distances", "metadata"]
+Purpose = Literal["features", "new rows", "distances", "metadata"]
+"""`new rows` are features whose results go back in the same order, so a row with no values is still a row."""
 
 
 def batch_rows(width: int) -> int:
@@ -55,6 +56,12 @@ class Grid:
     categories: frozenset[int] = frozenset()
     flat: bool = False
     """A plain list of numbers, held as one row."""
+    ordered: bool = True
+    """False where the columns are the keys of JSON objects."""
+    vectors: tuple[range, ...] = ()
+    """The columns that each column of lists was spread into."""
+    opaque: frozenset[int] = frozenset()
+    """Columns of structures or bytes that may hold measurements, and are given only as text."""
 
     def rows(self, at: Selection) -> "Grid":
         words, index = self.words, None if self.index is None else take(self.index, at)

@@ -45,6 +45,8 @@ def parse(blob: Blob) -> Document:
 
 def read(document: Document, options: Reading, purpose: Purpose) -> Sheet:
     data, names, index = document.data, _labels(document.columns, "columns"), _labels(document.index, "index")
+    has_keys = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
+    ordered = names is not None or not has_keys
     if isinstance(data, Unparsed) and data.nested:
         if purpose != "distances" or not _is_triangle(data.rows(next(data.chunks()))):
             return _Cells(names, index, options, purpose).sheet(data)
@@ -60,7 +62,7 @@ def read(document: Document, options: Reading, purpose: Purpose) -> Sheet:
         grid = replace(grid, flat=True) if flat else grid
     if not (grid.flat and purpose == "distances"):
         _require_labels(grid.numbers.shape, names, index)
-    return Sheet.of("json", replace(grid, names=names, index=index) if names or index else grid)
+    return Sheet.of("json", replace(grid, names=names, index=index, ordered=ordered) if names or index else grid)
 
 
 def _is_triangle(rows: list[Any]) -> bool:
@@ -72,7 +74,10 @@ def _as_rows(data: Any, names: Labels | None) -> tuple[list[list[Any]], Labels |
     if isinstance(data, dict) and set(map(type, data.values())) == {list}:
         if len(set(map(len, data.values()))) > 1:
             raise InvalidTable("The columns of data differ in length. Give each a value, or null, for every row.")
-        data, names = list(map(list, zip(*data.values(), strict=True))), list(data)
+        if absent := [name for name in names or () if name not in data]:
+            raise InvalidTable(f"columns names {quoted(absent[0])}, which data does not have.", column=absent[0])
+        names = names or list(data)
+        data = list(map(list, zip(*map(data.get, names), strict=True)))
     data = [data] if isinstance(data, dict) and data else data
     if not isinstance(data, list) or not data:
         raise InvalidTable(f"The body has no rows. {SHAPES}")

@@ -6,14 +6,14 @@ from lowdim.formats.census import Census
 from lowdim.formats.grid import Purpose
 from lowdim.formats.names import NAMED_COLUMNS, may_name_labels, names_keys, names_labels
 from lowdim.models.options import Reading
-from lowdim.table import are_names, as_labels, pick, split_choices
+from lowdim.table import are_names, as_labels, pick_one, split_choices
 
 
 def label_column(census: Census, options: Reading, purpose: Purpose, wanted: Collection[str] = ()) -> int | None:
     """`wanted` are columns that a model takes as features."""
     grid, names = census.grid, census.names
     if options.id_column is not None:
-        return pick([options.id_column], names, "column")[0]
+        return pick_one(options.id_column, names, "column", "id_column")
     if grid.index_column is not None or (grid.index and are_names(as_labels(grid.index))):
         return grid.index_column
     taken = {*wanted, *split_choices((*options.features, *options.metadata_columns), names)}

@@ -3,6 +3,7 @@
 import hashlib
 import zipfile
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,10 @@ def write(model: Packed) -> Blob:
     claim(seconds=sum(part.size for part in model.parts.values()) * 5e-9)
     arrays: dict[str, Array] = {}
     manifest = {"format": "lowdim", "version": FORMAT_VERSION, "summary": orjson.loads(model.summary_json)}
-    manifest |= {name: flatten(getattr(model, name), name, arrays) for name in PARTS}
+    parts = {name: getattr(model, name) if name in model.parts else None for name in PARTS}
+    if model.growth is not None and "limits" not in model.parts:  # Release 1.0.0 stored wide rows as they came.
+        parts["growth"] = replace(model.growth, factor=model.growth.factor.without_rows())
+    manifest |= {name: flatten(part, name, arrays) for name, part in parts.items()}
     arrays[MANIFEST] = np.frombuffer(orjson.dumps(manifest), np.uint8)
     arrays[CHECKSUM] = np.frombuffer(_checksum(arrays), np.uint8)
     spool = Spool()
@@ -57,7 +61,7 @@ def read(blob: Blob) -> Model:
             raise ValueError
         manifest: Any = orjson.loads(arrays[MANIFEST].tobytes())
         if (version := int(manifest["version"])) == FORMAT_VERSION:
-            parts = {name: rebuild(manifest[name], arrays.__getitem__) for name in PARTS}
+            parts = {name: rebuild(manifest.get(name), arrays.__getitem__) for name in PARTS}
             return require_consistent(Model(Summary.model_validate(manifest["summary"]), **parts))
     except (*_DAMAGE, *_NONSENSE):
         raise MalformedBody(

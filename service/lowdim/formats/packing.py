@@ -12,10 +12,12 @@ import orjson
 from lowdim.budget import claim
 from lowdim.models.features import Features, Layout
 from lowdim.models.model import Fit, Growth, Model, Pca, Pcoa, Rows
+from lowdim.models.monitoring import estimated_limits
 from lowdim.models.summary import Summary
 from lowdim.numerics.axes import Axes
+from lowdim.numerics.gaps import Gaps
 from lowdim.numerics.impute import Imputer
-from lowdim.numerics.limits import QSpread
+from lowdim.numerics.limits import QDistribution, QSpread
 from lowdim.numerics.moments import Centre, Factor
 from lowdim.numerics.pcoa import Scaled
 from lowdim.numerics.scaling import Scaling
@@ -23,10 +25,26 @@ from lowdim.spool import Blob, spooled
 from lowdim.table import Array, Numbered
 
 FORMAT_VERSION = 1
-PARTS = ("fit", "rows", "growth")
+PARTS = ("fit", "rows", "growth", "limits", "gaps")
 IN_MEMORY = 2**20  # A larger part lives in a file, which a worker maps in place of copying it.
 
-_KINDS = (Pca, Pcoa, Rows, Growth, Features, Layout, Axes, Scaled, Scaling, Imputer, QSpread, Factor, Centre)
+_KINDS = (
+    Pca,
+    Pcoa,
+    Rows,
+    Growth,
+    Features,
+    Layout,
+    Axes,
+    Scaled,
+    Scaling,
+    Imputer,
+    QSpread,
+    Factor,
+    Centre,
+    QDistribution,
+    Gaps,
+)
 _BY_NAME: dict[str, Any] = {kind.__name__: kind for kind in _KINDS}
 
 
@@ -124,3 +142,13 @@ class Packed:
     def growth(self) -> Growth | None:
         growth: Growth | None = _unpack(self.parts.get("growth"))
         return growth
+
+    @cached_property
+    def limits(self) -> QDistribution | None:
+        limits: QDistribution | None = _unpack(self.parts.get("limits"))
+        return limits or estimated_limits(self.fit, self.rows)
+
+    @cached_property
+    def gaps(self) -> Gaps | None:
+        gaps: Gaps | None = _unpack(self.parts.get("gaps"))
+        return gaps

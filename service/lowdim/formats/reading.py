@@ -42,7 +42,7 @@ class Read:
 
 
 def read_whole(sheet: Sheet, options: Reading, purpose: Purpose = "features", expected: Expected | None = None) -> Read:
-    grid = _with_rows(sheet.whole())
+    grid = _with_rows(_without_spacers(sheet, sheet.whole(), options, expected))
     if grid.flat and purpose == "distances" and grid.words is None:
         return Read(from_condensed(grid.numbers[0], grid.index or grid.names), sheet, options)
     if turned := purpose != "metadata" and has_samples_in_columns(grid, options):
@@ -62,6 +62,8 @@ def read_batches(sheet: Sheet, options: Reading, expected: Expected | None = Non
         return
     roles = None
     for grid in sheet.batches():
+        if roles is None or roles.label is not None:
+            grid = _without_spacers(sheet, grid, options, expected)
         if has_samples_in_columns(grid, options):
             yield read_whole(sheet, options, expected=expected)
             return
@@ -74,6 +76,15 @@ def read_batches(sheet: Sheet, options: Reading, expected: Expected | None = Non
             start += census.count
     if roles is None:
         raise _no_rows()
+
+
+def _without_spacers(sheet: Sheet, grid: Grid, options: Reading, expected: Expected | None) -> Grid:
+    """Drop a sheet's empty rows if the others have labels. Without labels, later rows would shift into their places."""
+    if "header" not in sheet.found or (used := grid.without_empty_rows()) is grid or not len(used.numbers):
+        return grid
+    if has_samples_in_columns(grid, options):
+        return used
+    return grid if find_roles(Census(used, options.na_values), options, "features", expected).label is None else used
 
 
 def _with_rows(grid: Grid) -> Grid:

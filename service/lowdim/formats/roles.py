@@ -39,6 +39,7 @@ class Roles:
     metadata: list[int]
     text_only: list[int]
     """Metadata that was set aside for being text, and that may therefore hold no number."""
+    ordered: bool = True
 
     @property
     def id_column(self) -> str | None:
@@ -65,7 +66,7 @@ class Roles:
         index = self._index(census, start)
         self._require_clean(census, index, start)
         metadata = {self.names[column]: census.metadata(column) for column in self.metadata}
-        return Table(_columns(census.grid.numbers, self.features), index, self.feature_names, metadata)
+        return Table(_columns(census.grid.numbers, self.features), index, self.feature_names, metadata, self.ordered)
 
     def _require_clean(self, census: Census, index: Labels, start: int) -> None:
         for column in self.features[census.texts[self.features] > 0][:1].tolist():
@@ -93,6 +94,8 @@ def plain_table(grid: Grid, options: Reading, expected: Expected | None = None) 
     """The table, where there is nothing to decide: only numbers, and no column that could be anything else."""
     if grid.words or options.id_column or options.features or options.metadata_columns or options.na_values:
         return None
+    if grid.opaque or len(grid.vectors) == 1:
+        return None
     if grid.names is not None and (expected is None or grid.names != expected.names):
         return None
     count, width = grid.numbers.shape
@@ -111,9 +114,18 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
     if clash := set(chosen) & {label, *aside}:
         name = names[clash.pop()]
         raise InvalidOption(f"Column {quoted(name)} cannot be a feature, and also labels or metadata. Name it once.")
+    if not (chosen or wanted or purpose == "metadata") and len(census.grid.vectors) == 1:
+        chosen = [at for at in census.grid.vectors[0] if at not in aside]  # Other numbers only describe an embedding.
     rest = np.setdiff1d(np.arange(census.width), [*census.unused, *chosen, *aside, -1 if label is None else label])
     if chosen or purpose == "metadata":
         return Roles(names, label, np.array(chosen, dtype=np.intp), sorted([*aside, *rest.tolist()]), [])
+    if not wanted and (opaque := [names[at] for at in sorted(census.grid.opaque & set(rest.tolist()))]):
+        raise InvalidTable(
+            f"The columns {listed(opaque)} hold structures or bytes, which are not read as numbers. Spread them into "
+            "columns or lists of numbers, or list them in metadata_columns.",
+            column=opaque[0],
+            fixes=[{"metadata_columns": [*options.metadata_columns, *opaque]}],
+        )
     codes = {at for at in _codes(census, names, purpose) if names[at] not in wanted}
     text = [at for at in rest[census.texts[rest] > 0].tolist() if at not in codes and names[at] not in wanted]
     if not wanted:  # Text beside numbers stays among the features, where its first odd cell is refused by name.
@@ -124,7 +136,10 @@ def find_roles(census: Census, options: Reading, purpose: Purpose, expected: Exp
             f"The table has no column of numbers; its columns are {listed(names)}. "
             "Check the delimiter and decimal options, and that the file was sent with --data-binary."
         )
-    return Roles(names, label, features, metadata, [] if wanted else text)
+    ordered = census.grid.ordered
+    if not ordered and set(keys := take(names, features)) == set(numbered(len(features))):
+        features, ordered = features[np.argsort(list(map(int, keys)))], True  # The keys "0", "1", … are positions.
+    return Roles(names, label, features, metadata, [] if wanted else text, ordered)
 
 
 def _with_known_layout(names: Labels, options: Reading, expected: Expected | None) -> Reading:

@@ -41,8 +41,13 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
     hashed = {at for at, start in enumerate(starts) if lines[start].lstrip(" ").startswith("#")}
     in_quotes = {at for at, start in enumerate(starts) if lines[start].count('"') >= 2 * len(rows[at])}
     header = find_header(rows, hashed, in_quotes, options, purpose)
-    line = starts[header.start] if header.start < len(starts) else len(lines)
-    body = _Body(blob, ends[line], delimiter, found["decimal"], header.names, header.width, header.verbatim)
+    keeps_empty, start = purpose == "new rows", header.start
+    while keeps_empty and header.names is None and start and rows[start - 1] == [""] * header.width:
+        start -= 1
+    line = starts[start] if start < len(starts) else len(lines)
+    body = _Body(
+        blob, ends[line], delimiter, found["decimal"], header.names, header.width, header.verbatim, keeps_empty
+    )
     return Sheet(
         {"\t": "tsv", " ": "text"}.get(delimiter, "csv"),
         (body.estimate_rows(), header.width),
@@ -121,6 +126,8 @@ class _Body:
     names: list[str] | None
     width: int
     verbatim: list[int]
+    keeps_empty: bool
+    """Whether a line of nothing but delimiters is a row."""
 
     def estimate_rows(self) -> int:
         sample = self.blob.data[self.start : self.start + BLOCK // 4]
@@ -159,13 +166,17 @@ class _Body:
         if grid.words is not None and b"'" in block:
             text = pc.replace_substring_regex(grid.words.text, f"^'({FORMULA})", r"\1")
             grid = replace(grid, words=replace(grid.words, text=text))
-        return replace(grid.without_empty_rows(), names=self.names)
+        return replace(grid if self.keeps_empty else grid.without_empty_rows(), names=self.names)
 
     def _rows(self, block: bytes, start: int) -> Iterator[Row]:
         lines, line = _without_open_quotes(_lines(block)), 0
         try:
             for line, row in split_rows(lines, self.delimiter):
-                if not any(row) or (lines[line].lstrip(" ").startswith("#") and is_comment(row, self.width)):
+                if not any(row) and not (
+                    self.keeps_empty and len(row) >= self._least_width and lines[line].strip(" \r\n")
+                ):
+                    continue
+                if lines[line].lstrip(" ").startswith("#") and is_comment(row, self.width):
                     continue
                 if len(row) < self._least_width or len(trimmed(row)) > self.width:
                     raise InvalidTable(
@@ -188,7 +199,7 @@ class _Body:
 
 def _regular_cells(block: bytes, delimiter: str, width: int) -> pa.Array | None:
     """The block's cells with no Python object for each, or None unless all its lines are plain, full rows."""
-    if b"#" in block and re.search(rb"(?m)^ *#", block):
+    if (b"#" in block and re.search(rb"(?m)^ *#", block)) or (width == 1 and re.search(rb"(?m)^[ \r]*\n", block)):
         return None
     data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
     ends = np.flatnonzero((data == ord(delimiter)) | (data == _NEWLINE))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lowdim.budget import allowance, claim, claim_worker
-from lowdim.errors import InvalidOption, InvalidTable, MalformedBody, TooLarge, UnsupportedFormat, shorten
+from lowdim.errors import InvalidOption, InvalidTable, MalformedBody, TooLarge, UnsupportedFormat, quoted, shorten
 from lowdim.formats import arrow, json, multipart, npy, text, xlsx
 from lowdim.formats.dialect import decoded
 from lowdim.formats.grid import Purpose, Sheet
@@ -30,6 +30,12 @@ BY_MAGIC: dict[bytes, Reader] = {
 }
 FORMATS = "JSON, CSV, TSV, xlsx, Parquet, Arrow or npy"
 
+_LAYOUT_OPTIONS = {
+    "header": (text.read, xlsx.read),
+    "delimiter": (text.read,),
+    "sheet": (xlsx.read,),
+    "decimal": (text.read, xlsx.read, json.read, arrow.read_arrow, arrow.read_parquet),
+}
 _MAY_BE_JSON = ("application/json", "", "application/x-www-form-urlencoded")
 _MAGIC = re.compile(b"|".join(map(re.escape, BY_MAGIC)))
 _JSON_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
@@ -58,7 +64,7 @@ class Upload:
     fields: list[tuple[str, str]] = field(default_factory=list)
     document: dict[str, Any] = field(default_factory=dict)
 
-    def open_for(self, options: Reading, expected: Expected) -> Sheet:
+    def open_for(self, options: Reading, expected: Expected, purpose: Purpose = "features") -> Sheet:
         """A first row of numbers is the header if those numbers are the names that a model expects."""
         if (
             options.header is None
@@ -66,15 +72,18 @@ class Upload:
             and self.data
             and self.data.reader in (text.read, xlsx.read)
         ):
-            sheet = self.open(options.model_copy(update={"header": True}))
+            sheet = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(sheet.blocks()).names or ()
             if 2 * len(set(names) & set(expected.names)) > len(expected.names):
                 return sheet
-        return self.open(options)
+        return self.open(options, purpose)
 
     def open(self, options: Reading, purpose: Purpose = "features") -> Sheet:
         if self.data is None:
             raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
+        for name, readers in _LAYOUT_OPTIONS.items():
+            if getattr(options, name) is not None and self.data.reader not in readers:
+                raise InvalidOption(f"The option {name} has no effect on a table of this format. Leave it out.")
         return self.data.open(options, purpose)
 
 
@@ -90,6 +99,8 @@ def unpack(body: Blob, content_type: str) -> Upload:
     document = payload.content
     metadata = document.rest.pop("metadata", None)
     metadata = None if metadata is None else Payload(_document(metadata), json.read)
+    if document.data is None and document.rest.keys() & {"source"} and (document.columns or document.index):
+        raise InvalidOption("columns and index label data. With source, choose columns in features.")
     return Upload(None if document.data is None else payload, metadata, document=document.rest)
 
 
@@ -129,7 +140,7 @@ def identify(blob: Blob, media_type: str = "") -> Payload:
 
 
 def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> Upload:
-    if "data" not in files and not any(name == "source" for name, _ in fields):
+    if "data" not in files and any("\n" in text for _, text in fields):
         raise InvalidTable("The form has no part named data. Send the table as -F data=@file.")
     data = unpack(files.get("data", Blob()), "")
     metadata = identify(files["metadata"]) if files.get("metadata", Blob()).size else None
@@ -137,12 +148,20 @@ def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> Upload:
         raise InvalidOption("metadata has two values. Give it once.")
     if metadata and metadata.reader is json.read and metadata.content.data is None:
         metadata = Payload(_document(metadata.content.rest), json.read)
+    elif metadata and metadata.reader is json.read:
+        _only_table(metadata.content)
     return Upload(data.data, metadata or data.metadata, fields, data.document)
 
 
 def _document(value: Any) -> json.Document:
     """A table in any JSON form, where columns by name need no `data` around them."""
-    return json.Document.of(value) if isinstance(value, dict) and "data" in value else json.Document(value)
+    return _only_table(json.Document.of(value)) if isinstance(value, dict) and "data" in value else json.Document(value)
+
+
+def _only_table(document: json.Document) -> json.Document:
+    if document.rest:
+        raise InvalidOption(f"metadata is a table, and takes no {quoted(next(iter(document.rest)))}. Leave it out.")
+    return document
 
 
 def inflated(blob: Blob) -> Blob:

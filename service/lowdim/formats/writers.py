@@ -76,7 +76,8 @@ def write_npy(tables: Iterable[Table]) -> list[Blob]:
                 raise NotAcceptable(
                     f"npy holds only numbers, and column {quoted(name)} is text. Ask for parquet or csv."
                 )
-        values = np.c_[table.values, *table.metadata.values()] if table.metadata else _numbers(table)
+        others = [np.ma.filled(np.ma.asarray(column, np.float64), np.nan) for column in table.metadata.values()]
+        values = np.c_[table.values, *others] if others else _numbers(table)
         out.write(np.ascontiguousarray(values).ravel())
         count += len(table)
     return [Blob(npy.header_of((count, values.shape[1]), values.dtype)), out.finish()]

@@ -37,7 +37,8 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> Sheet:
     as_text = {at for at, row in enumerate(cells[: len(head)]) if all(isinstance(value, str) for value in row)}
     header = find_header(head, hashed, as_text, options, purpose)
     body = [row for row in rows[header.start :] if not is_comment(row, header.width)]
-    grid = grid_of_rows(body, header.width, decimal, header.verbatim).without_empty_rows()
+    grid = grid_of_rows(body, header.width, decimal, header.verbatim)
+    grid = grid if purpose == "new rows" else grid.without_empty_rows()
     return Sheet.of("xlsx", replace(grid, names=header.names), sheet=name, header=header.names is not None)
 
 

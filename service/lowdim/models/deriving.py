@@ -7,32 +7,42 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import InvalidOption, NotAvailable, quoted
-from lowdim.models import tables
-from lowdim.models.model import AnyModel, Model, Pca, coordinates_of, variance_fields
+from lowdim.models import samples, tables
+from lowdim.models.model import AnyModel, Model, Pca, coordinates_of, rows_of, variance_fields
 from lowdim.models.queries import DeriveOptions
-from lowdim.models.summary import identity
+from lowdim.models.summary import first, identity
 from lowdim.numerics.axes import squared_norms
 from lowdim.numerics.limits import QSpread
-from lowdim.table import Array, Table, are_names, pick, positions
+from lowdim.table import Array, Table, are_names, pick, pick_one, positions
 
 
-def derive(parent: AnyModel, options: DeriveOptions) -> Model:
+def derive(parent: AnyModel, options: DeriveOptions, metadata: Table | None) -> Model:
     old = parent.fit.components
     if (count := options.n_components or len(old)) > len(old):
         raise InvalidOption(f"n_components is {count}, but the model has {len(old)}. For more, fit it again.")
     names, signs = old[:count], np.ones(count)
     signs[pick(options.flip, names, "component")] = -1
     for old_name, new_name in options.names.items():
-        names[pick([old_name], old[:count], "component")[0]] = new_name
+        names[pick_one(old_name, old[:count], "component", "names")] = new_name
     usual = (re.fullmatch(r"PCo?([0-9]+)", name) for name in names)
     if len(set(names)) < count or any(found and int(found[1]) > count for found in usual):
         raise InvalidOption("names would give two components the same name. Give each its own.")
     summary = parent.summary
-    applied: dict[str, Any] = summary.options | {"include": [], "align_to": None}
+    applied: dict[str, Any] = summary.options | {"include": []}
+    if not applied.get("keep_rows", True):
+        applied["exclude"] = []
     if count < len(old):
         applied |= {"n_components": count, "min_variance": None}
     new = identity(summary.method, options.name or summary.name, parent=summary.id)
-    return reoriented(parent, signs, names).described(**new, options=applied)
+    model = reoriented(parent, signs, names).described(**new, options=applied)
+    return model if metadata is None else _with_metadata(model, metadata)
+
+
+def _with_metadata(model: Model, metadata: Table) -> Model:
+    """Join a table to the training rows. Its columns are added, or replace those of the same name."""
+    columns = samples.chosen(coordinates_of(model), metadata, ()).metadata
+    described = model.summary.input.model_copy(update={"metadata_columns": first(list(columns))})
+    return replace(model, rows=replace(rows_of(model), metadata=columns)).described(input=described)
 
 
 def reoriented(model: AnyModel, signs: Array, names: list[str]) -> Model:
@@ -43,14 +53,12 @@ def reoriented(model: AnyModel, signs: Array, names: list[str]) -> Model:
         rows = replace(rows, scores=rows.scores[:, :count] * signs, q=q)
     if isinstance(fit, Pca):
         axes = fit.axes.derive(signs)
-        spread = (
-            fit.q_spread.widened(fit.eigenvalues[count:]) if rows is None or rows.q is None else QSpread.of_rows(rows.q)
-        )
-        fit = replace(fit, components=names, axes=axes, q_spread=spread)
+        fit = replace(fit, components=names, axes=axes, q_spread=QSpread.of_eigenvalues(axes))
     else:
         arrows = None if fit.arrows is None else fit.arrows[:, :count] * signs
         fit = replace(fit, components=names, placer=fit.placer.derive(signs), arrows=arrows)
-    return Model(model.summary, fit, rows, model.growth).described(**variance_fields(fit))
+    limits, gaps = model.limits and model.limits.cut(count), model.gaps and model.gaps.derive(signs)
+    return Model(model.summary, fit, rows, model.growth, limits, gaps).described(**variance_fields(fit))
 
 
 def aligned(model: Model, reference: AnyModel) -> Model:

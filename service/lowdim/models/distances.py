@@ -7,13 +7,13 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from lowdim.budget import claim
-from lowdim.errors import DegenerateData, InvalidDistances, listed, quoted
+from lowdim.errors import DegenerateData, InvalidDistances, InvalidTable, cell, listed, quoted
 from lowdim.models.features import LARGEST, require_samples
 from lowdim.numerics.distances import Metric, distances, undefined_rows
 from lowdim.numerics.parallel import each, row_blocks
 from lowdim.numerics.pcoa import ROUNDING
 from lowdim.numerics.symmetry import Fault, square_in_place
-from lowdim.table import Array, Labels, Table, are_names, lookup, numbered, require_unique, take
+from lowdim.table import Array, Labels, Table, are_names, lookup, numbered, require_unique, same_for_r, take
 
 NAME_A_METRIC = (
     "If the rows are samples and the columns features, name a metric, such as metric=euclidean or braycurtis."
@@ -26,6 +26,15 @@ def measured(table: Table, metric: Metric, others: Array | None = None, other_la
         row = table.index[int(undefined.argmax())]
         what = "all zeros" if metric == "cosine" else "constant"
         raise DegenerateData(f"Row {quoted(row)} is {what}, so its {metric} distance is undefined. Leave it out.", row)
+    # Release 1.0.0 fitted such models, and their new rows are still placed.
+    if metric in ("braycurtis", "jaccard") and table.values.min() < 0 and (others is None or others.min() >= 0):
+        at = table.locate(table.values < 0)
+        raise InvalidTable(
+            f"metric={metric} needs abundances, and the value at {cell(*at)} is negative, as sent or after preprocess. "
+            "Send counts or proportions, or set metric=euclidean or cityblock.",
+            *at,
+            fixes=[{"metric": "euclidean"}, {"metric": "cityblock"}] if others is None else [],
+        )
     matrix = distances(table.values, others, metric)
     if matrix.size and not np.isfinite(matrix.max()):
         row, column = Table(matrix, table.index, other_labels or table.index).locate(~np.isfinite(matrix))
@@ -133,7 +142,7 @@ def _in_row_order(table: Table) -> Table:
     if -1 not in at:
         claim(memory=2.1 * table.values.nbytes)
         return table.select(at)
-    if all(map(_same_for_r, table.index, table.columns)):
+    if all(map(same_for_r, table.index, table.columns)):
         return replace(table, columns=table.index)
     lacking = take(table.index, np.flatnonzero(np.array(at) < 0))
     raise InvalidDistances(
@@ -141,9 +150,3 @@ def _in_row_order(table: Table) -> Table:
         + NAME_A_METRIC,
         row=lacking[0],
     )
-
-
-def _same_for_r(label: str, column: str) -> bool:
-    """R's data frames turn the column "1 a" into "X1.a"."""
-    plain = "".join(character if character.isalnum() or character == "_" else "." for character in label)
-    return column in (label, plain, f"X{plain}")

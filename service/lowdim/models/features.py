@@ -1,19 +1,19 @@
 """Making features ready for analysis, at the fit and in the same way for new rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from lowdim.budget import claim
-from lowdim.errors import DegenerateData, InvalidTable, MissingValues, cell, quoted
-from lowdim.models import cautions
+from lowdim.errors import DegenerateData, Fix, InvalidTable, MissingValues, cell, quoted
+from lowdim.models import cautions, mistakes
 from lowdim.models.options import Chosen, Missing, Preparing
-from lowdim.models.samples import refuse_totals
 from lowdim.models.summary import Caution, Input
 from lowdim.numerics.impute import Imputer, iterate
 from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
-from lowdim.numerics.preprocess import Preprocess, out_of_range, preprocess
+from lowdim.numerics.preprocess import ACROSS_THE_ROW, Preprocess, out_of_range, preprocess
 from lowdim.table import Array, Labels, Table, are_names, require_unique
 
 LARGEST = 1e145  # Sums of squares stay within float64.
@@ -79,6 +79,10 @@ class Features:
             values = np.where(missing, np.maximum(values, self.floors), values)
         return replace(table, values=values)
 
+    def unknown_cells(self, missing: Array) -> Array:
+        """Mark the cells that are not known after preprocessing: one gap can leave a row's total unknown."""
+        return missing | missing.any(axis=1, keepdims=True) if self.preprocess in ACROSS_THE_ROW else missing
+
     def preprocessed(self, table: Table) -> Table:
         if self.preprocess == "none" or not len(table):
             return table
@@ -98,13 +102,17 @@ class Prepared:
     table: Table
     features: Features
     cautions: list[Caution]
+    missing: Array | None
+    """Marks the cells that were filled."""
 
 
 def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = True) -> Prepared:
     require_unique(table.index, "row")
-    refuse_totals(table)
+    mistakes.refuse_summary_rows(table, options.exclude)
+    if options.samples_in is None:
+        mistakes.refuse_covariances(table)
     noticed = list(cautions.about_table(table)) if len(table) else []
-    complete, missing, counts = screen(table, options.missing)
+    complete, missing, counts = screen(table, options.missing, fixes=[{"missing": "drop"}, {"missing": "mean"}])
     noticed += cautions.dropped(len(table) - len(complete))
     require_samples(len(complete), dropped=len(table) - len(complete))
     features = Features(table.columns, layout, options.missing, counts, options.preprocess, options.pseudocount, None)
@@ -121,10 +129,14 @@ def prepare(table: Table, options: Preparing, layout: Layout, *, center: bool = 
             noticed.append(Caution(code="not_converged", detail=detail))
     elif options.preprocess != "none":
         features = replace(features, raw_means=complete.values.mean(axis=0, dtype=np.float64))
-    return Prepared(features.preprocessed(complete), features, noticed)
+    return Prepared(
+        features.preprocessed(complete), features, noticed, missing if missing is not None and missing.any() else None
+    )
 
 
-def screen(table: Table, policy: Missing, cure: str = FIT_CURE) -> tuple[Table, Array | None, Array]:
+def screen(
+    table: Table, policy: Missing, cure: str = FIT_CURE, fixes: Sequence[Fix] = ()
+) -> tuple[Table, Array | None, Array]:
     """The rows that take part, their missing cells (None if there are none), and each feature's count of those."""
     missing = find_missing(table)
     if missing is None:
@@ -135,10 +147,13 @@ def screen(table: Table, policy: Missing, cure: str = FIT_CURE) -> tuple[Table, 
         raise MissingValues(
             f"Column {quoted(at[1])} has no values at all. List it in metadata_columns, or remove it.", *at
         )
+    if policy == "error" and cure != FIT_CURE and len(table.columns) > 1 and (empty := missing.all(axis=1)).any():
+        at = table.index[int(empty.argmax())], table.columns[0]
+        raise MissingValues(f"Row {quoted(at[0])} has no values at all. Remove such rows. {cure}", *at, fixes)
     if policy == "error":
         at = table.locate(missing)
         total = "A cell is missing:" if counts.sum() == 1 else f"{counts.sum():,} cells are missing, such as"
-        raise MissingValues(f"{total} {cell(*at)}. {cure}", *at)
+        raise MissingValues(f"{total} {cell(*at)}. {cure}", *at, fixes)
     if policy == "drop":
         claim(memory=2 * table.values.nbytes)
         return table.rows(np.flatnonzero(~missing.any(axis=1))), None, counts

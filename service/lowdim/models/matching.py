@@ -18,6 +18,11 @@ def match(
 
     By name where both sides have names, else by position.
     """
+    if are_names(table.columns) and not are_names(names):
+        if set(names) <= set(table.columns) and (not table.ordered or len(names) == len(table.columns)):
+            return replace(table.select(lookup(names, table.columns)), columns=names), None
+        if not table.ordered:
+            raise _unordered(table, len(names), what)
     if not (are_names(names) and are_names(table.columns)):
         return _by_position(table, names, what, aside), None
     if table.columns == names:
@@ -48,6 +53,15 @@ def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table
     raise FeatureMismatch(
         f"The model has {len(names):,} {what}, and these rows have {len(table.columns):,} numbers. Without names on "
         f"both sides, columns are matched by position: send {listed(names)}, in that order."
+    )
+
+
+def _unordered(table: Table, count: int, what: str) -> FeatureMismatch:
+    keys = list(table.columns)
+    return FeatureMismatch(
+        f"The model's {count:,} {what} have no names, and the keys of an object have no order. Send lists, or name "
+        f"the keys in features, in the order of the fit. These rows have {listed(keys)}.",
+        fixes=[{"features": keys}] if len(keys) == count else [],
     )
 
 

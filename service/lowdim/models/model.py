@@ -10,7 +10,8 @@ from lowdim.models.features import Features
 from lowdim.models.summary import Summary
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.distances import Metric
-from lowdim.numerics.limits import QSpread
+from lowdim.numerics.gaps import Gaps
+from lowdim.numerics.limits import QDistribution, QSpread
 from lowdim.numerics.moments import Factor
 from lowdim.numerics.pcoa import Scaled
 from lowdim.numerics.scaling import Scaling
@@ -121,6 +122,10 @@ class AnyModel(Protocol):
     def rows(self) -> Rows | None: ...
     @property
     def growth(self) -> Growth | None: ...
+    @property
+    def limits(self) -> QDistribution | None: ...
+    @property
+    def gaps(self) -> Gaps | None: ...
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,8 @@ class Model:
     fit: Fit
     rows: Rows | None = None
     growth: Growth | None = None
+    limits: QDistribution | None = None
+    gaps: Gaps | None = None
 
     def described(self, **fields: Any) -> "Model":
         return replace(self, summary=self.summary.model_copy(update=fields))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from lowdim.errors import InvalidOption, shorten, unknown
+from lowdim.errors import InvalidOption, quoted, shorten, unknown
 from lowdim.numerics.distances import Metric
 from lowdim.numerics.pcoa import Correction
 from lowdim.numerics.preprocess import Preprocess
@@ -95,6 +95,12 @@ class Storing(Options):
     name: Name | None = option(None, "Free text, to find the model by.")
     alias: Alias | None = option(None, "Point this alias at the new model, in the same transaction.")
     move_alias: bool = option(False, "Take the alias even if it points at another model.")
+
+    @model_validator(mode="after")
+    def _check_storing(self) -> Self:
+        if self.move_alias and not self.alias:
+            raise ValueError("move_alias needs the alias to move, as in alias=live")
+        return self
 
 
 class Fitting(Storing, Preparing):
@@ -204,6 +210,8 @@ def _twice(name: str) -> InvalidOption:
 
 def _validate(kind: type[Chosen], values: Mapping[str, Any]) -> Chosen:
     for name in values:
+        if not kind.model_fields:
+            raise InvalidOption(f"This route takes no options, so leave out {quoted(name)}.")
         if name not in kind.model_fields:
             raise unknown("option", name, sorted(kind.model_fields), most=40)
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from lowdim.models import cautions, distances
 from lowdim.models.features import Features, Origin, prepare
 from lowdim.models.model import Model, Pcoa, Rows, component_names, variance_fields
-from lowdim.models.options import PcoaOptions
+from lowdim.models.options import Measuring, PcoaOptions
 from lowdim.models.summary import Caution, NegativeEigenvalues, Summary, as_applied, identity
 from lowdim.numerics import eigen, pca, pcoa
 from lowdim.numerics.distances import Metric
@@ -33,7 +33,7 @@ def fit_pcoa(table: Table, options: PcoaOptions, origin: Origin) -> Model:
             fit, scores = _as_pca(table, prepared.features, options)
         else:
             fit, scores = _by_metric(table, prepared.features, options.metric, options)
-        noticed += _about_features(fit, table, options)
+        noticed += about_features(fit.scaling, table, options)
     if isinstance(fit.placer, pcoa.Scaled):
         noticed += cautions.about_negatives(fit.placer)
     return Model(_summary(fit, options, origin, noticed), fit, Rows(table.index, scores, table.metadata))
@@ -77,9 +77,9 @@ def _by_metric(table: Table, features: Features, metric: Metric, options: PcoaOp
     ), scaled.coordinates
 
 
-def _about_features(fit: Pcoa, table: Table, options: PcoaOptions) -> list[Caution]:
+def about_features(scaling: Scaling | None, table: Table, options: Measuring) -> list[Caution]:
     units_matter = options.metric in ("euclidean", "cityblock", "chebyshev")
-    noticed = list(cautions.about_spread(fit.scaling, table.columns, units_matter=units_matter)) if fit.scaling else []
+    noticed = list(cautions.about_spread(scaling, table.columns, units_matter=units_matter)) if scaling else []
     if options.metric == "braycurtis" and options.preprocess == "none":
         noticed += cautions.about_totals(table.values)
     return noticed

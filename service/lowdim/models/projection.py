@@ -10,6 +10,7 @@ from lowdim.models import distances
 from lowdim.models.features import find_missing, screen
 from lowdim.models.matching import match
 from lowdim.models.model import Fit, Pca, Pcoa
+from lowdim.models.options import Missing
 from lowdim.models.queries import NewRows
 from lowdim.numerics.axes import Axes
 from lowdim.numerics.impute import Imputer
@@ -24,31 +25,39 @@ def transform(fit: Fit, table: Table, options: NewRows) -> Table:
         table, _ = match(table, fit.samples, "samples")
         distances.require_distances(table)
     else:
-        table = ready(fit, table, options)
+        table, _ = ready(fit, table, options)
     claim(memory=16 * len(table) * len(fit.components), seconds=table.values.size * len(fit.components) * 1e-10)
     values = fit.coordinates(fit.axes.project(table.values)) if isinstance(fit, Pca) else _placed(fit, table)
     return Table(_finite(values, table), table.index, fit.components)
 
 
-def ready(fit: Fit, table: Table, options: NewRows) -> Table:
-    """The model's features, filled and preprocessed as at the fit, then any others that a metric must see."""
+def ready(fit: Fit, table: Table, options: NewRows, fill: Missing | None = None) -> tuple[Table, Array | None]:
+    """Give the model's features, filled and preprocessed as at the fit, then any others that a metric must see.
+
+    The second result marks the cells that were missing. `fill` overrides the way to fill them, where that is allowed.
+    """
     features, width = fit.features, len(fit.features.names)
     table, others = match(
         table, features.names, aside=features.layout.other_columns, zero_absent=options.absent_features == "zero"
     )
     policy = options.missing or features.missing
     if (missing := find_missing(table)) is not None:
-        screen(table, "error" if policy == "drop" else policy, CURE)
-        table = features.filled(table, missing, _imputer(fit, iterative=policy == "iterative"))
+        screen(table, "error" if policy == "drop" else policy, CURE, [{"missing": "mean"}])
+        table = features.filled(table, missing, _imputer(fit, iterative=(fill or policy) == "iterative"))
     if others is not None and (isinstance(fit, Pcoa) or features.preprocess in ACROSS_THE_ROW):
         table = _with_others(fit, table, others, options)
     table = features.preprocessed(table)
     measured = isinstance(fit, Pcoa) and fit.training is not None
-    return table if measured or len(table.columns) == width else table.select(range(width))
+    return table if measured or len(table.columns) == width else table.select(range(width)), missing
 
 
 def inverse_transform(fit: Pca, table: Table) -> Table:
     """Components that the table does not name count as zero."""
+    if fit.features.preprocess in ACROSS_THE_ROW:
+        raise NotAvailable(
+            f"preprocess={fit.features.preprocess} discards each row's total, so rows cannot be restored in their own "
+            "units. To get them as they were analysed, preprocess them yourself and fit on that."
+        )
     at = lookup(table.columns, fit.components) if are_names(table.columns) else [-1]
     table, _ = match(table, fit.components if -1 in at else [fit.components[place] for place in at], "components")
     screen(table, "error", "Send a number for each component.")

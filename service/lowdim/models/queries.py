@@ -1,9 +1,9 @@
 """The options of what is asked of a stored model, and of the routes that store nothing."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import orjson
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from lowdim.models.options import (
     Count,
@@ -60,6 +60,13 @@ class QualityQuery(Choosing, Paging):
 class Monitoring(Options):
     level: Level = option(0.99, "The share of ordinary rows that each limit admits.")
     explain: Literal["t2", "q"] | None = option(None, "Give each feature's share of this statistic instead.")
+    n_components: Count | None = option(None, "Judge by only the first so many components.")
+
+    @model_validator(mode="after")
+    def _check_monitoring(self) -> Self:
+        if self.explain and self.says("level"):
+            raise ValueError("explain gives no limits, so leave out level")
+        return self
 
 
 class OutliersQuery(Monitoring, Paging):
@@ -91,17 +98,27 @@ class PlotQuery(Plane):
     shape: str | None = option(None, "Draw loadings as an image of rows x columns.", pattern=r"^[0-9]{1,4}x[0-9]{1,4}$")
     components: Names = option((), "What `pairs` and `loadings` draw.")
     sample: int = option(5000, "Past this many rows, thin them and keep the extremes.", ge=1, le=50_000)
+    n_components: Count | None = option(None, "For `outliers`: judge by only the first so many components.")
     space: Literal["components", "features"] = option("components", "`features` draws the original columns.")
 
 
-class NewRows(Encoding, Reading):
+class InferOptions(Options):
     missing: Literal["error", "mean", "iterative"] | None = option(None, "By default, as the model was fitted.")
+
+
+class NewRows(InferOptions, Encoding, Reading):
     absent_features: Literal["error", "zero"] = option("error", "`zero` reads a feature that either side lacks as 0.")
 
 
 class TransformOptions(Choosing, NewRows):
     source: Name | None = option(None, "In place of `data`: files under a named root.")
     sink: Name | None = option(None, "With `source`: a new folder under a named root, for Parquet files.")
+
+    @model_validator(mode="after")
+    def _check_sink(self) -> Self:
+        if self.sink and self.format not in (None, "parquet"):
+            raise ValueError("a sink is written as Parquet, so leave out format")
+        return self
 
 
 class NewOutliersOptions(Monitoring, NewRows):
@@ -128,15 +145,29 @@ class UpdateOptions(Storing, Sampling):
     source: Name | None = option(None, "In place of `data`: files under a named root.")
 
 
-class DistancesOptions(Encoding, Preparing):
+class _FillingOnly(Preparing):
+    """For routes that keep no components."""
+
+    n_components: Count | None = option(None, "The components by which `missing=iterative` fills cells.")
+
+    @model_validator(mode="after")
+    def _check_filling(self) -> Self:
+        if self.n_components and self.missing != "iterative":
+            raise ValueError("here n_components is only for missing=iterative")
+        return self
+
+
+class DistancesOptions(Encoding, _FillingOnly):
     metric: Metric = option("euclidean", "As SciPy defines it.")
 
 
-class CovarianceOptions(Encoding, Preparing):
+class CovarianceOptions(Encoding, _FillingOnly):
     pass
 
 
-class PermanovaOptions(Measuring):
-    group: str = option(..., "A metadata column with no gaps.")
+class PermanovaOptions(_FillingOnly, Measuring):
+    group: str = option(
+        ..., "A metadata column of categories, with no gaps. `factor(name)` makes any numbers categories."
+    )
     permutations: int = option(999, "How many random regroupings to try.", ge=1, le=1_000_000)
     seed: int = option(0, "Seeds the regroupings.", ge=0, le=2**53)

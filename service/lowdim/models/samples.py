@@ -1,6 +1,5 @@
 """Which rows take part, and the metadata that goes with them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from lowdim.errors import InvalidOption, InvalidTable, listed, quoted
 from lowdim.table import Array, Column, Labels, Table, are_names, as_text, lookup, require_unique, take
-
-_TOTAL = re.compile(r"\b(totale?|totals|totaal|sum|summe|somme|suma|gesamt|mean|average|avg)\b", re.IGNORECASE)
 
 
 def choose(table: Table, metadata: Table | None, exclude: Sequence[str]) -> tuple[Table, Array | None]:
@@ -41,20 +38,6 @@ def require_matched(exclude: Sequence[str], matched: set[str], columns: Labels) 
                     f"exclude: no sample matches {quoted(part)}. Give row labels, or COLUMN:VALUE for one of the "
                     f"metadata columns: {listed(columns)}."
                 )
-
-
-def refuse_totals(table: Table) -> None:
-    """A spreadsheet's last row may sum up the others. As a sample it would be the whole first component."""
-    if len(table) < 4:
-        return
-    texts = (table.index[-1], *(column[-1] for column in table.metadata.values() if isinstance(column, list)))
-    if any(text and _TOTAL.search(text[:40]) for text in texts):
-        last, sums = table.values[-1], np.nansum(table.values[:-1], axis=0, dtype=np.float64)
-        if any(np.isclose(last, whole, rtol=0.01, atol=0).mean() > 0.5 for whole in (sums, sums / (len(table) - 1))):
-            label = table.index[-1]
-            raise InvalidTable(
-                f"The last row, {quoted(label)}, sums up the others. Remove it, or name it in exclude.", row=label
-            )
 
 
 def _excluded(table: Table, exclude: Sequence[str]) -> tuple[Array, set[str]]:

@@ -3,7 +3,7 @@
 Each part is reduced to its moments wherever it is read, and the moments are merged.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
@@ -11,8 +11,8 @@ from operator import add
 import numpy as np
 
 from lowdim.budget import claim
-from lowdim.errors import FeatureMismatch, NotAvailable, listed
-from lowdim.models import cautions, samples
+from lowdim.errors import Conflict, FeatureMismatch, NotAvailable, listed
+from lowdim.models import cautions, mistakes, samples
 from lowdim.models.deriving import aligned, reoriented
 from lowdim.models.features import Features, Origin, require_samples, screen
 from lowdim.models.matching import match
@@ -23,9 +23,10 @@ from lowdim.models.queries import UpdateOptions
 from lowdim.models.summary import Caution, Input
 from lowdim.numerics import eigen, pca
 from lowdim.numerics.axes import Axes
-from lowdim.numerics.limits import QSpread
-from lowdim.numerics.moments import Factor, Moments, RowMap
+from lowdim.numerics.limits import QDistribution
+from lowdim.numerics.moments import MOST_SCATTERED, Factor, Moments, RowMap
 from lowdim.numerics.preprocess import ACROSS_THE_ROW
+from lowdim.numerics.reservoir import Reservoir
 from lowdim.table import Array, Labels, Table, are_names, concatenate, require_unique
 
 ROWS_CURE = "So many rows cannot be kept with the model: set keep_rows=false"
@@ -41,8 +42,15 @@ class Tally:
     dropped: int
     raw_sums: Array
     missing_counts: Array
+    sample: Reservoir
+    summary_rows: mistakes.SummaryRows
     excluded: frozenset[str] = frozenset()
     noticed: list[Caution] = field(default_factory=list)
+
+    @classmethod
+    def empty(cls, n_features: int) -> "Tally":
+        sums, counts = np.zeros(n_features), np.zeros(n_features, dtype=np.int64)
+        return cls(None, 0, 0, sums, counts, Reservoir.empty(n_features), mistakes.SummaryRows.none(n_features))
 
     def __add__(self, other: "Tally") -> "Tally":
         summaries = [summary for summary in (self.summary, other.summary) if summary is not None]
@@ -52,6 +60,8 @@ class Tally:
             self.dropped + other.dropped,
             self.raw_sums + other.raw_sums,
             self.missing_counts + other.missing_counts,
+            self.sample + other.sample,
+            self.summary_rows + other.summary_rows,
             self.excluded | other.excluded,
             self.noticed or other.noticed,
         )
@@ -71,27 +81,36 @@ class Recipe:
     metadata: Table | None = None
     strict: bool = False
     """Whether a number column that is not a feature is a fault."""
+    doubts_rows: bool = False
+    """Whether the caller has yet to say that the rows are samples."""
 
     def tally(self, summarise: Callable[[Array], Moments | Factor], batches: Iterable[Table]) -> Tally:
-        width = len(self.features.names)
-        nothing = Tally(None, 0, 0, np.zeros(width), np.zeros(width, dtype=np.int64))
-        return reduce(add, self._tallies(summarise, batches), nothing)
+        total = Tally.empty(len(self.features.names))
+        for batch in batches:
+            total = self._adding(total, summarise, batch)
+        total.summary_rows.refuse(self.exclude)  # Each file may end in totals of its own.
+        return total
 
-    def _tallies(self, summarise: Callable[[Array], Moments | Factor], batches: Iterable[Table]) -> Iterator[Tally]:
-        for number, batch in enumerate(batches):
-            table, excluded = self.chosen(batch)
-            complete, _, counts = screen(table, self.features.missing, CURE)
-            rows = self.features.preprocessed(complete).values
-            raw = complete.values if self.features.preprocess != "none" else complete.values[:0]
-            yield Tally(
-                summarise(rows) if len(rows) else None,
-                len(batch),
-                len(table) - len(complete),
-                raw.sum(axis=0, dtype=np.float64),
-                counts,
-                frozenset(excluded),
-                list(cautions.about_table(table)) if len(table) and not number else [],
-            )
+    def _adding(self, total: Tally, summarise: Callable[[Array], Moments | Factor], batch: Table) -> Tally:
+        table, excluded = self.chosen(batch)
+        is_first = not total.rows_seen and len(table) > 0
+        if is_first and self.doubts_rows:
+            mistakes.refuse_covariances(table)
+        complete, _, counts = screen(table, self.features.missing, CURE, [{"missing": "drop"}] if self.strict else [])
+        rows = self.features.preprocessed(complete).values
+        raw = complete.values if self.features.preprocess != "none" else complete.values[:0]
+        added = Tally(
+            summarise(rows) if len(rows) else None,
+            len(batch),
+            len(table) - len(complete),
+            raw.sum(axis=0, dtype=np.float64),
+            counts,
+            Reservoir.empty(len(counts)),
+            mistakes.SummaryRows.of(table if mistakes.may_name_rows(table) else table.rows(slice(0))),
+            frozenset(excluded),
+            list(cautions.about_table(table)) if is_first else [],
+        )
+        return replace(total + added, sample=total.sample.offered(rows))
 
     def chosen(self, batch: Table) -> tuple[Table, set[str]]:
         table, kept, excluded = samples.sift(self._matched(batch), self.metadata, self.exclude)
@@ -113,7 +132,7 @@ class Recipe:
 def fit_in_parts(scan: Scan, names: Labels, options: PcaOptions, origin: Origin, metadata: Table | None) -> Model:
     counts = np.zeros(len(names), dtype=np.int64)
     features = Features(names, origin.layout, options.missing, counts, options.preprocess, options.pseudocount, None)
-    recipe = Recipe(features, options.exclude, metadata, strict=True)
+    recipe = Recipe(features, options.exclude, metadata, strict=True, doubts_rows=options.samples_in is None)
     tally, factor = _scanned(scan, recipe)
     require_samples(tally.summary.centre.count if tally.summary else 0, tally.dropped)
     if options.updatable or not isinstance(tally.summary, Moments):
@@ -135,28 +154,69 @@ def with_rows(model: Model, batches: Iterable[Table], options: PcaOptions, metad
         claim(memory=scores.nbytes + 3 * q.nbytes + held, cure=ROWS_CURE)
     whole = concatenate(labelled)
     require_unique(whole.index, "row")
-    return Model(model.summary, replace(fit, q_spread=QSpread.of_rows(q)), Rows(whole.index, scores, whole.metadata, q))
+    return replace(model, rows=Rows(whole.index, scores, whole.metadata, q))
 
 
-def update(parent: AnyModel, scan: Scan, given: UpdateOptions, metadata: Table | None) -> Model:
-    """The model that one fit on the parent's rows and these would give."""
-    fit, growth, summary = pca_of(parent, "updates"), growth_of(parent), parent.summary
-    features = fit.features
+@dataclass(frozen=True)
+class Addition:
+    """New rows, reduced so that they can be added to any model that prepares rows alike."""
+
+    features: Features
+    tally: Tally
+
+
+def addition_to(parent: AnyModel, scan: Scan, given: UpdateOptions, metadata: Table | None) -> Addition:
+    features = pca_of(parent, "updates").features
     tally, factor = _scanned(scan, Recipe(features, given.exclude, metadata))
-    sums = np.zeros(len(features.names)) if features.raw_means is None else features.raw_means * summary.n_samples
-    noticed = [caution for caution in summary.warnings if caution.code == "label_like_feature"]
-    before = Tally(growth.factor, growth.rows_seen, growth.dropped, sums, features.missing_counts, noticed=noticed)
-    tally = before + replace(tally, summary=factor() if tally.summary else None, noticed=[])
-    options = PcaOptions.model_validate(
-        summary.options | {"name": given.name or summary.name, "include": (), "align_to": None}
+    return Addition(features, replace(tally, summary=factor() if tally.summary else None, noticed=[]))
+
+
+def update(parent: AnyModel, addition: Addition, name: str | None) -> Model:
+    """Give the model that one fit on the parent's rows and these would give."""
+    if parent.growth is None or _preparation(parent.fit.features) != _preparation(addition.features):
+        raise Conflict("The alias has moved to a model of other features or options. Nothing was added to it.")
+    fit, growth, summary = pca_of(parent, "updates"), parent.growth, parent.summary
+    features, n_features = fit.features, len(fit.features.names)
+    claim(memory=8 * growth.factor.root.nbytes, seconds=growth.factor.root.size * n_features * 1e-9)
+    before = replace(
+        Tally.empty(n_features),
+        summary=growth.factor,
+        rows_seen=growth.rows_seen,
+        dropped=growth.dropped,
+        raw_sums=np.zeros(n_features) if features.raw_means is None else features.raw_means * summary.n_samples,
+        missing_counts=features.missing_counts,
+        noticed=[caution for caution in summary.warnings if caution.code == "label_like_feature"],
     )
-    model = _grown(tally, features, options, summary.input)
-    if (eigen.signs(fit.axes.vectors) < 0).any():  # Signs that `derive` or `align_to` chose carry over.
-        model = aligned(model, parent)
-    if fit.components != component_names("PC", len(fit.components)):  # So do names.
-        names = (fit.components + model.fit.components[len(fit.components) :])[: len(model.fit.components)]
-        model = reoriented(model, np.ones(len(names)), names)
-    return model.described(parent=summary.id)
+    options = PcaOptions.model_validate(summary.options | {"name": name or summary.name, "include": ()})
+    model = _grown(before + addition.tally, features, options, summary.input)
+    model = replace(model, limits=_grown_limits(parent, model))
+    return _as_oriented(model, parent).described(parent=summary.id)
+
+
+def _preparation(features: Features) -> tuple[object, ...]:
+    return list(features.names), features.layout.na_values, features.missing, features.preprocess, features.pseudocount
+
+
+def _grown_limits(parent: AnyModel, model: Model) -> QDistribution:
+    """Join the distribution of Q among the parent's rows to that among the new ones, which `model` has."""
+    assert parent.limits is not None
+    before, after = pca_of(parent, "updates").axes, pca_of(model, "updates").axes
+    earlier = parent.limits.carried_over(growth_of(parent).factor, before, after)
+    return earlier.mixed(model.limits, 1 - before.scaling.count / after.scaling.count) if model.limits else earlier
+
+
+def _as_oriented(model: Model, parent: AnyModel) -> Model:
+    """Carry over the signs and names that `derive` or `align_to` chose.
+
+    The new model's `align_to` records that, since chosen signs may happen to be the usual ones for a while.
+    """
+    fit, options = pca_of(parent, "updates"), parent.summary.options
+    is_renamed = fit.components != component_names("PC", len(fit.components))
+    if not (options["align_to"] or is_renamed or (eigen.signs(fit.axes.vectors) < 0).any()):
+        return model
+    names = (fit.components + model.fit.components[len(fit.components) :])[: len(model.fit.components)]
+    model = reoriented(aligned(model, parent), np.ones(len(names)), names)
+    return model.described(options=model.summary.options | {"align_to": parent.summary.id})
 
 
 def growth_of(model: AnyModel) -> Growth:
@@ -168,9 +228,10 @@ def growth_of(model: AnyModel) -> Growth:
 def _scanned(scan: Scan, recipe: Recipe) -> tuple[Tally, Callable[[], Factor]]:
     """The tally of one pass, and a way to its factor, which may read the parts again."""
     width = len(recipe.features.names)
-    wide = width > 5000  # The scatter matrix would dwarf the rows, so those are kept as the root.
+    wide = width > MOST_SCATTERED
     claim(memory=0 if wide else 64 * width**2, seconds=width**3 * 1e-9, cure="Analyse fewer features")
     tally = scan(partial(recipe.tally, Factor.of if wide else Moments.of))
+    tally.summary_rows.refuse(recipe.exclude)
     samples.require_matched(recipe.exclude, set(tally.excluded), recipe.features.layout.other_columns)
 
     def reread(through: RowMap) -> Moments:
@@ -188,7 +249,7 @@ def _scanned(scan: Scan, recipe: Recipe) -> tuple[Tally, Callable[[], Factor]]:
 def _grown(tally: Tally, features: Features, options: PcaOptions, described: Input) -> Model:
     assert isinstance(tally.summary, Factor)
     axes = pca.of_factor(tally.summary, options.wanted, center=options.center, scale=options.scale)
-    growth = Growth(tally.summary, tally.rows_seen, tally.dropped) if options.updatable else None
+    growth = Growth(tally.summary.without_rows(), tally.rows_seen, tally.dropped) if options.updatable else None
     return _model(axes, tally, features, options, described, growth)
 
 
@@ -198,4 +259,5 @@ def _model(
     raw_means = None if features.preprocess == "none" else tally.raw_sums / axes.scaling.count
     features = replace(features, missing_counts=tally.missing_counts, raw_means=raw_means)
     noticed = tally.noticed + cautions.dropped(tally.dropped)
-    return assemble(axes, features, QSpread.of_eigenvalues(axes), options, described, noticed, growth=growth)
+    model = assemble(axes, features, options, described, noticed, growth=growth)
+    return replace(model, limits=QDistribution.of_rows(axes, tally.sample.rows) if len(tally.sample.rows) else None)

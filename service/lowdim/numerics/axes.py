@@ -26,6 +26,11 @@ class Axes:
     def eigenvalues(self) -> Array:
         return self.spectrum[: self.vectors.shape[1]]
 
+    @property
+    def spans_features(self) -> bool:
+        """Whether there is an axis for each feature, so that no row can lie off the axes."""
+        return bool(self.vectors.shape[0] == self.vectors.shape[1])
+
     @cached_property
     def _weights(self) -> Array:
         weights: Array = self.vectors / self.scaling.scale[:, None]
@@ -39,8 +44,12 @@ class Axes:
         each(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
         return scores
 
-    def measure(self, rows: Array) -> tuple[Array, Array]:
-        """Each row's scores, and Q: its squared distance from the axes' span."""
+    def measure(self, rows: Array, *, new: bool = False) -> tuple[Array, Array]:
+        """Give each row's scores, and Q: its squared distance from the axes' span.
+
+        Where the axes span the training rows, the Q of those is only rounding, and is given as 0.
+        """
+        is_spanned = self.spans_features if new else not self.residual
         scores, q = np.empty((len(rows), self.vectors.shape[1])), np.empty(len(rows))
 
         def fill(at: slice) -> None:
@@ -48,7 +57,7 @@ class Axes:
             np.matmul(standardised, self.vectors, out=scores[at])
             whole = squared_norms(standardised)
             q[at] = whole - squared_norms(scores[at])
-            if not self.residual:
+            if is_spanned:
                 q[at] = 0
             elif (cancelled := q[at] < 1e-6 * whole).any():
                 q[at][cancelled] = squared_norms(self.residuals(rows[at][cancelled]))
@@ -59,7 +68,7 @@ class Axes:
     def residuals(self, rows: Array) -> Array:
         standardised = self.scaling.apply(rows)
         residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
-        return residuals if self.residual else np.zeros_like(residuals)
+        return np.zeros_like(residuals) if self.spans_features else residuals
 
     def restore(self, scores: Array) -> Array:
         rows: Array = scores @ self.vectors.T * self.scaling.scale + self.scaling.center
@@ -78,7 +87,10 @@ class Axes:
     def derive(self, signs: Array) -> "Axes":
         """The first `len(signs)` axes, times those signs."""
         cut = self.eigenvalues[len(signs) :]
-        residual, width = self.residual + float(cut.sum()), None if len(cut) else self.residual_width
+        residual, width = self.residual + float(cut.sum()), self.residual_width
+        if len(cut) and width is not None:
+            before = (self.residual / residual) ** 2 / width if self.residual else 0
+            width = 1 / (before + float(np.square(cut / residual).sum()))
         return replace(self, vectors=self.vectors[:, : len(signs)] * signs, residual=residual, residual_width=width)
 
     def _blocks(self, rows: Array) -> list[slice]:

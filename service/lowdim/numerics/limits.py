@@ -1,53 +1,155 @@
-"""Control limits for Hotelling's T² and the residual Q."""
+"""Control limits for Hotelling's T² and the residual Q.
+
+The Q limit assumes no law for the noise. It is read off the largest held-out Q of the training rows.
+"""
 
 from dataclasses import dataclass
 
-from scipy.special import betaincinv, chdtri, fdtri
+import numpy as np
+from scipy.special import betaincinv, fdtri
 
+from lowdim.numerics import held_out
 from lowdim.numerics.axes import Axes
+from lowdim.numerics.moments import Factor
+from lowdim.numerics.scaling import EPSILON
 from lowdim.table import Array
 
+SAMPLE_SIZE = 3000  # Of this many rows, 30 lie beyond a 99% limit.
+EVERY_RANK = 24  # The largest values are all kept, and the others at ranks that grow geometrically.
+ROWS_A_COMPONENT = 5  # With fewer, held-out Q tells more of the unsteady fit than of the rows.
+GROSS_GAP = 7  # A gap between the largest values of this many usual gaps parts bad rows from ordinary ones.
 
-def t2_limit(samples: int, components: int, level: float, *, new: bool) -> float:
-    n, k = samples, components
+
+def t2_limit(n_samples: int, n_components: int, level: float, *, new: bool) -> float:
+    """Give the limit for new rows or training rows, or NaN if the samples are too few to set one."""
+    n, k = n_samples, n_components
     if new:
         return float(k * (n**2 - 1) / (n * (n - k)) * fdtri(k, n - k, level)) if n > k else float("nan")
     return float((n - 1) ** 2 / n * betaincinv(k / 2, (n - k - 1) / 2, level)) if n > k + 1 else float("nan")
 
 
+def training_q_limit(q: Array, level: float) -> float:
+    """Give the limit for the training rows' own Q. The largest has no say in it, so that it can exceed it."""
+    others = np.sort(q)[-2::-1]
+    return upper_quantile(others, np.arange(1, len(others) + 1), level)
+
+
+def rounding_q_limit(axes: Axes) -> float:
+    """Give the Q that rounding can leave in a row that keeps the training rows' exact relations."""
+    scaling = axes.scaling
+    return 1e-12 * scaling.total + float(np.square(100 * EPSILON * scaling.center / scaling.scale).sum())
+
+
+def upper_quantile(values: Array, ranks: Array, level: float) -> float:
+    """Give the value that a further draw stays under with the probability `level`, from a sample's falling values.
+
+    Where too few of them lie beyond it, the tail is continued by Hill's estimator. Its predictive form is exact for
+    a Pareto tail, and cautious for a lighter one.
+    """
+    logs = np.log(values.clip(1e-305))
+    n_gross = _count_gross(logs)
+    logs, ranks = logs[n_gross:], ranks[n_gross:] - n_gross
+    rank = (ranks[-1] + 1) * (1 - level)
+    n_tail = min(int(np.clip(0.7 * np.sqrt(ranks[-1]), 3, 10)), len(logs) - 1)
+    if rank >= n_tail + 1 or not n_tail:
+        return float(np.exp(np.interp(rank, ranks, logs)))
+    excess = (logs[:n_tail] - logs[n_tail]).sum() * (((n_tail + 1) / rank) ** (1 / n_tail) - 1)
+    excess *= min(1, (ranks[-1] + 20) / 50)  # In a small sample, a row far out also draws the others' values in.
+    return float(np.exp(min(logs[n_tail] + excess, 700)))
+
+
+def _count_gross(logs: Array) -> int:
+    """Count the largest values that stand apart from the rest, as a row with a mistyped cell does."""
+    gaps = -np.diff(logs[:21])
+    gaps *= np.arange(1, len(gaps) + 1)  # In a Pareto tail, these all have one distribution.
+    n_suspects = max(1, len(gaps) // 4)
+    if len(gaps) < 4 or not (usual := gaps[n_suspects:].mean()):
+        return 0
+    return int(np.flatnonzero(gaps[:n_suspects] > GROSS_GAP * usual).max(initial=-1)) + 1
+
+
+@dataclass(frozen=True)
+class QDistribution:
+    """Order statistics of the training rows' held-out Q, under the first 1, 2, … components."""
+
+    ranks: Array
+    """From 1, the largest, to the size of the sample."""
+    values: Array
+    """Ranks × components."""
+
+    @classmethod
+    def of_rows(cls, axes: Axes, rows: Array) -> "QDistribution":
+        """Estimate it from training rows, as they were prepared for the fit."""
+        return cls.of_scores(axes, *axes.measure(rows), held_out.rescaling_factors(axes, rows))
+
+    @classmethod
+    def of_scores(cls, axes: Axes, scores: Array, q: Array, factors: Array | None = None) -> "QDistribution":
+        """Estimate it from training rows' scores and Q. Each row's held-out Q is multiplied by its factor."""
+        values = held_out.held_out_q(axes, scores, q)
+        if factors is not None:
+            values *= factors[:, None]
+        ranks = _ranks(len(values))
+        return cls(ranks, np.sort(values, axis=0)[-ranks])
+
+    @classmethod
+    def of_spectrum(cls, axes: Axes, size: int | None = None) -> "QDistribution":
+        """Estimate it where nothing is left of the rows, from made-up normal rows with the same spectrum."""
+        ranks = _ranks(size or min(axes.scaling.count, SAMPLE_SIZE))
+        made_up = held_out.held_out_q(axes, *held_out.normal_rows(axes, SAMPLE_SIZE))
+        return cls(ranks, np.quantile(made_up, 1 - ranks / (ranks[-1] + 1), axis=0))
+
+    def limit(self, axes: Axes, level: float) -> float:
+        """Give the Q limit for new rows. `axes` may be cut to fewer components than were fitted."""
+        last = len(axes.eigenvalues) - 1
+        factor = float(held_out.rotation_factors(axes, range(last, last + 1))[0])
+        return factor * upper_quantile(self.values[:, last], self.ranks, level)
+
+    def cut(self, n_components: int) -> "QDistribution":
+        return QDistribution(self.ranks, self.values[:, :n_components])
+
+    def carried_over(self, rows: Factor, before: Axes, after: Axes) -> "QDistribution":
+        """Give the distribution for the same rows after an update has moved the axes.
+
+        Its shape is kept, and its size follows the rows' mean Q. Normal rows stand in for the components
+        that those rows were too few to judge.
+        """
+        mean_before, mean_after = (held_out.mean_held_out_q(axes, rows) for axes in (before, after))
+        n_known = min(np.count_nonzero(mean_before), len(mean_after), before.scaling.count // ROWS_A_COMPONENT)
+        values = np.zeros((len(self.ranks), len(mean_after)))
+        if mean_after[n_known:].any():
+            values = QDistribution.of_spectrum(after, int(self.ranks[-1])).values
+        values[:, :n_known] = self.values[:, :n_known] * (mean_after[:n_known] / mean_before[:n_known])
+        return QDistribution(self.ranks, values)
+
+    def mixed(self, other: "QDistribution", share: float) -> "QDistribution":
+        """Give the distribution of two sets of rows together, where `other` stands for `share` of them."""
+        parts = ((self, 1 - share), (other, share))
+        size = min(round(part.ranks[-1] / weight) for part, weight in parts)
+        ranks, pooled = _ranks(size), -np.sort(-np.vstack([self.values, other.values]), axis=0)
+        values = np.empty((len(ranks), pooled.shape[1]))
+        for at, falling in enumerate(pooled.T):
+            places = sum(size * weight * part._share_above(falling, at) for part, weight in parts)
+            values[:, at] = np.interp(ranks, places, falling)
+        return QDistribution(ranks, values)
+
+    def _share_above(self, q: Array, column: int) -> Array:
+        ranks = np.interp(-q, -self.values[:, column], self.ranks, left=0)
+        shares: Array = np.floor(ranks + 1e-9) / self.ranks[-1]
+        return shares
+
+
+def _ranks(size: int) -> Array:
+    spaced = np.geomspace(min(EVERY_RANK, size), size, 40).round().astype(np.int64)
+    return np.union1d(np.arange(1, spaced[0]), spaced)
+
+
 @dataclass(frozen=True)
 class QSpread:
-    """Box's approximation of Q by g·χ²(h), where g·h is its mean."""
+    """Box's approximation of Q by g·χ²(h), where g·h is its mean. Format 1 holds it."""
 
     mean: float
     degrees: float
 
     @classmethod
-    def of_rows(cls, q: Array) -> "QSpread":
-        mean = float(q.mean())
-        return cls(mean, 2 / max(float((q / mean).var(ddof=1)), 1e-12)) if mean else cls(0.0, 0.0)
-
-    @classmethod
     def of_eigenvalues(cls, axes: Axes) -> "QSpread":
-        """A sample's eigenvalues spread more than the true ones. On wide data that would hide every outlier."""
-        width, freedom = axes.residual_width or 0.0, axes.scaling.count - 1 - len(axes.eigenvalues)
-        if width > freedom / 10 > 0.1:  # The unbiased estimate of Σλ² for normal rows.
-            spread = (1 / width - 1 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
-            leak = len(axes.eigenvalues) / freedom**2  # The axes' own error lets some signal into Q.
-            width = 1 / (max(spread, 1 / len(axes.vectors)) + leak)
-        return cls(axes.residual, width)
-
-    def widened(self, eigenvalues: Array) -> "QSpread":
-        """After components with these eigenvalues have joined the residual."""
-        if not len(eigenvalues):
-            return self
-        mean = self.mean + float(eigenvalues.sum())
-        before = (self.mean / mean) ** 2 / self.degrees if self.mean else 0
-        return QSpread(mean, 1 / (before + float(((eigenvalues / mean) ** 2).sum())))
-
-    def limit(self, samples: int, components: int, level: float, *, new: bool) -> float:
-        """The fit has absorbed part of the training rows' noise, so a new row's residual is larger."""
-        if not self.mean or (new and samples <= components + 1):
-            return float("nan")
-        limit = self.mean / self.degrees * float(chdtri(self.degrees, 1 - level))
-        return limit / (1 - (components + 1) / samples) ** 2 if new else limit
+        return cls(axes.residual, held_out.residual_width(axes) if axes.residual else 0.0)

@@ -13,6 +13,7 @@ from lowdim.table import Array
 
 RowMap = Callable[[Array], Array]
 
+MOST_SCATTERED = 5000  # Past this many features, the scatter matrix would dwarf the rows.
 RESOLUTION = 1e-6
 """Products square the condition number: below this share of the first, an eigenvalue may lose its 8th digit."""
 
@@ -109,6 +110,17 @@ class Factor:
         claim(memory=8 * (self.root.nbytes + other.root.nbytes), cure="Analyse fewer features")
         stacked = np.vstack([self.root, other.root, between])
         return Factor(centre, triangular(stacked) if len(stacked) > len(between) else stacked)
+
+    def without_rows(self) -> "Factor":
+        """Give the same moments in a form that depends on them alone.
+
+        The root of very wide data is made of the centred rows themselves, and its origin may be one of them.
+        """
+        root, centre = self.root, self.centre
+        if len(root) < root.shape[1] or root.shape[1] > MOST_SCATTERED:
+            claim(memory=3 * root.nbytes, seconds=len(root) * root.size * 1e-9, cure="Analyse fewer features")
+            root = np.linalg.eigh(root @ root.T).eigenvectors.T @ root
+        return Factor(Centre(centre.count, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
 
     def moments(self, *, diagonal: bool = False) -> Moments:
         root = self.root

@@ -6,12 +6,13 @@ from typing import Any
 
 from lowdim.errors import InvalidOption
 from lowdim.formats import tensors
+from lowdim.formats.census import without_na_values
 from lowdim.formats.reading import read_batches
 from lowdim.formats.upload import Upload, bare_table, inflated
 from lowdim.models import monitoring, projection, tables
 from lowdim.models.features import Expected
 from lowdim.models.model import Fit, pca_of
-from lowdim.models.queries import InverseOptions, NewOutliersOptions, NewRows, TransformOptions
+from lowdim.models.queries import InferOptions, InverseOptions, NewOutliersOptions, NewRows, TransformOptions
 from lowdim.operations import sources
 from lowdim.operations.call import Call, Reply
 from lowdim.operations.sinks import Sink
@@ -37,28 +38,29 @@ def transform(call: Call) -> Reply | Sink:
 
 def transform_files(sink: Sink, call: Call) -> dict[str, Any]:
     fit, (_, options) = call.model.fit, call.unpack(TransformOptions)
-    files = sources.Files.named(options.source or "", call.places, fit.features.layout.applied_to(options))
+    files = sources.Files.named(options.source or "", call.places, fit.features.layout.applied_to(options), "new rows")
     return sink.fill(files, fit.features.expected, partial(_coordinates, fit, options))
 
 
 def inverse_transform(call: Call) -> Reply:
     fit = pca_of(call.model, "rows back from coordinates")
     upload, options = call.unpack(InverseOptions)
-    reads = read_batches(upload.open(options), options, Expected(fit.components))
+    reads = read_batches(upload.open(options, "new rows"), options, Expected(fit.components))
     return call.reply((projection.inverse_transform(fit, read.table) for read in reads), options.format)
 
 
 def outliers(call: Call) -> Reply:
     fit = pca_of(call.model, "outliers")
     upload, options = call.unpack(NewOutliersOptions)
-    ready = (projection.ready(fit, table, options) for table in _new_rows(upload, fit, options))
-    return call.reply((monitoring.new_outliers(fit, table, options) for table in ready), options.format)
+    batches = _new_rows(upload, fit, options)
+    return call.reply((monitoring.new_outliers(call.model, table, options) for table in batches), options.format)
 
 
 def infer(call: Call) -> Reply:
     request = tensors.read(inflated(call.body), call.argument)
-    table = Table(request.rows, numbered(len(request.rows)), numbered(request.rows.shape[1]))
-    result = projection.transform(call.model.fit, table, call.options(NewRows))
+    fit, options = call.model.fit, NewRows(missing=call.options(InferOptions).missing)
+    rows = without_na_values(request.rows, fit.features.layout.na_values)
+    result = projection.transform(fit, Table(rows, numbered(len(rows)), numbered(rows.shape[1])), options)
     body, length = tensors.write(request, result.values, call.model.summary.id)
     return (
         Reply(body) if length is None else Reply(body, "application/octet-stream", {tensors.HEADER_LENGTH: str(length)})
@@ -73,5 +75,7 @@ def _new_rows(upload: Upload, fit: Fit, options: NewRows) -> Iterator[Table]:
     reading = fit.features.layout.applied_to(options)
     return (
         read.table
-        for read in read_batches(upload.open_for(reading, fit.features.expected), reading, fit.features.expected)
+        for read in read_batches(
+            upload.open_for(reading, fit.features.expected, "new rows"), reading, fit.features.expected
+        )
     )

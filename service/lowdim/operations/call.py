@@ -11,7 +11,8 @@ from lowdim.formats.json import SHAPES
 from lowdim.formats.packing import Packed
 from lowdim.formats.upload import Upload, unpack
 from lowdim.formats.writers import ENCODERS
-from lowdim.models.options import Chosen, Reading, TableFormat, parse_options
+from lowdim.models.options import Chosen, Reading, Sampling, TableFormat, parse_options
+from lowdim.models.queries import DeriveOptions
 from lowdim.spool import Blob
 from lowdim.table import Table
 
@@ -76,6 +77,10 @@ class Call:
         options = parse_options(kind, [*self.query, *upload.fields], upload.document)
         if upload.data is not None and getattr(options, "source", None):
             raise InvalidOption("Send data or source, not both.")
+        if upload.data is not None and not isinstance(options, Reading):
+            raise InvalidOption("This route takes no table as data. Send its options as a JSON object.")
+        if upload.metadata is not None and not isinstance(options, Sampling | DeriveOptions):
+            raise InvalidOption("This route takes no metadata. Send it with the fit, or to derive.")
         return upload, options
 
     def referenced(self, reference: str) -> Packed:
@@ -107,6 +112,8 @@ class Created:
     """Those to embed in the reply, as JSON."""
     alias: str | None
     move_alias: bool
+    again: Callable[[Call], "Created"] | None = None
+    """Makes the same change to another parent, in case the alias has moved on meanwhile."""
 
 
 @lru_cache(256)

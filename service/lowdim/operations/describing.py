@@ -11,7 +11,7 @@ from lowdim.models import groups, monitoring, queries, tables
 from lowdim.models.model import coordinates_of, rows_of
 from lowdim.models.options import Options
 from lowdim.operations.call import Call, Reply, negotiate
-from lowdim.plots import PLOTS
+from lowdim.plots import draw
 from lowdim.plots.render import browser_bundle, render
 from lowdim.spool import Blob, spooled
 from lowdim.table import Selection, Table, pick, sample_rows
@@ -76,7 +76,7 @@ def plot(call: Call) -> Reply:
     if form != "json":
         claim_worker()
     claim(seconds=min(call.model.summary.n_samples * 1e-5 + (call.model.summary.n_features or 0) * 2e-6, 1))
-    spec = dumps(PLOTS[call.argument or ""](call.model, options))
+    spec = dumps(draw(call.argument or "", call.model, options))
     media_type = next(media_type for media_type, name in PICTURE_TYPES if name == form)
     return Reply([spooled([spec if form == "json" else render(spec, form)])], media_type)
 

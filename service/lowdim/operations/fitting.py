@@ -1,6 +1,9 @@
 """Operations that make a model."""
 
+import pickle
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from lowdim.budget import claim, claim_worker, report
 from lowdim.errors import TooLarge
@@ -18,7 +21,7 @@ from lowdim.models.queries import DeriveOptions, UpdateOptions
 from lowdim.models.summary import identity
 from lowdim.operations import inputs, sources
 from lowdim.operations.call import Call, Created
-from lowdim.spool import Blob
+from lowdim.spool import Blob, Spool
 from lowdim.table import Table
 
 
@@ -54,13 +57,33 @@ def update(call: Call) -> Created:
         scan = sources.Files.named(options.source, call.places, reading).scan(features.expected, growth.rows_seen)
     else:
         scan = _scan(upload.open_for(reading, features.expected), reading, features.expected, growth.rows_seen)
-    return _created(streaming.update(call.model, scan, options, inputs.metadata_of(upload, options)), options)
+    addition = streaming.addition_to(call.model, scan, options, inputs.metadata_of(upload, options))
+    created = _created(streaming.update(call.model, addition, options.name), options)
+    return replace(created, again=partial(_update_again, _parked(addition), options)) if options.move_alias else created
+
+
+def _update_again(addition: Blob, options: UpdateOptions, call: Call) -> Created:
+    claim(memory=4 * addition.size, seconds=addition.size * 1e-9)
+    return _created(streaming.update(call.model, pickle.loads(addition.data), options.name), options)
+
+
+def _parked(value: object) -> Blob:
+    """Keep a value of our own for a later call, without it passing through the server's memory."""
+    spool = Spool()
+    pickle.dump(value, spool, pickle.HIGHEST_PROTOCOL)
+    return spool.finish()
 
 
 def derive(call: Call) -> Created:
-    _, options = call.unpack(DeriveOptions)
+    upload, options = call.unpack(DeriveOptions)
+    metadata = _parked(inputs.metadata_of(upload, Reading(na_values=tuple(call.model.fit.features.layout.na_values))))
+    again = partial(_derive, metadata, options)
+    return replace(again(call), again=again)
+
+
+def _derive(metadata: Blob, options: DeriveOptions, call: Call) -> Created:
     claim(seconds=sum(part.size for part in call.model.parts.values()) * 4e-9)
-    return _created(deriving.derive(call.model, options), options)
+    return _created(deriving.derive(call.model, options, pickle.loads(metadata.data)), options)
 
 
 def import_model(call: Call) -> Created:
@@ -106,7 +129,7 @@ def _pca_of_upload(upload: Upload, options: PcaOptions) -> Model:
         except TooLarge as refusal:
             if not divisible:
                 cure = " With missing=drop, a tall table is read in batches."
-                raise TooLarge(refusal.detail + cure * tall) from None
+                raise refusal.reworded(refusal.detail + cure * tall) from None
     return _pca_in_batches(upload, sheet, options)
 
 

@@ -9,8 +9,9 @@ from lowdim.formats.writers import dumps
 from lowdim.models import distances, groups
 from lowdim.models.features import Origin, prepare
 from lowdim.models.options import Preparing
-from lowdim.models.pcoa import scaled_features
+from lowdim.models.pcoa import about_features, scaled_features
 from lowdim.models.queries import CovarianceOptions, DistancesOptions, PermanovaOptions
+from lowdim.models.summary import Caution
 from lowdim.numerics.moments import Moments
 from lowdim.numerics.permanova import permanova as test_groups
 from lowdim.numerics.scaling import Scaling
@@ -38,13 +39,18 @@ def correlation(call: Call) -> Reply:
 def permanova(call: Call) -> Reply:
     upload, options = call.unpack(PermanovaOptions)
     table, origin = inputs.samples_of(upload, options)
-    table = table if options.metric == "precomputed" else _prepared(table, origin, options)
+    noticed: list[Caution] = []
+    if options.metric != "precomputed":
+        prepared = prepare(table, options, origin.layout)
+        table, scaling = scaled_features(prepared.table, scale=options.scale)
+        noticed = prepared.cautions + about_features(scaling, prepared.table, options)
     numbers = groups.group_numbers(table, options.group)
     if options.metric == "precomputed":
         squared = distances.squared(table)
     else:
         squared = distances.square(distances.measured(table, options.metric))
-    return Reply([Blob(dumps(asdict(test_groups(squared, numbers, options.permutations, options.seed))))])
+    result = asdict(test_groups(squared, numbers, options.permutations, options.seed))
+    return Reply([Blob(dumps(result | {"warnings": [caution.model_dump() for caution in noticed]}))])
 
 
 def _prepared(table: Table, origin: Origin, options: Preparing) -> Table:

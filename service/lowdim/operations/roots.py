@@ -73,6 +73,22 @@ class Root:
         found = sorted(self._glob(pattern), reverse=True)
         return sorted({self._real(*steps): steps for steps in found}.values())
 
+    def refuse_managed_tables(self, files: list[tuple[str, ...]]) -> None:
+        """Refuse files of a table with a log. Its folder also holds deleted and replaced rows."""
+        for folder in sorted({steps[:end] for steps in files for end in range(len(steps))}):
+            if kind := self._table_format(folder):
+                raise InvalidOption(
+                    f"{quoted(self.label(*folder))} is {kind} table, whose folder also holds deleted and replaced "
+                    "rows. Export its current rows as plain Parquet, and name that folder."
+                )
+
+    def _table_format(self, folder: tuple[str, ...]) -> str | None:
+        for name, kind in (("_delta_log", "a Delta"), (".hoodie", "a Hudi")):
+            if self.kind(*folder, name) == "Directory":
+                return kind
+        manifests = self.children(*folder, "metadata") if self.kind(*folder, "metadata") == "Directory" else []
+        return "an Iceberg" if any(".metadata.json" in file.base_name for file in manifests) else None
+
     def _real(self, *steps: str) -> str:
         return os.path.realpath(self.path(*steps)) if self.is_local else self.path(*steps)
 

@@ -1,6 +1,7 @@
 """Writing a result as a new folder of Parquet files, which appears whole or not at all."""
 
 import os
+import re
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,7 +16,8 @@ from lowdim.operations.roots import Root
 from lowdim.operations.sources import Files, Part
 from lowdim.table import Table
 
-UNFINISHED = "UNFINISHED.parquet"  # Not Parquet, so that a reader of the folder fails while it is there.
+FINISHED = "_SUCCESS"
+_STAGING = re.compile(r"\.(?P<name>.+)\.partial-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,13 @@ class Sink:
     @classmethod
     def named(cls, sink: str, roots: dict[str, str]) -> "Sink":
         root, steps = Root.of(sink, roots, "sink")
-        if not steps or any(mark in sink for mark in "*?["):
+        if not steps or any(mark in sink for mark in "*?[") or any(map(_STAGING.fullmatch, steps)):
             raise InvalidOption("sink must name a new folder under its root, as in out/scores.")
         return cls(root, tuple(steps), secrets.token_hex(4))
 
     @property
-    def _prefix(self) -> str:
-        return f".{self.steps[-1]}.partial-"
-
-    @property
     def _staging(self) -> tuple[str, ...]:
-        return *self.steps[:-1], self._prefix + self.attempt
+        return *self.steps[:-1], f".{self.steps[-1]}.partial-{self.attempt}"
 
     def fill(self, files: Files, expected: Expected, apply: Callable[[Table], Table]) -> dict[str, Any]:
         self.require_new()
@@ -75,27 +73,41 @@ class Sink:
                 any(root.kind(*steps[:end]) == "File" for end in range(1, len(steps)))
                 or root.kind(*steps) != "NotFound"
             ):
-                raise Conflict(f"{quoted(root.label(*steps))} exists, and is never overwritten. Name a new folder.")
+                raise self._taken()
+            for end in range(1, len(steps)):
+                if root.kind(*steps[:end], FINISHED) == "File":
+                    outer = quoted(root.label(*steps[:end]))
+                    raise Conflict(f"{outer} is finished, and this would add to its rows. Name a folder beside it.")
+
+    def _taken(self) -> Conflict:
+        return Conflict(f"{quoted(self.root.label(*self.steps))} exists, and is never overwritten. Name a new folder.")
 
     def publish(self) -> None:
         root, filesystem = self.root, self.root.filesystem
         self.require_new()
         with root.reachable():
-            filesystem.open_output_stream(root.path(*self._staging, "_SUCCESS")).close()
+            filesystem.open_output_stream(root.path(*self._staging, FINISHED)).close()
             if root.is_local:
                 os.rename(root.path(*self._staging), root.path(*self.steps))  # Fails if another has filled it since.
             else:
                 self._move_files()
             for left in root.children(*self.steps[:-1]):  # By attempts whose server was killed.
-                if left.base_name.startswith(self._prefix):
+                found = _STAGING.fullmatch(left.base_name)
+                if found and found["name"] == self.steps[-1]:
                     with suppress(OSError):
                         filesystem.delete_dir(left.path)
 
     def _move_files(self) -> None:
-        """A bucket cannot rename a folder, so a marker spoils it until the last file is there."""
-        root, marker = self.root, self.root.path(*self.steps, UNFINISHED)
+        """A bucket cannot rename a folder, so a marker that is not Parquet spoils it until the last file is there.
+
+        The marker also claims the name: a writer that finds anything beside its own gives way.
+        """
+        root, marker = self.root, self.root.path(*self.steps, f"UNFINISHED-{self.attempt}.parquet")
         with root.filesystem.open_output_stream(marker) as file:
             file.write(b"This folder is still being written, or its writer died.\n")
+        if len(root.children(*self.steps)) > 1:
+            root.filesystem.delete_file(marker)
+            raise self._taken()
         for part in reversed(root.children(*self._staging)):
             root.filesystem.move(part.path, root.path(*self.steps, part.base_name))
         root.filesystem.delete_file(marker)

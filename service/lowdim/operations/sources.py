@@ -11,7 +11,7 @@ from typing import Any
 from lowdim.budget import claim_worker
 from lowdim.errors import Forbidden, InvalidOption, NotFound, Problem, quoted
 from lowdim.formats import arrow
-from lowdim.formats.grid import Sheet
+from lowdim.formats.grid import Purpose, Sheet
 from lowdim.formats.reading import Read, read_batches
 from lowdim.formats.upload import identify
 from lowdim.models.features import Expected
@@ -37,6 +37,7 @@ class Part:
     """The rows of this file before the part."""
     before: int = 0
     """The rows of all earlier files."""
+    purpose: Purpose = "features"
 
     def reads(self, options: Reading, expected: Expected | None) -> Iterator[Read]:
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
@@ -47,7 +48,7 @@ class Part:
             return arrow.parquet_sheet(file, options, "features", self.groups)
         local = self.root.is_local
         blob = Blob(Path(self.root.path(*self.steps))) if local else spooled(iter(lambda: file.read(8 * CHUNK), b""))
-        return identify(blob).open(options)
+        return identify(blob).open(options, self.purpose)
 
     @contextmanager
     def named(self) -> Iterator[None]:
@@ -67,7 +68,7 @@ class Files:
     places: Places
 
     @classmethod
-    def named(cls, source: str, places: Places | None, options: Reading) -> "Files":
+    def named(cls, source: str, places: Places | None, options: Reading, purpose: Purpose = "features") -> "Files":
         places = permitted(places)
         root, pattern = Root.of(source, places.sources, "source")
         if options.samples_in == "columns":
@@ -75,9 +76,11 @@ class Files:
         claim_worker(seconds=60)
         with root.reachable():
             files = root.files(pattern)
+            if files != [tuple(pattern)]:  # A file that is named in full is meant.
+                root.refuse_managed_tables(files)
         if not files:
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
-        parts = [part for found in spread(partial(_split, root), files) for part in found]
+        parts = [replace(part, purpose=purpose) for found in spread(partial(_split, root), files) for part in found]
         return cls(parts or [Part(root, files[0])], options, places)
 
     def first_batch(self) -> Read:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lowdim.errors import NotAvailable
 from lowdim.models.model import AnyModel, coordinates_of
 from lowdim.models.monitoring import training_outliers
 from lowdim.models.queries import Monitoring, PlotQuery
@@ -15,13 +16,18 @@ MOST_LABELS = 8
 
 def outliers(model: AnyModel, options: PlotQuery) -> Spec:
     level = options.level or 0.99
-    table = training_outliers(model, Monitoring(level=level))
-    points, limits = table.select([0, 1]), table.values[0, 2:]
+    table = training_outliers(model, Monitoring(level=level, n_components=options.n_components))
+    judged = np.flatnonzero(~np.isnan(table.values[:, 0]))
+    if not len(judged):
+        raise NotAvailable("Every row has too few cells to be judged. Fit it with missing=drop.")
+    table, limits = table.rows(judged), np.fmax.reduce(table.values[judged, 2:])
+    points = table.select([0, 1])
     titles, notes = ["Hotelling's T²", "Q, the squared residual"], [f"Dashed lines are the {100 * level:g}% limits."]
     if not points.values[:, 1].any():
         points.values[:, 1], titles[1] = np.arange(len(points)), "Row"
         notes.append("Every component is kept, so there is no residual.")
-    colouring, reach = Colouring.of(coordinates_of(model), options), np.nan_to_num(points.values / limits).max(axis=1)
+    colouring = Colouring.of(coordinates_of(model).rows(judged), options)
+    reach = np.nan_to_num(points.values / table.values[:, 2:]).max(axis=1)
     at, thinning = colouring.thinned(points.values, options.sample)
     frame = Frame.around(np.vstack([points.values[at], limits, [0, 0]]), equal=False)
     farthest = np.argsort(-reach)[: min(MOST_LABELS, np.count_nonzero(reach > 1))]

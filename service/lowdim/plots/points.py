@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import NotAvailable
-from lowdim.models.groups import categories
+from lowdim.models.groups import MOST_CODES, groups_of
 from lowdim.models.model import AnyModel, coordinates_of, pca_of, rows_of
 from lowdim.models.queries import PlotQuery
 from lowdim.numerics.ellipses import ellipse, outline
@@ -15,7 +15,6 @@ from lowdim.plots.style import BLUE, COLOURS, MUTED, SHAPES, Spec, axis_titles, 
 from lowdim.table import Array, Table, sample_rows, take
 
 MOST_GROUPS = len(COLOURS) * len(SHAPES)
-MOST_CODES = 12  # Up to this many whole numbers are categories, such as years or digits.
 
 
 def space_of(model: AnyModel, options: PlotQuery) -> tuple[Table, dict[str, str]]:
@@ -44,12 +43,12 @@ class Colouring:
     def of(cls, table: Table, options: PlotQuery) -> "Colouring":
         if options.group is None:
             return cls()
-        column = table.column(options.group)
+        column = None if options.group.startswith("factor(") else table.column(options.group)
         if isinstance(column, np.ndarray) and not options.ellipses:
             distinct = np.unique(column[~np.isnan(column)])
             if len(distinct) > MOST_CODES or (distinct != distinct.round()).any():
                 return cls(options.group, column)
-        names, codes = categories(column)
+        names, codes = groups_of(table, options.group)
         leftovers = []
         if len(names) > MOST_GROUPS:
             kept = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: MOST_GROUPS - 1])

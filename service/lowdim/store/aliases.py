@@ -1,15 +1,38 @@
 """Names that point at models, and move in one step."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
-from lowdim.errors import Conflict, NotFound, quoted
+from lowdim.errors import Conflict, NotFound, PreconditionFailed, quoted
 from lowdim.store.schema import aliases
 
 TARGET = sql.select(aliases.c.model_id).where(aliases.c.alias == sql.bindparam("reference"))
+
+
+@dataclass(frozen=True)
+class Precondition:
+    """The models that an alias must, and must not, point at. `*` stands for any."""
+
+    one_of: set[str] | None = None
+    none_of: set[str] | None = None
+
+    def require(self, alias: str, model_id: str | None) -> None:
+        names = {model_id, "*"} if model_id else set()
+        if (self.one_of is not None and not names & self.one_of) or names & (self.none_of or set()):
+            state = f"points at {model_id}" if model_id else "does not exist"
+            raise PreconditionFailed(f"The alias {quoted(alias)} {state}, so it was not changed. Get its ETag again.")
+
+
+def move(connection: Connection, alias: str, model_id: str, precondition: Precondition) -> None:
+    precondition.require(alias, before := held(connection, alias))
+    try:
+        point(connection, alias, model_id, move=before is not None)
+    except Conflict:  # Another request has just made the alias.
+        move(connection, alias, model_id, precondition)
 
 
 def point(connection: Connection, alias: str, model_id: str, *, move: bool) -> None:
@@ -20,9 +43,16 @@ def point(connection: Connection, alias: str, model_id: str, *, move: bool) -> N
         raise taken(alias)
 
 
+def held(connection: Connection, alias: str) -> str | None:
+    """Give the model that an alias points at, and keep it from moving until the transaction ends."""
+    model_id: str | None = connection.scalar(TARGET.with_for_update(), {"reference": alias})
+    return model_id
+
+
 def taken(alias: str) -> Conflict:
     return Conflict(
-        f"The alias {quoted(alias)} points at another model. Set move_alias=true to move it, or choose another."
+        f"The alias {quoted(alias)} points at another model. Set move_alias=true to move it, or choose another.",
+        fixes=[{"move_alias": True}],
     )
 
 
@@ -51,6 +81,7 @@ def of_models(connection: Connection, model_ids: list[str]) -> dict[str, list[st
     return names
 
 
-def delete(connection: Connection, alias: str) -> None:
+def delete(connection: Connection, alias: str, precondition: Precondition) -> None:
+    precondition.require(alias, held(connection, alias))
     if not connection.execute(aliases.delete().where(aliases.c.alias == alias)).rowcount:
         raise missing(alias)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
+from lowdim.errors import NotFound
 from lowdim.formats.packing import Packed
 from lowdim.models.options import ALIAS_PATTERN
 from lowdim.store import models
@@ -49,10 +50,20 @@ class Catalog:
                 file.flush()
             self._changes = mmap.mmap(file.fileno(), 8)
 
-    async def resolve(self, reference: str) -> str:
+    async def open(self, reference: str, parts: tuple[str, ...], *, fresh: bool = False) -> tuple[str, Packed]:
+        """Give a model's ID and these parts of it. An alias whose model is gone has moved, and is asked again."""
+        model_id = await self.resolve(reference, fresh=fresh)
+        while True:
+            try:
+                return model_id, await self.load(model_id, parts)
+            except NotFound:
+                model_id = await self.resolve(reference, fresh=True)
+
+    async def resolve(self, reference: str, *, fresh: bool = False) -> str:
+        """Give the ID that a name stands for. Whatever builds on a model asks for a `fresh` answer."""
         now, changes = time.monotonic(), self._changes[:]
         known = self._names.get(reference)
-        if known is None or known[1] < now or known[2] != changes:
+        if fresh or known is None or known[1] < now or known[2] != changes:
             model_id = await self._database.read(models.resolve, require_plain(reference, models.missing))
             if len(self._names) > MOST_NAMES:
                 self._names.clear()

@@ -29,7 +29,7 @@ _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # A commit outlives a power cut.
     "foreign_keys = ON",
-    "secure_delete = FAST",  # Overwriting a deleted model would need as much free disk as it gives back.
+    "secure_delete = FAST",  # `erase` cuts off whole free pages, since overwriting them would need free disk.
     "wal_autocheckpoint = 0",  # Done by `_checkpoint`, after the caller has its answer.
     f"journal_size_limit = {16 * LONG_LOG}",
 )
@@ -57,6 +57,8 @@ class Database:
         )
         self._readers, self._writers = ThreadPoolExecutor(READERS), ThreadPoolExecutor(1 if self.file else WRITERS)
         self._loaders = ThreadPoolExecutor(LOADERS)
+        self.has_remains = bool(self.file)
+        """Whether bytes of deleted models may be left, as after a crash or while a reader holds the log."""
         if self.file:
             sql.event.listen(self._engine, "connect", _configure_sqlite)
 
@@ -99,6 +101,8 @@ class Database:
 
     def migrate(self) -> None:
         """Servers that start at once take turns, and one that is killed here leaves the database as it was."""
+        if self.file:
+            _make_private(self.file)
         with self.transaction() as connection:
             if not self.file:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -138,24 +142,55 @@ class Database:
             return Path(f"{self.file}-wal").stat().st_size
         return 0
 
-    def shrink(self) -> None:
-        """Give deleted models' space back to the disk, in steps that let other writes in between."""
-        if self.file:
-            self._writers.submit(self._checkpoint, vacuum=True)
+    async def erase(self) -> None:
+        """Take deleted models' bytes out of the file and its log, in steps that let other writes in between."""
+        if not self.file:
+            return
+        self.has_remains = True
+        with suppress(Problem):  # On a full disk, the delete itself still stands.
+            while await asyncio.wrap_future(self._writers.submit(self._erase_some)):
+                pass
 
-    def _checkpoint(self, *, vacuum: bool = False) -> None:
-        with suppress(Problem, RuntimeError), _translated(), self._sole_writer(), self._engine.connect() as connection:
-            sqlite: Any = connection.connection.driver_connection
-            before = sqlite.execute("PRAGMA freelist_count").fetchone()[0] if vacuum else 0
-            if before >= VACUUM_PAGES // 4:
-                sqlite.executescript(f"PRAGMA incremental_vacuum({VACUUM_PAGES})")
-            elif self._log_size() <= LONG_LOG:
-                return
-            sqlite.executescript(
-                "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 60000"
-            )
-            if sqlite.execute("PRAGMA freelist_count").fetchone()[0] < before:
-                self.shrink()
+    def _erase_some(self) -> bool:
+        """Tell whether another step would erase more."""
+        with self._alone() as sqlite:
+            before = _free_pages(sqlite)
+            sqlite.executescript(f"PRAGMA incremental_vacuum({VACUUM_PAGES})")
+            is_emptied, has_more = _empty_log(sqlite), 0 < _free_pages(sqlite) < before
+            self.has_remains = has_more or not is_emptied
+            return has_more
+
+    def _checkpoint(self) -> None:
+        with suppress(Problem, RuntimeError), self._alone() as sqlite:
+            if self._log_size() > LONG_LOG:
+                _empty_log(sqlite)
+
+    @contextmanager
+    def _alone(self) -> Iterator[Any]:
+        with _translated(), self._sole_writer(), self._engine.connect() as connection:
+            yield connection.connection.driver_connection
+
+
+def _free_pages(sqlite: sqlite3.Connection) -> int:
+    return int(sqlite.execute("PRAGMA freelist_count").fetchone()[0])
+
+
+def _empty_log(sqlite: sqlite3.Connection) -> bool:
+    """Move the log into the database, and tell whether that was done: a reader may hold it up."""
+    sqlite.execute("PRAGMA busy_timeout = 100")
+    try:
+        return not sqlite.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    finally:
+        sqlite.execute("PRAGMA busy_timeout = 60000")
+
+
+def _make_private(file: Path) -> None:
+    """SQLite gives its log the mode of the database, and a new database one that everyone can read."""
+    os.close(os.open(file, os.O_RDONLY | os.O_CREAT, 0o600))
+    for path in (file, Path(f"{file}-wal"), Path(f"{file}-shm")):
+        with suppress(FileNotFoundError, PermissionError):
+            if path.stat().st_mode & 0o007:
+                path.chmod(0o600)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

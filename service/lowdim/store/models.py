@@ -17,9 +17,18 @@ from lowdim.spool import spooled
 from lowdim.store import aliases, jobs
 from lowdim.store.paging import microseconds, page
 from lowdim.store.retry import Retry
-from lowdim.store.schema import chunks, models
+from lowdim.store.schema import chunks, models, spent_keys
 
 CHUNK = 2**20
+SPENT_KEY_DAYS = 30
+
+
+class Moved(Exception):
+    """The alias no longer points at the model that the new one was built on."""
+
+
+class Repeated(Exception):
+    """Another try of the same request has stored its model."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +39,22 @@ class Entry:
 
 
 def insert(
-    connection: Connection, model: Packed, alias: str | None, move: bool, retry: Retry | None, job: str | None
+    connection: Connection,
+    model: Packed,
+    alias: str | None,
+    move: bool,
+    retry: Retry | None,
+    job: str | None,
+    replacing: str | None = None,
 ) -> None:
-    """The model with its alias, its key and its job's success: all or nothing."""
+    """Store the model with its alias, its key and its job's success: all or nothing.
+
+    With `replacing`, the alias must still point at that model.
+    """
+    if alias and replacing and aliases.held(connection, alias) != replacing:
+        raise Moved
+    if retry and made_by(connection, retry):
+        raise Repeated
     summary, sizes = model.summary, orjson.dumps({name: part.size for name, part in model.parts.items()}).decode()
     assert summary.id is not None
     row = {
@@ -60,6 +82,8 @@ def insert(
 
 _INSERT_MODEL, _INSERT_CHUNK = models.insert(), chunks.insert()
 _RESOLVE = sql.select(models.c.id).where(models.c.id == sql.bindparam("reference")).union_all(aliases.TARGET)
+# One statement, so that an alias that moves meanwhile never leads to a deleted model.
+_BY_REFERENCE = models.select().where(models.c.id.in_(_RESOLVE))
 
 
 def resolve(connection: Connection, reference: str) -> str:
@@ -69,21 +93,39 @@ def resolve(connection: Connection, reference: str) -> str:
     return model_id
 
 
+def pinned(connection: Connection, reference: str) -> str:
+    """Give a model's ID, and keep the model from being deleted until the transaction ends."""
+    while True:
+        model_id = resolve(connection, reference)
+        if connection.scalar(sql.select(models.c.id).where(models.c.id == model_id).with_for_update(read=True)):
+            return model_id
+
+
 def missing(reference: str) -> NotFound:
     return NotFound(f"No model has the ID or alias {quoted(reference)}. GET /v1/models lists those there are.")
 
 
-def made_by(connection: Connection, retry: Retry) -> str | None:
-    row = connection.execute(
-        sql.select(models.c.id, models.c.fingerprint).where(models.c.request_key == retry.key)
-    ).first()
-    if row:
-        retry.require_same(row.fingerprint)
-    return row.id if row else None
+def made_by(connection: Connection, retry: Retry) -> Entry | None:
+    """Give the model that an earlier try of this request made.
+
+    If that was an update, and its model has since been deleted, its rows live on in what its alias now holds.
+    """
+    stored = sql.select(models.c.id, models.c.fingerprint).where(models.c.request_key == retry.key)
+    spent = sql.select(sql.null(), spent_keys.c.fingerprint).where(spent_keys.c.request_key == retry.key)
+    if (row := connection.execute(stored.union_all(spent) if retry.parent else stored).first()) is None:
+        return None
+    retry.require_same(row.fingerprint)
+    if row.id is None and not connection.scalar(aliases.TARGET, {"reference": retry.parent}):
+        raise Conflict("This request has already been carried out, and its model has since been deleted.")
+    return entry(connection, row.id or retry.parent or "")
 
 
 def entry(connection: Connection, reference: str) -> Entry:
-    row = _row(connection, resolve(connection, reference))
+    row = connection.execute(_BY_REFERENCE, {"reference": reference}).first()
+    if row is None:
+        raise missing(reference)
+    if not _is_whole(row):
+        raise _damaged(row.id)
     return Entry(row.id, row.summary, aliases.of_models(connection, [row.id])[row.id])
 
 
@@ -120,11 +162,23 @@ def newest(
 
 def delete(connection: Connection, reference: str) -> str:
     model_id = resolve(connection, reference)
-    connection.execute(sql.select(models.c.id).where(models.c.id == model_id).with_for_update())
+    row = connection.execute(models.select().where(models.c.id == model_id).with_for_update()).first()
     if names := aliases.of_models(connection, [model_id])[model_id]:
         raise Conflict(f"The alias {listed(names)} points at this model. Move or delete the alias first.")
     connection.execute(models.delete().where(models.c.id == model_id))
+    if row and row.request_key and _is_whole(row):
+        _keep_key_of_update(connection, row)
     return model_id
+
+
+def _keep_key_of_update(connection: Connection, row: Any) -> None:
+    """Later models hold an update's rows, so its retry must be known even when its own model is gone."""
+    summary, now = orjson.loads(row.summary), microseconds()
+    if summary["parent"] and summary["options"].get("updatable"):
+        expired = spent_keys.c.deleted_at < now - SPENT_KEY_DAYS * 86400 * 10**6
+        connection.execute(spent_keys.delete().where(expired | (spent_keys.c.request_key == row.request_key)))
+        spent = {"request_key": row.request_key, "fingerprint": row.fingerprint, "deleted_at": now}
+        connection.execute(spent_keys.insert(), spent)
 
 
 def _row(connection: Connection, model_id: str) -> Any:

@@ -11,6 +11,8 @@ class Retry:
 
     key: str
     fingerprint: str
+    parent: str | None = None
+    """The ID or alias that the request was sent to, if it builds on a model."""
 
     def require_same(self, fingerprint: str) -> None:
         if fingerprint != self.fingerprint:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -40,6 +40,15 @@ aliases = Table(
     Column("alias", Text, primary_key=True),
     Column("model_id", Text, ForeignKey("models.id"), nullable=False),
     Index("aliases_by_model", "model_id"),
+)
+
+spent_keys = Table(
+    "spent_keys",
+    metadata,
+    Column("request_key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("deleted_at", BigInteger, nullable=False),
+    Index("spent_keys_by_time", "deleted_at"),
 )
 
 jobs = Table(

@@ -4,7 +4,7 @@ from starlette.responses import Response
 from lowdim.api import schemas
 from lowdim.api.routing import Routes
 from lowdim.api.schemas import table_reply
-from lowdim.api.service import FIT, as_response, service_of
+from lowdim.api.service import FIT, ROWS, as_response, service_of
 from lowdim.api.sinking import write_to
 from lowdim.models.queries import InverseOptions, NewOutliersOptions, TransformOptions
 from lowdim.operations import applying
@@ -48,7 +48,7 @@ async def transform(request: Request) -> Response:
 async def inverse_transform(request: Request) -> Response:
     """Turn coordinates back into rows.
 
-    For a PCA. Of `preprocess`, it undoes `log1p` only.
+    For a PCA with no `preprocess`, or with `log1p`.
     """
     service = service_of(request)
     return await service.answer(
@@ -67,6 +67,7 @@ async def inverse_transform(request: Request) -> Response:
 async def check_rows(request: Request) -> Response:
     """Test new rows against the T² and Q limits."""
     service = service_of(request)
-    return await service.answer(
-        request, applying.outliers, await service.call(request, await service.model(request, FIT))
-    )
+    model = await service.model(request, ("fit", "limits"))
+    if "limits" not in model.parts:  # Release 1.0.0 stored none, so they come from the rows.
+        model = await service.model(request, ROWS)
+    return await service.answer(request, applying.outliers, await service.call(request, model))

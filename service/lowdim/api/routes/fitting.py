@@ -4,7 +4,7 @@ from starlette.responses import Response
 from lowdim.api import schemas
 from lowdim.api.creating import create
 from lowdim.api.routing import Routes
-from lowdim.api.service import WHOLE, service_of
+from lowdim.api.service import WHOLE
 from lowdim.models.options import PcaOptions, PcoaOptions, Storing
 from lowdim.models.queries import DeriveOptions, UpdateOptions
 from lowdim.operations import fitting
@@ -59,8 +59,8 @@ async def import_model(request: Request) -> Response:
     headers=HEADERS,
 )
 async def derive(request: Request) -> Response:
-    """Cut, flip or name components, as a new model."""
-    return await create(request, fitting.derive, await service_of(request).model(request, WHOLE))
+    """Cut, flip or name components, or add metadata, as a new model."""
+    return await create(request, fitting.derive, WHOLE)
 
 
 @route(
@@ -77,4 +77,4 @@ async def update(request: Request) -> Response:
 
     It equals one fit on all the rows.
     """
-    return await create(request, fitting.update, await service_of(request).model(request, ("fit", "growth")))
+    return await create(request, fitting.update, ("fit", "growth", "limits"))

@@ -8,6 +8,7 @@ from lowdim.api.routes.operating import require_ready
 from lowdim.api.routing import Routes
 from lowdim.api.service import FIT, service_of
 from lowdim.formats import tensors
+from lowdim.models.queries import InferOptions
 from lowdim.operations import applying
 
 route = Routes("Inference")
@@ -16,7 +17,7 @@ ROW = {"inputs": [{"name": tensors.INPUT, "datatype": "FP64", "shape": [1, 2], "
 INFERRED = {"application/json": schemas.InferenceReply, "application/octet-stream": schemas.BINARY}
 
 
-@route("POST", "/v2/models/{model}/infer", INFERRED, body=schemas.InferenceRequest, example=ROW)
+@route("POST", "/v2/models/{model}/infer", INFERRED, options=InferOptions, body=schemas.InferenceRequest, example=ROW)
 async def infer(request: Request) -> Response:
     """Project rows by the Open Inference Protocol, as JSON or binary tensors."""
     service, length = service_of(request), request.scope["by_name"].get(tensors.HEADER_LENGTH)

@@ -1,5 +1,4 @@
 from sqlalchemy import Connection
-from sqlalchemy.exc import IntegrityError
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -46,7 +45,7 @@ async def delete_model(request: Request) -> Response:
     model_id = await service.database.write(models.delete, require_plain(request.path_params["model"], models.missing))
     request.scope["model_id"] = model_id
     service.catalog.changed(deleted=model_id)
-    service.database.shrink()
+    await service.database.erase()
     return Response(status_code=204)
 
 
@@ -56,11 +55,12 @@ async def list_aliases(request: Request) -> Response:
     return respond_json({"aliases": await service_of(request).database.read(aliases.every)})
 
 
-@route("GET", "/v1/aliases/{alias}", schemas.Alias)
+@route("GET", "/v1/aliases/{alias}", schemas.Alias, headers=("If-None-Match",))
 async def get_alias(request: Request) -> Response:
     """The model that an alias points at."""
     alias = require_plain(request.path_params["alias"], aliases.missing)
-    return _alias(request, await service_of(request).database.read(aliases.target, alias))
+    response = _alias(request, await service_of(request).database.read(aliases.target, alias))
+    return not_modified(request, {"etag": response.headers["etag"]}) or response
 
 
 @route(
@@ -69,25 +69,24 @@ async def get_alias(request: Request) -> Response:
     schemas.Alias,
     body=schemas.AliasTarget,
     example={"model_id": "pca_5f0c2a9d41b7e3860a1c"},
+    headers=("If-Match", "If-None-Match"),
 )
 async def put_alias(request: Request) -> Response:
     """Point an alias at a model, in one step."""
     service, alias = service_of(request), request.path_params["alias"]
     parse_options(Storing, [("alias", alias)], {})
     reference = require_plain(await service.run(_target, await service.call(request), request), models.missing)
-    try:
-        model_id = await service.database.write(_point, alias, reference)
-    except IntegrityError:  # The model was deleted at the same moment.
-        raise models.missing(reference) from None
+    model_id = await service.database.write(_point, alias, reference, _precondition(request))
     service.catalog.changed()
     return _alias(request, model_id)
 
 
-@route("DELETE", "/v1/aliases/{alias}", {204: None})
+@route("DELETE", "/v1/aliases/{alias}", {204: None}, headers=("If-Match", "If-None-Match"))
 async def delete_alias(request: Request) -> Response:
     """Delete an alias. Its model stays."""
     service = service_of(request)
-    await service.database.write(aliases.delete, require_plain(request.path_params["alias"], aliases.missing))
+    alias = require_plain(request.path_params["alias"], aliases.missing)
+    await service.database.write(aliases.delete, alias, _precondition(request))
     service.catalog.changed()
     return Response(status_code=204)
 
@@ -121,12 +120,25 @@ def _target(call: Call) -> str:
     return call.unpack(schemas.AliasTarget)[1].model_id
 
 
-def _point(connection: Connection, alias: str, reference: str) -> str:
-    model_id = models.resolve(connection, reference)
-    aliases.point(connection, alias, model_id, move=True)
+def _point(connection: Connection, alias: str, reference: str, precondition: aliases.Precondition) -> str:
+    model_id = models.pinned(connection, reference)
+    aliases.move(connection, alias, model_id, precondition)
     return model_id
+
+
+def _precondition(request: Request) -> aliases.Precondition:
+    """An alias's entity tag is its model's ID, in quotes."""
+
+    def model_ids(header: str) -> set[str] | None:
+        tags = request.headers.getlist(header)
+        return {tag.strip().removeprefix("W/").strip('"') for tag in ",".join(tags).split(",")} if tags else None
+
+    return aliases.Precondition(model_ids("if-match"), model_ids("if-none-match"))
 
 
 def _alias(request: Request, model_id: str) -> Response:
     request.scope["model_id"] = model_id
-    return respond_json({"alias": request.path_params["alias"], "model_id": model_id})
+    return respond_json(
+        {"alias": request.path_params["alias"], "model_id": model_id},
+        headers={"etag": f'"{model_id}"', "cache-control": "private, no-cache"},
+    )

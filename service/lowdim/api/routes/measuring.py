@@ -8,7 +8,6 @@ from lowdim.api.schemas import table_reply
 from lowdim.api.service import Operation, service_of
 from lowdim.models.options import Sampling
 from lowdim.models.queries import CovarianceOptions, DistancesOptions, PermanovaOptions
-from lowdim.numerics.permanova import Permanova
 from lowdim.operations import measuring, previewing
 from lowdim.operations.call import Reply
 
@@ -58,7 +57,7 @@ async def correlation(request: Request) -> Response:
     return await measure(request, measuring.correlation)
 
 
-@route("POST", "/v1/permanova", Permanova, options=PermanovaOptions, takes_table=True, example=SITES)
+@route("POST", "/v1/permanova", schemas.Permanova, options=PermanovaOptions, takes_table=True, example=SITES)
 async def permanova(request: Request) -> Response:
     """Test whether groups differ, by PERMANOVA."""
     return await measure(request, measuring.permanova)

@@ -31,12 +31,11 @@ async def read(
 ) -> Response:
     """A model never changes, so its ID and the question settle the answer before any of it is loaded."""
     service, scope = service_of(request), request.scope
-    model_id = await service.resolve(request)
-    headers = validators(model_id, operation.__name__, argument, scope["query_string"], scope["by_name"].get("accept"))
-    if unchanged := not_modified(request, headers):
+    question = operation.__name__, argument, scope["query_string"], scope["by_name"].get("accept")
+    if unchanged := not_modified(request, validators(await service.resolve(request), *question)):
         return unchanged
-    call = await service.call(request, await service.catalog.load(model_id, parts), argument)
-    return await service.answer(request, operation, call, headers)
+    call = await service.call(request, await service.model(request, parts), argument)
+    return await service.answer(request, operation, call, validators(scope["model_id"], *question))
 
 
 @get("explained-variance", table_reply(GappedTable), queries.VarianceQuery)

@@ -1,0 +1,87 @@
+"""Arrow columns as Polars, Spark and others write them are read, or refused by name."""
+
+import uuid
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+from tests.formats.support import saved
+from tests.harness.answers import SQUARE, close, near, svd_of
+from tests.harness.server import refused
+
+ROWS = np.array([[1.0, 0, 2, 0], [3, 5, 0, 1], [0, 0, 4, 4], [2, 7, 1, 0], [0, 1, 0, 9]])
+KEYS = [uuid.UUID(int=2**127 + number) for number in range(4)]
+
+
+def spark_vector(row, sparse):
+    places = np.flatnonzero(row).tolist()
+    if sparse:
+        return {"type": 0, "size": len(row), "indices": places, "values": row[places].tolist()}
+    return {"type": 1, "size": None, "indices": None, "values": row.tolist()}
+
+
+def arrow(**columns):
+    table = pa.table(columns)
+
+    def write(file):
+        with pa.ipc.new_file(file, table.schema) as writer:
+            writer.write_table(table, max_chunksize=3)
+
+    return saved(write)
+
+
+VECTORS = {
+    "list_view": pa.array(ROWS.tolist(), pa.list_view(pa.float32())),
+    "large_list": pa.array(ROWS.tolist(), pa.large_list(pa.float64())),
+    "fixed_shape_tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(ROWS.reshape(5, 2, 2)),
+    "arrays of arrays": pa.array(ROWS.reshape(5, 2, 2).tolist(), pa.list_(pa.list_(pa.float64(), 2), 2)),
+    "spark": pa.array([spark_vector(row, at % 2 == 0) for at, row in enumerate(ROWS)]),
+}
+
+
+@pytest.mark.parametrize("kind", VECTORS)
+def test_one_column_of_vectors_is_the_features(api, kind):
+    body = arrow(chunk=[40, 7, 900, 13, 5], embedding=VECTORS[kind], score=[0.5, 90, 3, 7, 1])
+    model = api.fit("pca", body)
+    close(model["eigenvalues"], svd_of(ROWS)[0])
+    assert model["input"]["metadata_columns"] == ["chunk", "score"]
+    near(api.table(model, "transform", body), api.table(model, "transform", ROWS))
+    near(api.table(api.fit("pca", ROWS), "transform", body), api.table(model, "coordinates"))
+
+
+def test_spark_vectors_in_parquet(api):
+    body = saved(lambda file: pq.write_table(pa.table({"features": VECTORS["spark"]}), file))
+    close(api.fit("pca", body)["eigenvalues"], svd_of(ROWS)[0])
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pa.DictionaryArray.from_arrays(pa.array([0, 1, 0, 1], pa.uint8()), pa.array("xy", pa.string_view())), "xyxy"),
+        (pc.run_end_encode(pa.array("xxyy")), "xxyy"),
+        (pa.array([key.bytes for key in KEYS], pa.uuid()), list(map(str, KEYS))),
+        (pa.array([key.bytes for key in KEYS], pa.binary(16)), [key.hex for key in KEYS]),
+        (pa.array([["x"], [], ["x", "y"], ["x"]]), ['["x"]', "[]", '["x","y"]', '["x"]']),
+    ],
+    ids=["categorical", "run ends", "uuid", "bytes", "tags"],
+)
+def test_other_columns_keep_their_values(api, column, expected):
+    model = api.fit("pca", arrow(a=SQUARE[:, 0], b=SQUARE[:, 1], kind=column))
+    assert api.table(model, "coordinates", metadata_columns="kind")["kind"].tolist() == list(expected)
+
+
+def test_run_end_encoded_numbers_are_features(api):
+    model = api.fit("pca", arrow(a=pc.run_end_encode(pa.array(SQUARE[:, 0])), b=SQUARE[:, 1]))
+    close(model["eigenvalues"], svd_of(SQUARE)[0])
+
+
+def test_a_structure_of_numbers_is_refused_by_name(api):
+    body = arrow(a=SQUARE[:, 0], b=SQUARE[:, 1], place=pd.DataFrame(SQUARE, columns=["x", "y"]).to_dict("records"))
+    problem = refused(api.post("/v1/pca", body), 422, "invalid_table", "'place'")
+    model = api.fit("pca", body, **problem["fixes"][0])
+    assert api.table(model, "coordinates", metadata_columns="place")["place"].iloc[0] == '{"x":6.0,"y":1.0}'
+    assert len(api.table(model, "transform", body)) == 4
