@@ -5,9 +5,9 @@ import random
 
 from benchmarks import fits, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
-from lowdim.budget import Allowance, allowance
-from lowdim.process import reuse_buffers
-from lowdim.settings import Settings
+from lowdim.resources import Allowance, allowance
+from lowdim.server.process import reuse_buffers
+from lowdim.server.settings import Settings
 
 GROUPS = {
     "serving": serving.run,

@@ -11,12 +11,12 @@ import pandas as pd
 from benchmarks import servers
 from benchmarks.measure import JSON, Draw, Row, Rows, Side, measure, send
 from benchmarks.serving import as_json
-from lowdim.formats.packing import Packed
-from lowdim.operations.call import Call
-from lowdim.operations.fitting import fit_pca
+from lowdim.persistence.container import Packed
+from lowdim.server.store import models
+from lowdim.server.store.database import Database, database_url
+from lowdim.server.tasks.call import Call
+from lowdim.server.tasks.fitting import fit_pca
 from lowdim.spool import Blob
-from lowdim.store import models
-from lowdim.store.database import Database, database_url
 from tests.harness.answers import SQUARE, counts, signal
 from tests.harness.server import npy
 

@@ -17,7 +17,7 @@ from benchmarks.measure import Draw, Row, Rows, measure, relative_error
 from lowdim.numerics import pca, pcoa
 from lowdim.numerics.distances import Metric, distances
 from lowdim.numerics.permanova import permanova
-from lowdim.numerics.wanted import Wanted
+from lowdim.numerics.selection import ComponentSelection
 from tests.formats.support import read
 from tests.harness.answers import counts, signal
 
@@ -33,7 +33,7 @@ def of_pca(draw: Draw) -> Rows:
 def _pca_rows(rows: np.ndarray, kept: int) -> Rows:
     (count, width), error = rows.shape, partial(relative_error, expected=variances(rows))
     tall, work = count > 10 * width, f"Solver, {count:,} × {width:,}, k {kept}"
-    ours = measure(lambda: pca.fit(rows, Wanted(kept)).eigenvalues, error)
+    ours = measure(lambda: pca.fit(rows, ComponentSelection(kept)).eigenvalues, error)
     theirs = {
         solver: measure(lambda solver=solver: PCA(kept, svd_solver=solver).fit(rows).explained_variance_, error)
         for solver in (["covariance_eigh"] if tall else ["arpack", "randomized"])
@@ -47,7 +47,7 @@ def _pca_rows(rows: np.ndarray, kept: int) -> Rows:
 def of_distances(draw: Draw) -> Rows:
     matrix = squareform(pdist(counts(*draw.near(5000, 80), draw.number()), "braycurtis"))
     theirs, error = skbio.DistanceMatrix(matrix), partial(relative_error, expected=pcoa_eigenvalues(matrix))
-    ours = measure(lambda: pcoa.fit(matrix**2, Wanted(10)).eigenvalues, error)
+    ours = measure(lambda: pcoa.fit(matrix**2, ComponentSelection(10)).eigenvalues, error)
     for method, target in (("eigh", "20x"), ("fsvd", "0.67x")):
         solve = partial(skbio.stats.ordination.pcoa, theirs, method=method, dimensions=10)
         yield Row(
@@ -60,7 +60,7 @@ def of_distances(draw: Draw) -> Rows:
     for correction in ("lingoes", "cailliez"):
         yield Row(
             f"Solver, PCoA of {len(matrix):,}, `{correction}`",
-            measure(lambda name=correction: pcoa.fit(matrix**2, Wanted(10), name)),
+            measure(lambda name=correction: pcoa.fit(matrix**2, ComponentSelection(10), name)),
         )
     groups = np.arange(len(matrix)) % draw.randint(2, 8)
     test = partial(skbio.stats.distance.permanova, theirs, groups.tolist(), engine="numba")

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lowdim.api.problems import CODES
-from lowdim.settings import Settings
+from lowdim.server.problems import CODES
+from lowdim.server.settings import Settings
 from tests.harness.answers import iris, near
 from tests.harness.server import Server
 

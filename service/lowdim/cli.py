@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from lowdim import __version__
-from lowdim.compute.scratch import Scratch
 from lowdim.errors import Problem
-from lowdim.locks import locked
-from lowdim.settings import Settings, require_known_variables
+from lowdim.server.locks import locked
+from lowdim.server.settings import Settings, require_known_variables
+from lowdim.server.workers.scratch import Scratch
 
 
 def main() -> None:
@@ -58,12 +58,12 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     if workers > 1:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(Scratch(settings.data_dir).path)
     uvicorn.run(
-        "lowdim.app:create",
+        "lowdim.server.app:create",
         factory=True,
         host=host,
         port=port,
         workers=workers,
-        http="lowdim.api.protocol:DecliningUpgrades",
+        http="lowdim.server.protocol:DecliningUpgrades",
         ws="none",
         lifespan="on",
         access_log=False,
@@ -76,7 +76,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
 
 
 def backup(settings: Settings, file: Path) -> None:
-    from lowdim.store.database import Database, database_url
+    from lowdim.server.store.database import Database, database_url
 
     Database(database_url(settings.database_url, settings.data_dir)).copy_to(file)
 
@@ -84,8 +84,8 @@ def backup(settings: Settings, file: Path) -> None:
 def print_openapi() -> None:
     import orjson
 
-    from lowdim.api.openapi import document
-    from lowdim.api.routes import ROUTES
+    from lowdim.server.openapi import document
+    from lowdim.server.routes import ROUTES
 
     sys.stdout.buffer.write(orjson.dumps(document(ROUTES), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 

@@ -1,12 +1,9 @@
 """What can go wrong, in the caller's terms. Nothing here knows of HTTP."""
 
 import errno
-import traceback
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, ClassVar, Self
-
-from lowdim import log
 
 Fix = Mapping[str, Any]
 
@@ -150,18 +147,3 @@ def unknown(what: str, name: str, known: Sequence[str], most: int = 12) -> Inval
     likely = get_close_matches(name[:100], [label[:100] for label in known[:2000]], n=1)
     hint = f" Did you mean {quoted(likely[0])}?" if likely else ""
     return InvalidOption(f"There is no {what} {quoted(name)}.{hint} Known: {listed(known, most)}.")
-
-
-def as_problem(error: BaseException) -> Problem:
-    """Any failure as a problem. A bug is logged by its type and place, since its message may hold user data."""
-    if isinstance(error, Problem):
-        return error
-    if isinstance(error, MemoryError):
-        return TooLarge("The work ran out of memory. Send a smaller table.")
-    if isinstance(error, OSError) and error.errno in FULL_DISK:
-        return StorageFull(
-            "The server's disk is full, and nothing was stored. Delete models or free space, then retry."
-        )
-    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
-    log.event("error", type=type(error).__name__, traceback=places)
-    return Problem("The server failed, and nothing was stored. This is a bug: please report it with the X-Request-Id.")

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted, unknown
+from lowdim.errors import DegenerateData, DuplicateLabels, InvalidOption, listed, quoted, unknown
 
 Array = NDArray[Any]
 Labels = Sequence[str]
@@ -134,11 +134,32 @@ def require_unique(labels: Labels, what: str) -> None:
         raise DuplicateLabels(detail, column=label) if what == "column" else DuplicateLabels(detail, row=label)
 
 
+def require_samples(count: int, dropped: int = 0) -> None:
+    if count < 2:
+        after = f", after {dropped:,} with missing cells were dropped" if dropped else ""
+        raise DegenerateData(f"At least 2 samples are needed, and the table has {count}{after}. Send one row a sample.")
+
+
 def as_text(column: Column) -> list[str | None]:
     """A metadata column as category names: 2007.0 reads "2007"."""
     if isinstance(column, list):
         return column
     return [None if value != value else str(value).removesuffix(".0") for value in column.tolist()]
+
+
+@dataclass(frozen=True)
+class ReadAs:
+    """How a table was read. Each reading option is as it was given or found, and None where it does not apply."""
+
+    format: str = "array"
+    id_column: str | None = None
+    samples_in: Literal["rows", "columns"] = "rows"
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    ordered: bool = True
+    """False where the columns are the keys of JSON objects, whose order means nothing."""
 
 
 @dataclass(slots=True)
@@ -149,8 +170,7 @@ class Table:
     index: Labels
     columns: Labels
     metadata: dict[str, Column] = field(default_factory=dict)
-    ordered: bool = True
-    """False where the columns are the keys of JSON objects, whose order means nothing."""
+    read_as: ReadAs = ReadAs()
 
     def __len__(self) -> int:
         return len(self.values)

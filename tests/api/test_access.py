@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from lowdim import cli
-from lowdim.api.routes import ROUTES
-from lowdim.settings import Settings
+from lowdim.server.routes import ROUTES
+from lowdim.server.settings import Settings
 from tests.harness.answers import SQUARE
 from tests.harness.server import LOWDIM, Server, refused
 

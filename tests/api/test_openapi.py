@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lowdim.api.problems import CODES
 from lowdim.errors import Problem
+from lowdim.server.problems import CODES
 from tests.harness.server import Server, ok
 
 SPEC = json.loads((Path(__file__).parents[2] / "openapi/openapi.json").read_text())

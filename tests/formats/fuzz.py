@@ -29,8 +29,8 @@ SEEDS = [
 def survives(data):
     """Raises on anything but a problem."""
     from lowdim.errors import Problem
-    from lowdim.operations import fitting, previewing
-    from lowdim.operations.call import Call
+    from lowdim.server.tasks import fitting, previewing
+    from lowdim.server.tasks.call import Call
     from lowdim.spool import Blob
 
     for operation in (fitting.fit_pca, fitting.fit_pcoa, previewing.preview):
@@ -46,8 +46,8 @@ if __name__ == "__main__":
     import atheris
 
     with atheris.instrument_imports(include=["lowdim"]):
-        from lowdim.formats import json_text, text
-        from lowdim.operations import warmup  # noqa: F401
+        from lowdim.io.readers import json_text, text
+        from lowdim.server.tasks import warmup  # noqa: F401
 
     json_text.SMALL, json_text.CHUNK, text.BLOCK = 16, 8, 32  # So that short inputs reach the code for long ones.
     corpus = Path(tempfile.mkdtemp())

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lowdim.formats import json_text, text
-from lowdim.formats.writers import ENCODERS
+from lowdim.io.readers import json_text, text
+from lowdim.io.writers import ENCODERS
 from lowdim.table import Table
 from tests.formats.support import read, saved
 

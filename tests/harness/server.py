@@ -100,7 +100,7 @@ class Server:
         found = []
         for child in psutil.Process(self.process.pid).children(recursive=True):
             with suppress(psutil.Error):
-                found += [child] * ("lowdim.compute.child" in child.cmdline())
+                found += [child] * ("lowdim.server.workers.child" in child.cmdline())
         return found
 
     def spooled(self):

@@ -6,8 +6,8 @@ from sklearn.decomposition import PCA
 
 from lowdim.errors import DegenerateData, InvalidOption
 from lowdim.numerics import eigen, pca
-from lowdim.numerics.moments import Factor, Moments
-from lowdim.numerics.wanted import Wanted
+from lowdim.numerics.moments import Moments, ScatterRoot
+from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import close, near, signal, svd_of, with_spectrum
 
 # Each shape takes another route.
@@ -26,7 +26,7 @@ SPECTRA = {
     "steep": lambda size: np.logspace(0, -6, min(size, 10)),
     "tied": lambda size: np.r_[np.ones(min(size, 40) - 2), 0.1, 0.01],
 }
-USUAL = Wanted(10, at_most=True)
+USUAL = ComponentSelection(10, at_most=True)
 
 
 @pytest.mark.parametrize("spectrum", SPECTRA)
@@ -48,7 +48,7 @@ def test_every_route_finds_a_known_spectrum(route, spectrum):
 def test_every_route_equals_lapack(route, center, scale):
     rows = signal(*SHAPES[route])
     variances, vectors = svd_of(rows, center, scale)
-    axes = pca.fit(rows, Wanted(6), center=center, scale=scale)
+    axes = pca.fit(rows, ComponentSelection(6), center=center, scale=scale)
     close(axes.eigenvalues, variances[:6])
     near(axes.vectors, vectors[:, :6], up_to_sign=True)
     close(axes.residual, variances[6:].sum())
@@ -59,7 +59,7 @@ def test_every_route_equals_lapack(route, center, scale):
 @pytest.mark.parametrize("route", list(SHAPES)[:5])
 def test_offsets_and_units(route, offset, unit):
     rows = signal(*SHAPES[route]) * unit + offset
-    close(pca.fit(rows, Wanted(5)).eigenvalues / unit**2, svd_of(rows / unit)[0][:5])
+    close(pca.fit(rows, ComponentSelection(5)).eigenvalues / unit**2, svd_of(rows / unit)[0][:5])
 
 
 @pytest.mark.parametrize("route", list(SHAPES)[:5])
@@ -70,7 +70,7 @@ def test_rounding_under_an_offset_is_no_component(route):
 def test_scores_equal_scikit_learn():
     rows, new = signal(300, 25), signal(9, 25, seed=1)
     theirs = PCA(7, svd_solver="full").fit(rows)
-    axes = pca.fit(rows, Wanted(7))
+    axes = pca.fit(rows, ComponentSelection(7))
     scores, q = axes.measure(new)
     near(scores, theirs.transform(new))  # Both make the largest loading positive.
     close(q, np.square(new - theirs.inverse_transform(scores)).sum(axis=1))
@@ -80,14 +80,14 @@ def test_scores_equal_scikit_learn():
 def test_shifting_rescaling_and_reordering(count, width, seed, shift, factor):
     rows = signal(count, width, seed)
     moved = np.random.default_rng(seed).permutation((rows + shift) * factor)
-    before, after = pca.fit(rows, Wanted(2)), pca.fit(moved, Wanted(2))
+    before, after = pca.fit(rows, ComponentSelection(2)), pca.fit(moved, ComponentSelection(2))
     close(after.eigenvalues, before.eigenvalues * factor**2, 1e-7)
     near(after.vectors, before.vectors, 1e-6)
 
 
 def test_a_count_above_the_rank_states_the_rank():
     with pytest.raises(InvalidOption, match="rank 3"):
-        pca.fit(with_spectrum(900, 30, [3, 2, 1]), Wanted(4))
+        pca.fit(with_spectrum(900, 30, [3, 2, 1]), ComponentSelection(4))
 
 
 def test_rows_that_differ_by_rounding_are_degenerate():
@@ -102,7 +102,7 @@ def test_moments_and_factors_merge(sizes, seed):
     exact = rows - 1e9
     scatter = np.cov(exact.T) * (len(rows) - 1)
     near(sum(map(Moments.of, rest), Moments.of(first)).scatter, scatter, 1e-12)
-    near(sum(map(Factor.of, rest), Factor.of(first)).moments().scatter, scatter, 1e-12)
+    near(sum(map(ScatterRoot.of, rest), ScatterRoot.of(first)).moments().scatter, scatter, 1e-12)
 
 
 def test_krylov_finds_the_largest_signed_eigenvalues():

@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from lowdim.formats import model_file
-from lowdim.formats.packing import FORMAT_VERSION
+from lowdim.persistence import model_file
+from lowdim.persistence.container import FORMAT_VERSION
 from tests.formats.support import saved
 from tests.harness.answers import counts, near
 from tests.harness.server import LOWDIM, Server, ok, refused

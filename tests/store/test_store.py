@@ -9,8 +9,8 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from lowdim.store import schema
-from lowdim.store.database import database_url
+from lowdim.server.store import schema
+from lowdim.server.store.database import database_url
 from tests.harness.answers import SQUARE, near, signal
 from tests.harness.server import LOWDIM, Server, npy, ok, refused, wait_for
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdim.errors import listed, quoted
 from lowdim.models.summary import Caution
-from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, Scaled
+from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Array, Labels, Table, take
 
@@ -73,7 +73,7 @@ def about_totals(values: Array) -> Iterator[Caution]:
         )
 
 
-def about_negatives(scaled: Scaled) -> Iterator[Caution]:
+def about_negatives(scaled: PcoaSolution) -> Iterator[Caution]:
     if (share := scaled.lowest / scaled.spectrum[0]) < NOTABLY_NEGATIVE:
         yield Caution(
             code="negative_eigenvalues",

@@ -11,8 +11,8 @@ from lowdim.models import samples, tables
 from lowdim.models.model import AnyModel, Model, Pca, coordinates_of, rows_of, variance_fields
 from lowdim.models.queries import DeriveOptions
 from lowdim.models.summary import first, identity
-from lowdim.numerics.axes import squared_norms
 from lowdim.numerics.limits import QSpread
+from lowdim.numerics.pca_solution import squared_norms
 from lowdim.table import Array, Table, are_names, pick, pick_one, positions
 
 

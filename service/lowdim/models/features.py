@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from lowdim.budget import claim
 from lowdim.errors import DegenerateData, Fix, InvalidTable, MissingValues, cell, quoted
+from lowdim.io.options import Expected, Reading
 from lowdim.models import cautions, mistakes
-from lowdim.models.options import Chosen, Missing, Preparing
-from lowdim.models.summary import Caution, Input
+from lowdim.models.options import Preparing
+from lowdim.models.summary import Caution, Input, first
 from lowdim.numerics.impute import Imputer, iterate
 from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
 from lowdim.numerics.preprocess import ACROSS_THE_ROW, Preprocess, out_of_range, preprocess
-from lowdim.table import Array, Labels, Table, are_names, require_unique
+from lowdim.options import Chosen, Missing
+from lowdim.resources import claim
+from lowdim.table import Array, Labels, Table, require_samples, require_unique
 
 LARGEST = 1e145  # Sums of squares stay within float64.
 FIT_CURE = "Set missing=drop to leave such rows out, or missing=mean or missing=iterative to fill the cells."
@@ -43,16 +45,11 @@ class Origin:
     layout: Layout
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What a model looks for in a table."""
-
-    names: Labels
-    id_column: str | None = None
-
-    @cached_property
-    def named_by_numbers(self) -> bool:
-        return are_names(self.names) and self.names[-1].replace(".", "", 1).isdigit()
+def origin_of(table: Table, options: Reading, *, distances: bool = False) -> Origin:
+    found = {name: value for name, value in vars(table.read_as).items() if name != "ordered"}
+    features = [] if distances else first(table.columns)
+    described = Input(**found, features=features, metadata_columns=first(list(table.metadata)))
+    return Origin(described, Layout(table.read_as.id_column, list(table.metadata), list(options.na_values)))
 
 
 @dataclass(frozen=True)
@@ -178,12 +175,6 @@ def _is_ordinary(block: Array) -> bool:
     """One fast pass. NaN fails the comparison too."""
     squares = np.vdot(block, block) if block.flags.c_contiguous else np.einsum("ij,ij->", block, block)
     return float(squares) < LARGEST**2
-
-
-def require_samples(count: int, dropped: int = 0) -> None:
-    if count < 2:
-        after = f", after {dropped:,} with missing cells were dropped" if dropped else ""
-        raise DegenerateData(f"At least 2 samples are needed, and the table has {count}{after}. Send one row a sample.")
 
 
 def _means(table: Table) -> Array:

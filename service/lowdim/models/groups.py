@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from lowdim.budget import claim
 from lowdim.errors import DegenerateData, InvalidOption, MissingValues, NotAvailable, cell, quoted, shorten
 from lowdim.numerics.dbscan import dbscan
 from lowdim.numerics.ellipses import FIELDS, EllipseKind, ellipse
+from lowdim.resources import claim
 from lowdim.table import Array, Column, Table, as_text, pick, pick_one, positions
 
 MOST_CODES = 12  # Up to this many distinct numbers are categories, such as years, digits or doses.

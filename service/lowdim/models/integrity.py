@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.models import tables
 from lowdim.models.model import Model, Pca, Pcoa
-from lowdim.numerics.axes import Axes
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.table import Numbered
 
 
@@ -18,7 +18,7 @@ def require_consistent(model: Model) -> Model:
     width, count, kept = len(fit.features.names), summary.n_samples, len(fit.components)
     placer = fit.axes if isinstance(fit, Pca) else fit.placer
     shapes: list[tuple[Any, tuple[int, ...]]] = [(fit.eigenvalues, (kept,)), (fit.features.raw_means, (width,))]
-    if isinstance(placer, Axes):
+    if isinstance(placer, PcaSolution):
         shapes += [(placer.vectors, (width, kept)), (placer.scaling.mean, (width,)), (placer.scaling.std, (width,))]
     else:
         shapes += [(placer.coordinates, (count, kept)), (placer.mean_squares, (count,))]

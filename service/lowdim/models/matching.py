@@ -19,9 +19,9 @@ def match(
     By name where both sides have names, else by position.
     """
     if are_names(table.columns) and not are_names(names):
-        if set(names) <= set(table.columns) and (not table.ordered or len(names) == len(table.columns)):
+        if set(names) <= set(table.columns) and (not table.read_as.ordered or len(names) == len(table.columns)):
             return replace(table.select(lookup(names, table.columns)), columns=names), None
-        if not table.ordered:
+        if not table.read_as.ordered:
             raise _unordered(table, len(names), what)
     if not (are_names(names) and are_names(table.columns)):
         return _by_position(table, names, what, aside), None

@@ -8,12 +8,12 @@ import numpy as np
 from lowdim.errors import NotAvailable
 from lowdim.models.features import Features
 from lowdim.models.summary import Summary
-from lowdim.numerics.axes import Axes
 from lowdim.numerics.distances import Metric
 from lowdim.numerics.gaps import Gaps
 from lowdim.numerics.limits import QDistribution, QSpread
-from lowdim.numerics.moments import Factor
-from lowdim.numerics.pcoa import Scaled
+from lowdim.numerics.moments import ScatterRoot
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.pcoa import PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Array, Column, Labels, Table
 
@@ -22,7 +22,7 @@ from lowdim.table import Array, Column, Labels, Table
 class Pca:
     components: list[str]
     features: Features
-    axes: Axes
+    axes: PcaSolution
     whiten: bool
     q_spread: QSpread
 
@@ -56,7 +56,7 @@ class Pcoa:
     features: Features
     """For a PCoA of distances, its names are the samples."""
     metric: Metric | None
-    placer: Scaled | Axes
+    placer: PcoaSolution | PcaSolution
     """Euclidean PCoA of features is a PCA, and places new samples as one."""
     has_spectrum: bool
     scaling: Scaling | None = None
@@ -67,7 +67,7 @@ class Pcoa:
 
     @property
     def _unit(self) -> int:
-        return len(self.samples) - 1 if isinstance(self.placer, Axes) else 1
+        return len(self.samples) - 1 if isinstance(self.placer, PcaSolution) else 1
 
     @property
     def eigenvalues(self) -> Array:
@@ -79,14 +79,14 @@ class Pcoa:
 
     @property
     def total(self) -> float:
-        return self.placer.scaling.total * self._unit if isinstance(self.placer, Axes) else self.placer.trace
+        return self.placer.scaling.total * self._unit if isinstance(self.placer, PcaSolution) else self.placer.trace
 
     @property
     def positive_total(self) -> float:
         """NaN without the spectrum."""
         if not self.has_spectrum:
             return np.nan
-        return self.total if isinstance(self.placer, Axes) else float(self.spectrum.clip(0).sum())
+        return self.total if isinstance(self.placer, PcaSolution) else float(self.spectrum.clip(0).sum())
 
 
 Fit = Pca | Pcoa
@@ -103,10 +103,10 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Growth:
+class UpdateState:
     """What `update` needs."""
 
-    factor: Factor
+    factor: ScatterRoot
     rows_seen: int
     dropped: int
 
@@ -121,7 +121,7 @@ class AnyModel(Protocol):
     @property
     def rows(self) -> Rows | None: ...
     @property
-    def growth(self) -> Growth | None: ...
+    def growth(self) -> UpdateState | None: ...
     @property
     def limits(self) -> QDistribution | None: ...
     @property
@@ -133,7 +133,7 @@ class Model:
     summary: Summary
     fit: Fit
     rows: Rows | None = None
-    growth: Growth | None = None
+    growth: UpdateState | None = None
     limits: QDistribution | None = None
     gaps: Gaps | None = None
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdim.budget import claim
 from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.models import projection
 from lowdim.models.model import AnyModel, Fit, Pca, Rows, pca_of, rows_of
 from lowdim.models.queries import Monitoring, NewOutliersOptions
 from lowdim.numerics import gaps
-from lowdim.numerics.axes import Axes, squared_norms
 from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution, rounding_q_limit, t2_limit, training_q_limit
+from lowdim.numerics.pca_solution import PcaSolution, squared_norms
+from lowdim.resources import claim
 from lowdim.table import Array, Labels, Selection, Table, sample_rows, take
 
 
@@ -70,7 +70,7 @@ def estimated_limits(fit: Fit, rows: Rows | None) -> QDistribution | None:
     return QDistribution.of_spectrum(axes)
 
 
-def _leading(axes: Axes, n_components: int | None) -> Axes:
+def _leading(axes: PcaSolution, n_components: int | None) -> PcaSolution:
     if n_components is None:
         return axes
     if n_components > (n_kept := len(axes.eigenvalues)):
@@ -92,7 +92,7 @@ def _as_judged(model: AnyModel, n_components: int) -> tuple[Array, Array, Array,
     return scores[:, :n_components], q + squared_norms(scores[:, n_components:]), n_missing, q_shares
 
 
-def _require_spare_samples(axes: Axes) -> None:
+def _require_spare_samples(axes: PcaSolution) -> None:
     """With a component for each sample, every row has the same T², and nothing is left to measure Q by."""
     n_samples, n_components = axes.scaling.count, len(axes.eigenvalues)
     if n_samples > n_components + 1:
@@ -105,7 +105,7 @@ def _require_spare_samples(axes: Axes) -> None:
     )
 
 
-def _new_q_limits(model: AnyModel, axes: Axes, level: float, q_shares: Array) -> Array:
+def _new_q_limits(model: AnyModel, axes: PcaSolution, level: float, q_shares: Array) -> Array:
     if axes.spans_features:
         return np.full(len(q_shares), np.nan)
     _require_spare_samples(axes)
@@ -122,7 +122,13 @@ def _narrowed(limit: float, median: float, q_shares: Array) -> Array:
 
 
 def _verdicts(
-    axes: Axes, labels: Labels, scores: Array, q: Array, limits: tuple[float, Array], n_missing: Array, q_shares: Array
+    axes: PcaSolution,
+    labels: Labels,
+    scores: Array,
+    q: Array,
+    limits: tuple[float, Array],
+    n_missing: Array,
+    q_shares: Array,
 ) -> Table:
     t2 = squared_norms(scores / np.sqrt(axes.eigenvalues))
     values = np.column_stack([t2, q, np.full(len(q), limits[0]), limits[1]])
@@ -132,7 +138,7 @@ def _verdicts(
     return Table(values, labels, ["t2", "q", "t2_limit", "q_limit"], {"outlier": outlier, "n_missing": n_missing})
 
 
-def _t2_shares(axes: Axes, scores: Array) -> Array:
+def _t2_shares(axes: PcaSolution, scores: Array) -> Array:
     """Give the squares of V·Λ^(−½)·t, which are never negative, and sum to T²."""
     cells = len(scores) * len(axes.vectors)
     claim(memory=16 * cells, seconds=cells * 5e-9, cure="Page the table with limit")

@@ -6,13 +6,13 @@ import numpy as np
 
 from lowdim.models import cautions
 from lowdim.models.features import Features, Origin, Prepared, prepare
-from lowdim.models.model import Growth, Model, Pca, Rows, component_names, variance_fields
+from lowdim.models.model import Model, Pca, Rows, UpdateState, component_names, variance_fields
 from lowdim.models.options import PcaOptions
 from lowdim.models.summary import Caution, Input, Summary, as_applied, identity
 from lowdim.numerics import gaps, pca
-from lowdim.numerics.axes import Axes
 from lowdim.numerics.held_out import rescaling_factors
 from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution, QSpread
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.table import Table, sample_rows
 
 
@@ -32,7 +32,7 @@ def fit_pca(table: Table, options: PcaOptions, origin: Origin) -> Model:
     return replace(model, gaps=gaps.Gaps.of(axes, table.values, missing, prepared.features.unknown_cells(missing)))
 
 
-def _q_distribution(axes: Axes, prepared: Prepared) -> QDistribution:
+def _q_distribution(axes: PcaSolution, prepared: Prepared) -> QDistribution:
     """Estimate it from a sample of the rows. One with gaps counts for the whole row that it stands for."""
     at = sample_rows(len(prepared.table), SAMPLE_SIZE)
     rows = prepared.table.values[at] if len(at) < len(prepared.table) else prepared.table.values
@@ -47,13 +47,13 @@ def _q_distribution(axes: Axes, prepared: Prepared) -> QDistribution:
 
 
 def assemble(
-    axes: Axes,
+    axes: PcaSolution,
     features: Features,
     options: PcaOptions,
     described: Input,
     noticed: list[Caution],
     *,
-    growth: Growth | None = None,
+    growth: UpdateState | None = None,
 ) -> Model:
     fit = Pca(
         component_names("PC", len(axes.eigenvalues)), features, axes, options.whiten, QSpread.of_eigenvalues(axes)

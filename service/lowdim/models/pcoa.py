@@ -34,7 +34,7 @@ def fit_pcoa(table: Table, options: PcoaOptions, origin: Origin) -> Model:
         else:
             fit, scores = _by_metric(table, prepared.features, options.metric, options)
         noticed += about_features(fit.scaling, table, options)
-    if isinstance(fit.placer, pcoa.Scaled):
+    if isinstance(fit.placer, pcoa.PcoaSolution):
         noticed += cautions.about_negatives(fit.placer)
     return Model(_summary(fit, options, origin, noticed), fit, Rows(table.index, scores, table.metadata))
 
@@ -51,7 +51,7 @@ def _spectrum(options: PcoaOptions, samples: Table | Array) -> bool:
     return options.spectrum
 
 
-def _solve(squared: Array, options: PcoaOptions) -> pcoa.Scaled:
+def _solve(squared: Array, options: PcoaOptions) -> pcoa.PcoaSolution:
     return pcoa.fit(squared, options.wanted, options.correction, spectrum=_spectrum(options, squared))
 
 
@@ -93,7 +93,7 @@ def _summary(fit: Pcoa, options: PcoaOptions, origin: Origin, noticed: list[Caut
         **variance_fields(fit),
         n_samples=len(fit.samples),
         n_features=len(fit.features.names) if fit.metric else None,
-        correction_constant=fit.placer.constant if isinstance(fit.placer, pcoa.Scaled) else 0,
+        correction_constant=fit.placer.constant if isinstance(fit.placer, pcoa.PcoaSolution) else 0,
         negative_eigenvalues=negatives if fit.has_spectrum else None,
         options=as_applied(options, spectrum=fit.has_spectrum, include=include),
         input=origin.input,

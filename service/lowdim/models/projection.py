@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdim.budget import claim
 from lowdim.errors import FeatureMismatch, InvalidTable, NotAvailable, listed, quoted
 from lowdim.models import distances
 from lowdim.models.features import find_missing, screen
 from lowdim.models.matching import match
 from lowdim.models.model import Fit, Pca, Pcoa
-from lowdim.models.options import Missing
 from lowdim.models.queries import NewRows
-from lowdim.numerics.axes import Axes
 from lowdim.numerics.impute import Imputer
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.preprocess import ACROSS_THE_ROW
+from lowdim.options import Missing
+from lowdim.resources import claim
 from lowdim.table import Array, Table, are_names, lookup, pick
 
 CURE = "Fill them, or set missing=mean or missing=iterative."
@@ -79,7 +79,7 @@ def _finite(values: Array, table: Table) -> Array:
 
 
 def _placed(fit: Pcoa, table: Table) -> Array:
-    if isinstance(fit.placer, Axes) or fit.metric is None or fit.training is None or fit.scaling is None:
+    if isinstance(fit.placer, PcaSolution) or fit.metric is None or fit.training is None or fit.scaling is None:
         return fit.placer.project(table.values)
     width, wider = fit.training.shape[1], (0, len(table.columns) - fit.training.shape[1])
     seen = replace(table, values=table.values / np.pad(fit.scaling.scale, wider, constant_values=1))
@@ -117,7 +117,7 @@ def _imputer(fit: Fit, *, iterative: bool) -> Imputer:
     if not iterative and fit.scaling is not None:
         return Imputer.by_mean(fit.scaling.mean if features.raw_means is None else features.raw_means)
     axes = fit.axes if isinstance(fit, Pca) else fit.placer
-    if features.imputer is None and isinstance(axes, Axes) and axes.residual and features.preprocess == "none":
+    if features.imputer is None and isinstance(axes, PcaSolution) and axes.residual and features.preprocess == "none":
         return Imputer.along(axes)
     if features.imputer is None:
         raise NotAvailable(

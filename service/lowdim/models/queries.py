@@ -5,21 +5,18 @@ from typing import Annotated, Any, Literal, Self
 import orjson
 from pydantic import BeforeValidator, Field, model_validator
 
-from lowdim.models.options import (
+from lowdim.io.options import Reading, Sampling
+from lowdim.models.options import Measuring, Preparing, Storing
+from lowdim.numerics.distances import Metric
+from lowdim.numerics.ellipses import EllipseKind
+from lowdim.options import (
     Count,
-    Measuring,
     Name,
     Names,
     Options,
-    Preparing,
-    Reading,
-    Sampling,
-    Storing,
     TableFormat,
     option,
 )
-from lowdim.numerics.distances import Metric
-from lowdim.numerics.ellipses import EllipseKind
 
 LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]
 PlotKind = Literal["scatter", "biplot", "scree", "loadings", "pairs", "outliers"]

@@ -10,24 +10,24 @@ from operator import add
 
 import numpy as np
 
-from lowdim.budget import claim
 from lowdim.errors import Conflict, FeatureMismatch, NotAvailable, listed
 from lowdim.models import cautions, mistakes, samples
 from lowdim.models.deriving import aligned, reoriented
-from lowdim.models.features import Features, Origin, require_samples, screen
+from lowdim.models.features import Features, Origin, screen
 from lowdim.models.matching import match
-from lowdim.models.model import AnyModel, Growth, Model, Rows, component_names, pca_of
+from lowdim.models.model import AnyModel, Model, Rows, UpdateState, component_names, pca_of
 from lowdim.models.options import PcaOptions
 from lowdim.models.pca import assemble
 from lowdim.models.queries import UpdateOptions
 from lowdim.models.summary import Caution, Input
 from lowdim.numerics import eigen, pca
-from lowdim.numerics.axes import Axes
 from lowdim.numerics.limits import QDistribution
-from lowdim.numerics.moments import MOST_SCATTERED, Factor, Moments, RowMap
+from lowdim.numerics.moments import MOST_SCATTERED, Moments, RowMap, ScatterRoot
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.preprocess import ACROSS_THE_ROW
 from lowdim.numerics.reservoir import Reservoir
-from lowdim.table import Array, Labels, Table, are_names, concatenate, require_unique
+from lowdim.resources import claim
+from lowdim.table import Array, Labels, Table, are_names, concatenate, require_samples, require_unique
 
 ROWS_CURE = "So many rows cannot be kept with the model: set keep_rows=false"
 CURE = "Rows that come in parts cannot be filled: set missing=drop at the fit to leave such rows out."
@@ -37,7 +37,7 @@ CURE = "Rows that come in parts cannot be filled: set missing=drop at the fit to
 class Tally:
     """All that is remembered of some rows."""
 
-    summary: Moments | Factor | None
+    summary: Moments | ScatterRoot | None
     rows_seen: int
     dropped: int
     raw_sums: Array
@@ -84,14 +84,14 @@ class Recipe:
     doubts_rows: bool = False
     """Whether the caller has yet to say that the rows are samples."""
 
-    def tally(self, summarise: Callable[[Array], Moments | Factor], batches: Iterable[Table]) -> Tally:
+    def tally(self, summarise: Callable[[Array], Moments | ScatterRoot], batches: Iterable[Table]) -> Tally:
         total = Tally.empty(len(self.features.names))
         for batch in batches:
             total = self._adding(total, summarise, batch)
         total.summary_rows.refuse(self.exclude)  # Each file may end in totals of its own.
         return total
 
-    def _adding(self, total: Tally, summarise: Callable[[Array], Moments | Factor], batch: Table) -> Tally:
+    def _adding(self, total: Tally, summarise: Callable[[Array], Moments | ScatterRoot], batch: Table) -> Tally:
         table, excluded = self.chosen(batch)
         is_first = not total.rows_seen and len(table) > 0
         if is_first and self.doubts_rows:
@@ -219,18 +219,18 @@ def _as_oriented(model: Model, parent: AnyModel) -> Model:
     return model.described(options=model.summary.options | {"align_to": parent.summary.id})
 
 
-def growth_of(model: AnyModel) -> Growth:
+def growth_of(model: AnyModel) -> UpdateState:
     if model.growth is None:
         raise NotAvailable("This model does not keep what an update needs. Fit a PCA with updatable=true.")
     return model.growth
 
 
-def _scanned(scan: Scan, recipe: Recipe) -> tuple[Tally, Callable[[], Factor]]:
+def _scanned(scan: Scan, recipe: Recipe) -> tuple[Tally, Callable[[], ScatterRoot]]:
     """The tally of one pass, and a way to its factor, which may read the parts again."""
     width = len(recipe.features.names)
     wide = width > MOST_SCATTERED
     claim(memory=0 if wide else 64 * width**2, seconds=width**3 * 1e-9, cure="Analyse fewer features")
-    tally = scan(partial(recipe.tally, Factor.of if wide else Moments.of))
+    tally = scan(partial(recipe.tally, ScatterRoot.of if wide else Moments.of))
     tally.summary_rows.refuse(recipe.exclude)
     samples.require_matched(recipe.exclude, set(tally.excluded), recipe.features.layout.other_columns)
 
@@ -239,22 +239,27 @@ def _scanned(scan: Scan, recipe: Recipe) -> tuple[Tally, Callable[[], Factor]]:
         assert isinstance(moments, Moments)
         return moments
 
-    def factor() -> Factor:
+    def factor() -> ScatterRoot:
         assert tally.summary is not None
-        return tally.summary if isinstance(tally.summary, Factor) else Factor.refine(tally.summary, reread)
+        return tally.summary if isinstance(tally.summary, ScatterRoot) else ScatterRoot.refine(tally.summary, reread)
 
     return tally, factor
 
 
 def _grown(tally: Tally, features: Features, options: PcaOptions, described: Input) -> Model:
-    assert isinstance(tally.summary, Factor)
+    assert isinstance(tally.summary, ScatterRoot)
     axes = pca.of_factor(tally.summary, options.wanted, center=options.center, scale=options.scale)
-    growth = Growth(tally.summary.without_rows(), tally.rows_seen, tally.dropped) if options.updatable else None
+    growth = UpdateState(tally.summary.without_rows(), tally.rows_seen, tally.dropped) if options.updatable else None
     return _model(axes, tally, features, options, described, growth)
 
 
 def _model(
-    axes: Axes, tally: Tally, features: Features, options: PcaOptions, described: Input, growth: Growth | None
+    axes: PcaSolution,
+    tally: Tally,
+    features: Features,
+    options: PcaOptions,
+    described: Input,
+    growth: UpdateState | None,
 ) -> Model:
     raw_means = None if features.preprocess == "none" else tally.raw_sums / axes.scaling.count
     features = replace(features, missing_counts=tally.missing_counts, raw_means=raw_means)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from lowdim.errors import shorten
-from lowdim.models.options import Options
+from lowdim.options import Options
 from lowdim.table import Labels
 
 Method = Literal["pca", "pcoa"]

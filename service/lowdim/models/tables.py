@@ -8,8 +8,8 @@ import numpy as np
 from lowdim.errors import NotAvailable
 from lowdim.models.model import AnyModel, Fit, Pca, component_names, coordinates_of, pca_of, rows_of
 from lowdim.models.queries import LoadingKind
-from lowdim.numerics.axes import squared_norms
 from lowdim.numerics.moments import reciprocal
+from lowdim.numerics.pca_solution import squared_norms
 from lowdim.table import Array, Table, pick, split_choices
 
 

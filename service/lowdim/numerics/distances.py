@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lowdim.budget import claim
-from lowdim.numerics.axes import squared_norms
 from lowdim.numerics.parallel import each, row_blocks, slices, spread
+from lowdim.numerics.pca_solution import squared_norms
+from lowdim.resources import claim
 from lowdim.table import Array
 
 Metric = Literal[

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lowdim.numerics.axes import Axes, squared_norms
 from lowdim.numerics.impute import Imputer
+from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.table import Array
 
 
-def completed(axes: Axes, rows: Array, missing: Array) -> Array:
+def completed(axes: PcaSolution, rows: Array, missing: Array) -> Array:
     """Give the rows with each missing cell at its expected value under probabilistic PCA."""
     return Imputer(axes.scaling.center, axes.scaling.scale, axes.vectors, _shrinkage(axes)).fill(rows, missing)
 
 
-def q_shares(axes: Axes, missing: Array) -> Array:
+def q_shares(axes: PcaSolution, missing: Array) -> Array:
     """Give the share of a whole row's Q that each row is expected to have, or NaN if it has too few cells to judge."""
     (n_features, n_components), n_present = axes.vectors.shape, (~missing).sum(axis=1)
     noise = (axes.scaling.variances - np.square(axes.vectors) @ axes.eigenvalues).clip(0)
@@ -30,7 +30,7 @@ def q_shares(axes: Axes, missing: Array) -> Array:
     return np.where(too_few, np.nan, shares.clip(1e-6))
 
 
-def _shrinkage(axes: Axes) -> Array:
+def _shrinkage(axes: PcaSolution) -> Array:
     noise = axes.residual / max(1, len(axes.vectors) - len(axes.eigenvalues)) or 1e-8 * axes.eigenvalues[-1]
     shrinkage: Array = 1 - (noise / axes.eigenvalues).clip(1e-13, 1)
     return shrinkage
@@ -48,7 +48,7 @@ class Gaps:
     q_shares: Array
 
     @classmethod
-    def of(cls, axes: Axes, rows: Array, missing: Array, unknown: Array) -> "Gaps":
+    def of(cls, axes: PcaSolution, rows: Array, missing: Array, unknown: Array) -> "Gaps":
         """`unknown` marks the cells that the missing ones leave unknown after preprocessing."""
         at = np.flatnonzero(missing.any(axis=1))
         scores, q = axes.measure(completed(axes, rows[at], unknown[at]))

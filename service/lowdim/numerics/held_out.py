@@ -6,9 +6,9 @@ rank-one change of the scatter matrix, whose effect follows from the row's score
 
 import numpy as np
 
-from lowdim.numerics.axes import Axes, squared_norms
-from lowdim.numerics.moments import Factor, reciprocal
+from lowdim.numerics.moments import ScatterRoot, reciprocal
 from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.table import Array
 
 BULK_NODES = 40
@@ -24,7 +24,7 @@ def q_by_components(scores: Array, q: Array) -> Array:
     return np.column_stack([q[:, None] + later, q])
 
 
-def held_out_q(axes: Axes, scores: Array, q: Array) -> Array:
+def held_out_q(axes: PcaSolution, scores: Array, q: Array) -> Array:
     """Give each training row's held-out Q under the first 1, 2, … components, as rows × components.
 
     The values are yet to be multiplied by `rotation_factors`. A formula serves for most rows. The few that hold the
@@ -41,7 +41,7 @@ def held_out_q(axes: Axes, scores: Array, q: Array) -> Array:
     return held_out
 
 
-def rotation_factors(axes: Axes, last_kept: range) -> Array:
+def rotation_factors(axes: PcaSolution, last_kept: range) -> Array:
     """Tell how far the formula falls short, because close eigenvalues let every row turn the axes towards itself."""
     scores, q = average_row(axes)
     exact, by_formula = _by_downdate(axes, scores, q, last_kept)[0], _by_regression(axes, scores, q)[0, last_kept]
@@ -49,13 +49,13 @@ def rotation_factors(axes: Axes, last_kept: range) -> Array:
     return factors
 
 
-def average_row(axes: Axes) -> tuple[Array, Array]:
+def average_row(axes: PcaSolution) -> tuple[Array, Array]:
     """Give the scores (1 × components) and the Q of a training row that has an even share of every component."""
     share = 1 - 1 / axes.scaling.count
     return np.sqrt(share * axes.eigenvalues)[None], np.array([share * axes.residual])
 
 
-def _by_regression(axes: Axes, scores: Array, q: Array) -> Array:
+def _by_regression(axes: PcaSolution, scores: Array, q: Array) -> Array:
     """Regress the loadings on the other rows' scores, and project the row on them again.
 
     With the leverage h and the sums of squares s = (n − 1)·λ, that gives Q / ((1 − h)² + Q·Σ t²/s²).
@@ -70,7 +70,7 @@ def _by_regression(axes: Axes, scores: Array, q: Array) -> Array:
     return held_out
 
 
-def _by_downdate(axes: Axes, scores: Array, q: Array, last_kept: range) -> Array:
+def _by_downdate(axes: PcaSolution, scores: Array, q: Array, last_kept: range) -> Array:
     """Take each row out of the covariance and solve again. Gives a column for each last kept component.
 
     The matrix stays small, since eigenvalues far from those components are merged into bands.
@@ -92,7 +92,7 @@ def _by_downdate(axes: Axes, scores: Array, q: Array, last_kept: range) -> Array
     return held_out
 
 
-def whole_spectrum(axes: Axes) -> tuple[Array, Array]:
+def whole_spectrum(axes: PcaSolution) -> tuple[Array, Array]:
     """Give falling eigenvalues, and the variance that each stands for.
 
     Those that the solver did not compute are a few nodes of a Marchenko-Pastur law with the same sum and spread.
@@ -110,13 +110,13 @@ def whole_spectrum(axes: Axes) -> tuple[Array, Array]:
     return np.r_[known, nodes.clip(1e-9 * mean, known[-1])], np.r_[known, rest * shares / shares.sum()]
 
 
-def residual_width(axes: Axes) -> float:
+def residual_width(axes: PcaSolution) -> float:
     """Give (Σλ)² / Σλ² of the eigenvalues left out. If the solver did not find it, it is that of white noise."""
     n_kept, n_features = len(axes.eigenvalues), int(np.count_nonzero(axes.scaling.spread))
     return axes.residual_width or 1 / (1 / max(1, axes.scaling.count - n_kept) + 1 / max(1, n_features - n_kept))
 
 
-def normal_rows(axes: Axes, count: int) -> tuple[Array, Array]:
+def normal_rows(axes: PcaSolution, count: int) -> tuple[Array, Array]:
     """Make up the scores and Q of training rows with this spectrum, had they been normal.
 
     Such rows are uniform on a sphere, so each dimension's share of a row is a share of a sum of χ².
@@ -130,7 +130,7 @@ def normal_rows(axes: Axes, count: int) -> tuple[Array, Array]:
     return np.sqrt(squares[:, :n_kept]), squares[:, n_kept:].sum(axis=1)
 
 
-def mean_held_out_q(axes: Axes, rows: Factor) -> Array:
+def mean_held_out_q(axes: PcaSolution, rows: ScatterRoot) -> Array:
     """Give the mean of `held_out_q` over some of the training rows, of which only the moments are known."""
     scores, q = axes.measure(np.vstack([rows.root + axes.scaling.center, rows.centre.mean]))
     in_sample = q_by_components(scores, q)
@@ -140,7 +140,7 @@ def mean_held_out_q(axes: Axes, rows: Factor) -> Array:
     return held_out
 
 
-def rescaling_factors(axes: Axes, rows: Array) -> Array:
+def rescaling_factors(axes: PcaSolution, rows: Array) -> Array:
     """Tell how much each training row's Q grows when the features' scales, too, are estimated without it."""
     scaling, factors = axes.scaling, np.ones(len(rows))
     n_samples = scaling.count
@@ -162,7 +162,7 @@ def rescaling_factors(axes: Axes, rows: Array) -> Array:
     return factors
 
 
-def _held_out_residuals(axes: Axes, standardised: Array) -> Array:
+def _held_out_residuals(axes: PcaSolution, standardised: Array) -> Array:
     """Give the residuals whose squares `held_out_q` sums, each up to a factor."""
     n_samples = axes.scaling.count
     scores = standardised @ axes.vectors

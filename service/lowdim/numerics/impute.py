@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowdim.budget import claim, claim_worker, report
 from lowdim.errors import InvalidOption
 from lowdim.numerics import pca
-from lowdim.numerics.axes import Axes
 from lowdim.numerics.parallel import each, slices
-from lowdim.numerics.wanted import Wanted
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.selection import ComponentSelection
+from lowdim.resources import claim, claim_worker, report
 from lowdim.table import Array
 
 MOST_ROUNDS = 500
@@ -29,7 +29,7 @@ class Imputer:
         return cls(mean, np.ones_like(mean), np.empty((len(mean), 0)), np.empty(0))
 
     @classmethod
-    def along(cls, axes: Axes) -> "Imputer":
+    def along(cls, axes: PcaSolution) -> "Imputer":
         scaling, values = axes.scaling, axes.eigenvalues
         noise = axes.residual / max(1, scaling.most_components - len(values))
         return cls(scaling.center, scaling.scale, axes.vectors, 1 - np.maximum(noise / values, 1e-10))
@@ -58,7 +58,7 @@ def iterate(rows: Array, missing: Array, mean: Array, count: int, *, center: boo
     filled = Imputer.by_mean(mean).fill(rows, missing)
     first_change = 0.0
     for _ in range(MOST_ROUNDS):
-        axes = pca.fit(filled, Wanted(count), center=center, scale=scale)
+        axes = pca.fit(filled, ComponentSelection(count), center=center, scale=scale)
         if count >= axes.scaling.most_components:
             raise InvalidOption(
                 f"missing=iterative needs an n_components below the rank, which is {axes.scaling.most_components}."

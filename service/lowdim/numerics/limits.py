@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import betaincinv, fdtri
 
 from lowdim.numerics import held_out
-from lowdim.numerics.axes import Axes
-from lowdim.numerics.moments import Factor
+from lowdim.numerics.moments import ScatterRoot
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.scaling import EPSILON
 from lowdim.table import Array
 
@@ -34,7 +34,7 @@ def training_q_limit(q: Array, level: float) -> float:
     return upper_quantile(others, np.arange(1, len(others) + 1), level)
 
 
-def rounding_q_limit(axes: Axes) -> float:
+def rounding_q_limit(axes: PcaSolution) -> float:
     """Give the Q that rounding can leave in a row that keeps the training rows' exact relations."""
     scaling = axes.scaling
     return 1e-12 * scaling.total + float(np.square(100 * EPSILON * scaling.center / scaling.scale).sum())
@@ -78,12 +78,12 @@ class QDistribution:
     """Ranks × components."""
 
     @classmethod
-    def of_rows(cls, axes: Axes, rows: Array) -> "QDistribution":
+    def of_rows(cls, axes: PcaSolution, rows: Array) -> "QDistribution":
         """Estimate it from training rows, as they were prepared for the fit."""
         return cls.of_scores(axes, *axes.measure(rows), held_out.rescaling_factors(axes, rows))
 
     @classmethod
-    def of_scores(cls, axes: Axes, scores: Array, q: Array, factors: Array | None = None) -> "QDistribution":
+    def of_scores(cls, axes: PcaSolution, scores: Array, q: Array, factors: Array | None = None) -> "QDistribution":
         """Estimate it from training rows' scores and Q. Each row's held-out Q is multiplied by its factor."""
         values = held_out.held_out_q(axes, scores, q)
         if factors is not None:
@@ -92,13 +92,13 @@ class QDistribution:
         return cls(ranks, np.sort(values, axis=0)[-ranks])
 
     @classmethod
-    def of_spectrum(cls, axes: Axes, size: int | None = None) -> "QDistribution":
+    def of_spectrum(cls, axes: PcaSolution, size: int | None = None) -> "QDistribution":
         """Estimate it where nothing is left of the rows, from made-up normal rows with the same spectrum."""
         ranks = _ranks(size or min(axes.scaling.count, SAMPLE_SIZE))
         made_up = held_out.held_out_q(axes, *held_out.normal_rows(axes, SAMPLE_SIZE))
         return cls(ranks, np.quantile(made_up, 1 - ranks / (ranks[-1] + 1), axis=0))
 
-    def limit(self, axes: Axes, level: float) -> float:
+    def limit(self, axes: PcaSolution, level: float) -> float:
         """Give the Q limit for new rows. `axes` may be cut to fewer components than were fitted."""
         last = len(axes.eigenvalues) - 1
         factor = float(held_out.rotation_factors(axes, range(last, last + 1))[0])
@@ -107,7 +107,7 @@ class QDistribution:
     def cut(self, n_components: int) -> "QDistribution":
         return QDistribution(self.ranks, self.values[:, :n_components])
 
-    def carried_over(self, rows: Factor, before: Axes, after: Axes) -> "QDistribution":
+    def carried_over(self, rows: ScatterRoot, before: PcaSolution, after: PcaSolution) -> "QDistribution":
         """Give the distribution for the same rows after an update has moved the axes.
 
         Its shape is kept, and its size follows the rows' mean Q. Normal rows stand in for the components
@@ -151,5 +151,5 @@ class QSpread:
     degrees: float
 
     @classmethod
-    def of_eigenvalues(cls, axes: Axes) -> "QSpread":
+    def of_eigenvalues(cls, axes: PcaSolution) -> "QSpread":
         return cls(axes.residual, held_out.residual_width(axes) if axes.residual else 0.0)

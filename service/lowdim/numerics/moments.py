@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 import scipy.linalg
 
-from lowdim.budget import allowance, claim
 from lowdim.numerics.parallel import in_shares, row_blocks
+from lowdim.resources import allowance, claim
 from lowdim.table import Array
 
 RowMap = Callable[[Array], Array]
@@ -80,21 +80,21 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Factor:
+class ScatterRoot:
     """Moments as a root, rootᵀ·root = scatter, which keeps the small eigenvalues that the scatter loses."""
 
     centre: Centre
     root: Array
 
     @classmethod
-    def of(cls, rows: Array) -> "Factor":
+    def of(cls, rows: Array) -> "ScatterRoot":
         if len(rows) > rows.shape[1]:
             return cls.refine(Moments.of(rows), lambda through: Moments.of(rows, through))
         centre = Moments.of(rows, diagonal=True).centre
         return cls(centre, (rows - centre.origin) - centre.offset)
 
     @classmethod
-    def refine(cls, moments: Moments, reread: Callable[[RowMap], Moments]) -> "Factor":
+    def refine(cls, moments: Moments, reread: Callable[[RowMap], Moments]) -> "ScatterRoot":
         """As accurate as QR. Nearly dependent columns take a second pass, along the axes that the first one found."""
         sizes, values, vectors = _balanced_eigen(moments)
         varying = np.count_nonzero(sizes)
@@ -105,13 +105,13 @@ class Factor:
         inner_root = np.sqrt(inner_values)[:, None] * inner_vectors.T * inner_sizes
         return cls(moments.centre, inner_root @ vectors.T * sizes)
 
-    def __add__(self, other: "Factor") -> "Factor":
+    def __add__(self, other: "ScatterRoot") -> "ScatterRoot":
         centre, between = self.centre.merge(other.centre)
         claim(memory=8 * (self.root.nbytes + other.root.nbytes), cure="Analyse fewer features")
         stacked = np.vstack([self.root, other.root, between])
-        return Factor(centre, triangular(stacked) if len(stacked) > len(between) else stacked)
+        return ScatterRoot(centre, triangular(stacked) if len(stacked) > len(between) else stacked)
 
-    def without_rows(self) -> "Factor":
+    def without_rows(self) -> "ScatterRoot":
         """Give the same moments in a form that depends on them alone.
 
         The root of very wide data is made of the centred rows themselves, and its origin may be one of them.
@@ -120,7 +120,7 @@ class Factor:
         if len(root) < root.shape[1] or root.shape[1] > MOST_SCATTERED:
             claim(memory=3 * root.nbytes, seconds=len(root) * root.size * 1e-9, cure="Analyse fewer features")
             root = np.linalg.eigh(root @ root.T).eigenvectors.T @ root
-        return Factor(Centre(centre.count, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
+        return ScatterRoot(Centre(centre.count, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
 
     def moments(self, *, diagonal: bool = False) -> Moments:
         root = self.root

@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from lowdim.budget import allowance, as_granted
+from lowdim.resources import allowance, as_granted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,7 +34,8 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
     with blas().limit(limits=1):
-        return list(_pool(threads).map(partial(as_granted, allowance.get().for_one_thread(), function), items))
+        one_thread = allowance.get().for_one_thread()
+        return list(_pool(threads).map(lambda item: as_granted(one_thread, function, item), items))
 
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

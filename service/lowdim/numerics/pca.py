@@ -10,21 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from lowdim.budget import claim, report
 from lowdim.errors import DegenerateData
 from lowdim.numerics import eigen
-from lowdim.numerics.axes import Axes
-from lowdim.numerics.moments import RESOLUTION, Factor, Moments, triangular
+from lowdim.numerics.moments import RESOLUTION, Moments, ScatterRoot, triangular
 from lowdim.numerics.parallel import each, row_blocks
-from lowdim.numerics.products import there_and_back
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.products import gram_product
 from lowdim.numerics.scaling import EPSILON, Scaling
-from lowdim.numerics.wanted import Wanted
+from lowdim.numerics.selection import ComponentSelection
+from lowdim.resources import claim, report
 from lowdim.table import Array
 
 SMALL = 200_000  # In n·p·min(n, p): an SVD then takes well under a millisecond.
 
 
-def fit(rows: Array, wanted: Wanted, *, center: bool = True, scale: bool = False) -> Axes:
+def fit(rows: Array, wanted: ComponentSelection, *, center: bool = True, scale: bool = False) -> PcaSolution:
     count, width = rows.shape
     size = min(count, width)
     on_data = size > 120 * eigen.block_width(wanted.to_solve(size))
@@ -39,7 +39,7 @@ def fit(rows: Array, wanted: Wanted, *, center: bool = True, scale: bool = False
     if moments.scatter.ndim == 2:
         return of_moments(
             moments,
-            lambda: Factor.refine(moments, lambda through: Moments.of(rows, through)),
+            lambda: ScatterRoot.refine(moments, lambda through: Moments.of(rows, through)),
             wanted,
             center=center,
             scale=scale,
@@ -51,7 +51,9 @@ def fit(rows: Array, wanted: Wanted, *, center: bool = True, scale: bool = False
     return _by_svd(_standardised(rows, scaling), scaling, wanted)
 
 
-def of_moments(moments: Moments, factor: Callable[[], Factor], wanted: Wanted, *, center: bool, scale: bool) -> Axes:
+def of_moments(
+    moments: Moments, factor: Callable[[], ScatterRoot], wanted: ComponentSelection, *, center: bool, scale: bool
+) -> PcaSolution:
     """From the scatter matrix; `factor` is called only if that cannot resolve what is wanted."""
     scaling = _scaling(moments, center, scale)
     products = moments.scatter if center else moments.scatter + np.outer(scaling.count * scaling.mean, scaling.mean)
@@ -64,7 +66,7 @@ def of_moments(moments: Moments, factor: Callable[[], Factor], wanted: Wanted, *
     return _of_root(factor().root, scaling, wanted)
 
 
-def of_factor(factor: Factor, wanted: Wanted, *, center: bool, scale: bool) -> Axes:
+def of_factor(factor: ScatterRoot, wanted: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution:
     if len(factor.root) >= factor.root.shape[1]:
         return of_moments(factor.moments(), lambda: factor, wanted, center=center, scale=scale)
     return _of_root(factor.root, _scaling(factor.moments(diagonal=True), center, scale), wanted)
@@ -77,7 +79,7 @@ def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
     return scaling
 
 
-def _of_root(root: Array, scaling: Scaling, wanted: Wanted) -> Axes:
+def _of_root(root: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution:
     if not scaling.centred:
         root = np.vstack([root, np.sqrt(scaling.count) * scaling.mean])
     return _by_svd(root * scaling.weights, scaling, wanted)
@@ -102,9 +104,9 @@ class _ShortSide:
 
     def times(self, block: Array) -> Array:
         if self.wide:
-            image = self._centred(there_and_back(self._centred(block), self.data.T))
+            image = self._centred(gram_product(self._centred(block), self.data.T))
         else:
-            image = there_and_back(block, self.data) - np.outer(block @ self.offset, self.scaling.count * self.offset)
+            image = gram_product(block, self.data) - np.outer(block @ self.offset, self.scaling.count * self.offset)
         return image / (self.scaling.count - 1)
 
     def formed(self) -> Array:
@@ -122,7 +124,7 @@ class _ShortSide:
         return block - block.mean(axis=1, keepdims=True) if self.scaling.centred else block
 
 
-def _by_products(rows: Array, scaling: Scaling, wanted: Wanted, on_data: bool) -> Axes | None:
+def _by_products(rows: Array, scaling: Scaling, wanted: ComponentSelection, on_data: bool) -> PcaSolution | None:
     (short, long), count = sorted(rows.shape), wanted.to_solve(scaling.most_components)
     side = _ShortSide.of(rows, scaling, wide=rows.shape[1] > (1.5 if on_data else 1) * len(rows))
     # Forming the product costs as much as this many steps, so no more are tried.
@@ -140,7 +142,7 @@ def _by_products(rows: Array, scaling: Scaling, wanted: Wanted, on_data: bool) -
     return _if_low_rank(rows, vectors, scaling, wanted) if eigen.suits_krylov(short, count) else None
 
 
-def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, wanted: Wanted) -> Axes | None:
+def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution | None:
     """Where `vectors` span the rows, a thin SVD is the whole answer."""
     claim(memory=3 * 8 * rows.size)
     data = _standardised(rows, scaling)
@@ -165,7 +167,7 @@ def _standardised(rows: Array, scaling: Scaling) -> Array:
     return data
 
 
-def _resolved(values: Array, scaling: Scaling, wanted: Wanted, uncentred: float = 0) -> int:
+def _resolved(values: Array, scaling: Scaling, wanted: ComponentSelection, uncentred: float = 0) -> int:
     """How many components to keep, or 0 if a product cannot resolve them, or cannot tell whether more follow."""
     values = values[: scaling.most_components]
     count, floor = wanted.needs(values, scaling.total), RESOLUTION * (values[0] + uncentred / 10)
@@ -175,7 +177,7 @@ def _resolved(values: Array, scaling: Scaling, wanted: Wanted, uncentred: float 
     return wanted.keep(values, scaling.total)
 
 
-def _axes(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> Axes:
+def _axes(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> PcaSolution:
     count = vectors.shape[1]
     residual = 0.0 if count == scaling.most_components else scaling.total - float(values[:count].sum())
     width: float | None = None if residual else 0.0
@@ -183,10 +185,10 @@ def _axes(scaling: Scaling, values: Array, vectors: Array, product: Array | None
         product /= residual
         width = 1 / float(np.einsum("ij,ij->", product, product) - np.square(values[:count] / residual).sum())
     spectrum = values[: scaling.most_components]
-    return Axes(scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, width)
+    return PcaSolution(scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, width)
 
 
-def _by_svd(data: Array, scaling: Scaling, wanted: Wanted) -> Axes:
+def _by_svd(data: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution:
     """From any matrix whose product with itself is the standardised data's."""
     if len(data) > 2 * data.shape[1]:
         data = triangular(data)
@@ -197,7 +199,7 @@ def _by_svd(data: Array, scaling: Scaling, wanted: Wanted) -> Axes:
     count = wanted.keep(spectrum, scaling.total)
     residual = float(spectrum[count:].sum())
     width = 1 / float(np.square(spectrum[count:] / residual).sum()) if residual else 0.0
-    return Axes(scaling, _oriented(vectors[:, :count], scaling), spectrum, residual, width)
+    return PcaSolution(scaling, _oriented(vectors[:, :count], scaling), spectrum, residual, width)
 
 
 def _rank(singular: Array, vectors: Array, scaling: Scaling) -> int:

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from lowdim.budget import claim, report
 from lowdim.errors import DegenerateData
 from lowdim.numerics import eigen
 from lowdim.numerics.products import times_rows
-from lowdim.numerics.wanted import Wanted
+from lowdim.numerics.selection import ComponentSelection
+from lowdim.resources import claim, report
 from lowdim.table import Array
 
 Correction = Literal["none", "lingoes", "cailliez"]
@@ -20,7 +20,7 @@ NOTABLY_NEGATIVE = -0.01
 
 
 @dataclass(frozen=True)
-class Scaled:
+class PcoaSolution:
     """A solved PCoA, with what Gower's formula needs to place new samples."""
 
     coordinates: Array
@@ -50,11 +50,13 @@ class Scaled:
         placed: Array = squared @ (self.coordinates / (-2 * self.eigenvalues))
         return placed
 
-    def derive(self, signs: Array) -> "Scaled":
+    def derive(self, signs: Array) -> "PcoaSolution":
         return replace(self, coordinates=self.coordinates[:, : len(signs)] * signs)
 
 
-def fit(squared: Array, wanted: Wanted, correction: Correction = "none", *, spectrum: bool = False) -> Scaled:
+def fit(
+    squared: Array, wanted: ComponentSelection, correction: Correction = "none", *, spectrum: bool = False
+) -> PcoaSolution:
     """From squared distances, which a correction overwrites."""
     size = len(squared)
     claim(memory=1.15 * squared.nbytes, seconds=size**3 * (3e-10 if correction == "none" else 3e-9))
@@ -69,7 +71,7 @@ def fit(squared: Array, wanted: Wanted, correction: Correction = "none", *, spec
     count = wanted.keep(axes, float(axes.sum()))
     coordinates = found.vectors[:, :count] * np.sqrt(values[:count])
     values = np.where(np.abs(values) > AXIS * values[0], values, 0) if spectrum else values[:count]
-    return Scaled(
+    return PcoaSolution(
         np.ascontiguousarray(coordinates * eigen.signs(coordinates)),
         values,
         float(values[-1]) if spectrum else found.lowest,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowdim.budget import claim, claim_worker, report
 from lowdim.errors import DegenerateData
 from lowdim.numerics.parallel import each, slices, spread
+from lowdim.resources import claim, claim_worker, report
 from lowdim.table import Array
 
 BATCH = 1024  # Groupings tested in one pass over the distances.

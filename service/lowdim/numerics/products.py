@@ -22,7 +22,7 @@ def times_rows(block: Array, matrix: Array) -> Array:
     return out.T
 
 
-def there_and_back(block: Array, matrix: Array) -> Array:
+def gram_product(block: Array, matrix: Array) -> Array:
     """block·matrixᵀ·matrix, with each run of rows used for both products while it is in cache."""
 
     def partial(spans: Sequence[slice]) -> Array:

@@ -1,1 +1,0 @@
-"""The only FastAPI: thin routes, their schemas, problems and access."""

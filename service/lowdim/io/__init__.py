@@ -1,0 +1,1 @@
+"""Files and Python objects in, tables out; and tables written as bytes."""

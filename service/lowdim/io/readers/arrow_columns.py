@@ -1,0 +1,107 @@
+"""Arrow's typed columns as a grid, with what pandas says of them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lowdim.io.cells import Cells, Purpose, TextCells
+from lowdim.io.layout.names import verbatim_columns
+from lowdim.io.numbers import grid_of_cells
+from lowdim.io.options import Reading
+from lowdim.io.readers.arrow_types import as_floats, as_matrix, as_text, is_number, is_opaque, is_string, plain
+
+
+def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
+    """With each of these columns of lists, as embeddings are stored, made so many columns."""
+    names, columns = [], []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if name not in widths:
+            names.append(name)
+            columns.append(plain(column))
+        else:
+            names += [f"{name}[{at}]" for at in range(widths[name])]
+            columns += list(as_matrix(column, name, widths[name]))
+    return pa.record_batch(columns, names, metadata=batch.schema.metadata)
+
+
+@dataclass(frozen=True)
+class Columns:
+    schema: pa.Schema
+    options: Reading
+    purpose: Purpose
+    widths: dict[str, int]
+    """Of the columns of lists that were spread out."""
+
+    @cached_property
+    def empty(self) -> Cells:
+        """A grid with no rows."""
+        types = self.schema.types
+        odd = {at for at in self._wordy if not is_number(types[at]) and not pa.types.is_decimal(types[at])}
+        strings = {at for at in odd if is_string(types[at])}
+        return Cells(
+            np.empty((0, len(types))),
+            names=self.schema.names,
+            index_column=self._index_columns[0] if len(self._index_columns) == 1 else None,
+            strings=frozenset(strings),
+            categories=frozenset((odd | self._codes) - strings),
+            vectors=tuple(map(self._places, self.widths)),
+            opaque=frozenset(at for at in odd if is_opaque(types[at])),
+        )
+
+    def grid(self, batch: pa.RecordBatch, start: int) -> Cells:
+        """`start` counts the file's rows before these."""
+        grid = replace(self.empty, index=self._row_numbers(range(start, start + len(batch))))
+        if self._only_floats:
+            return replace(grid, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+        numbers, words = np.empty((len(batch), len(self.schema)), order="F"), []
+        for at, column in enumerate(batch.columns):
+            if at in self._wordy:
+                decimal = self.options.decimal if at in grid.strings else None
+                read = grid_of_cells(as_text(column), 1, decimal or ".", [0])
+                numbers[:, at] = read.numbers[:, 0]
+                words += [replace(read.words, columns=read.words.columns + at)] if read.words else []
+            else:
+                numbers[:, at] = as_floats(column)
+        return replace(grid, numbers=numbers, words=TextCells.join(words))
+
+    def _places(self, name: str) -> range:
+        start = self.schema.names.index(f"{name}[0]")
+        return range(start, start + self.widths[name])
+
+    def _row_numbers(self, rows: range) -> list[str] | None:
+        """A slice of a data frame keeps its row numbers, as a range."""
+        match self._from_pandas.get("index_columns"):
+            case [{"kind": "range", "start": int(first), "step": int(step)}] if (first, step) != (0, 1):
+                return [str(first + step * at) for at in rows]
+        return None
+
+    @cached_property
+    def _from_pandas(self) -> dict[str, list[Any]]:
+        with suppress(ValueError, AttributeError):
+            return {key: value for key, value in self.schema.pandas_metadata.items() if isinstance(value, list)}
+        return {}
+
+    @cached_property
+    def _index_columns(self) -> list[int]:
+        names = self.schema.names
+        return [names.index(name) for name in self._from_pandas.get("index_columns", ()) if name in names]
+
+    @cached_property
+    def _codes(self) -> set[int]:
+        """Numbers that pandas held as an index or as categories."""
+        described = (column for column in self._from_pandas.get("columns", ()) if isinstance(column, dict))
+        categories = [column.get("name") for column in described if column.get("pandas_type") == "categorical"]
+        return {*self._index_columns, *(at for at, name in enumerate(self.schema.names) if name in categories)}
+
+    @cached_property
+    def _wordy(self) -> set[int]:
+        verbatim = verbatim_columns(self.schema.names, self.options, self.purpose, len(self.schema))
+        return {*verbatim, *self._codes, *(at for at, kind in enumerate(self.schema.types) if not is_number(kind))}
+
+    @cached_property
+    def _only_floats(self) -> bool:
+        return not self._wordy and set(self.schema.types) <= {pa.float64(), pa.float32()}

@@ -1,0 +1,135 @@
+"""Arrow's many column types, reduced to three: numbers, lists of numbers, and text."""
+
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lowdim.errors import InvalidTable, quoted
+from lowdim.resources import claim
+from lowdim.table import Array
+
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Give the type that stores an extension type or a run-end encoding. UUIDs and flags keep theirs."""
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType | pa.Bool8Type):
+        return plain_type(kind.storage_type)
+    return plain_type(kind.value_type) if isinstance(kind, pa.RunEndEncodedType) else kind
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """Give the column as its `plain_type`."""
+    if column.type == plain_type(column.type):
+        return column
+    return plain(pc.run_end_decode(column) if isinstance(column.type, pa.RunEndEncodedType) else column.storage)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return kind in _STRINGS
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    """Tell whether each cell is a list of numbers, an array of a fixed shape, or one of Spark ML's vectors."""
+    if isinstance(kind := plain_type(kind), pa.StructType):
+        return bool(kind.names == _SPARK_VECTOR and all(is_vector(kind.field(at).type) for at in (2, 3)))
+    if not isinstance(kind, _LISTS) or isinstance(kind, pa.MapType):
+        return False
+    item = kind.value_type
+    return is_number(item) or pa.types.is_decimal(item) or (isinstance(item, pa.FixedSizeListType) and is_vector(item))
+
+
+def is_opaque(kind: pa.DataType) -> bool:
+    """Tell whether a column is bytes, or a structure with numbers in it: it may hold features that are not read."""
+    kind = plain_type(kind)
+    if pa.types.is_nested(kind):
+        members = [plain_type(kind.field(at).type) for at in range(kind.num_fields)]
+        return any(is_opaque(member) or (is_number(member) and member != pa.null()) for member in members)
+    return isinstance(kind, pa.FixedSizeBinaryType) and not pa.types.is_decimal(kind) and kind.byte_width != 16
+
+
+def as_floats(column: pa.Array) -> Array:
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def vector_length(vectors: pa.Array) -> int:
+    """Give the count of numbers in the longest cell."""
+    if isinstance((vectors := plain(vectors)).type, pa.StructType):
+        return int(pc.max(_spark_lengths(vectors)).as_py() or 0)
+    length, item = pc.max(pc.list_value_length(vectors)).as_py() or 0, vectors.type.value_type
+    while isinstance(item, pa.FixedSizeListType):
+        length, item = length * item.list_size, item.value_type
+    return int(length)
+
+
+def as_matrix(vectors: pa.Array, name: str, length: int) -> Array:
+    """Give places × rows. A null cell is so many missing numbers."""
+    claim(memory=16 * length * len(vectors), cure="Write it in smaller row groups or batches")
+    matrix, present = np.full((length, len(vectors)), np.nan), vectors.is_valid().to_numpy(zero_copy_only=False)
+    vectors = plain(vectors).filter(present)
+    is_spark = isinstance(vectors.type, pa.StructType)
+    lengths = _spark_lengths(vectors) if is_spark else pc.list_value_length(vectors)
+    if not length or len(pc.unique(lengths)) > 1 or (len(vectors) and vector_length(vectors) != length):
+        cure = "Make them equally long, or list the column in metadata_columns."
+        raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
+    if is_spark:
+        matrix[:, present] = _spark_rows(vectors, name, length).T
+        return matrix
+    while isinstance(vectors.type, _LISTS):
+        if vectors.null_count:
+            raise InvalidTable(f"Column {quoted(name)} has an array with a null row. Fill it with nulls.", column=name)
+        vectors = vectors.flatten()
+    matrix[:, present] = as_floats(vectors).reshape(-1, length).T
+    return matrix
+
+
+def _spark_lengths(vectors: pa.Array) -> pa.Array:
+    """A sparse vector has the type 0 and a size. A dense one has only its values."""
+    kinds, sizes, _, values = vectors.flatten()
+    return pc.if_else(pc.equal(kinds, 0), sizes, pc.list_value_length(values))
+
+
+def _spark_rows(vectors: pa.Array, name: str, length: int) -> Array:
+    kinds, _, indices, values = vectors.flatten()
+    rows, is_sparse = np.zeros((len(vectors), length)), as_floats(kinds) == 0
+    rows[~is_sparse] = as_floats(values.filter(~is_sparse).flatten()).reshape(-1, length)
+    indices, values = indices.filter(is_sparse), values.filter(is_sparse)
+    places = as_floats(indices.flatten())
+    if (
+        not pc.list_value_length(indices).equals(pc.list_value_length(values))
+        or not ((places >= 0) & (places < length)).all()
+    ):
+        raise InvalidTable(f"Column {quoted(name)} has a sparse vector whose indices do not fit it.", column=name)
+    owners = np.flatnonzero(is_sparse)[pc.list_parent_indices(indices).to_numpy()]
+    rows[owners, places.astype(np.intp)] = as_floats(values.flatten())
+    return rows
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Give any column as text. A structure becomes JSON, and bytes that are not UTF-8 become hexadecimal."""
+    if isinstance(column.type, pa.DictionaryType):
+        categories = as_text(plain(column.dictionary))
+        claim(memory=3 * (pc.sum(pc.binary_length(categories).take(column.indices)).as_py() or 0))
+        return categories.take(column.indices)
+    if not isinstance(column.type, pa.BaseExtensionType):
+        try:
+            return column.cast(pa.string())
+        except pa.ArrowException:
+            claim(memory=40 * column.nbytes)
+    return pa.array([None if value is None else _written(value) for value in column.to_pylist()], pa.string())
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, bytes | UUID):
+        return value.hex() if isinstance(value, bytes) else str(value)
+    return orjson.dumps(value, default=lambda odd: odd.hex() if isinstance(odd, bytes) else str(odd)).decode()

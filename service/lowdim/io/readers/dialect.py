@@ -1,0 +1,99 @@
+"""How a text table is written: its encoding, delimiter and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from charset_normalizer import from_bytes
+
+from lowdim.errors import InvalidTable, MalformedBody
+from lowdim.io.layout.header import SAMPLED_COLUMNS, Row, is_number
+
+DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+_SNIFFED_CHARACTERS = 1000
+_END = "\0end"
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+def decoded(data: bytes) -> str:
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
+        raise MalformedBody("The text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(min(matches, key=lambda match: match.encoding != "utf_8"))
+
+
+def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
+    """Rows of stripped cells, each with the place of its first line. Raises `csv.Error` on a quote left open."""
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
+    reader = csv.reader(_then_end(lines), delimiter=delimiter, skipinitialspace=True)
+    start = 0
+    for row in reader:
+        if row == [_END]:
+            return
+        if row and row[-1].endswith(_END):
+            raise csv.Error("a quote is never closed")
+        yield start, [cell.strip() for cell in row]
+        start = reader.line_num
+
+
+def _then_end(lines: Iterable[str]) -> Iterator[str]:
+    yield from lines
+    yield _END
+
+
+def find_delimiter(lines: Sequence[str]) -> str:
+    """The one that cuts the later lines most evenly into the most numbers."""
+    lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in lines[len(lines) // 3 :][-12:]]
+    present = [
+        delimiter for delimiter in dict.fromkeys(DELIMITERS.values()) if any(delimiter in line for line in lines)
+    ]
+    if len(present) < 2 and present != [" "]:
+        return present[0] if present else ","
+    if "\t" in present and len({line.count("\t") for line in lines}) == 1 and len(lines) > 1:
+        return "\t"
+    scores = {delimiter: _score(lines, delimiter) for delimiter in present}
+    best = max(scores, key=lambda delimiter: scores[delimiter])
+    return best if scores[best][0] or best != " " else ","
+
+
+def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
+    if delimiter == " " and 2 * sum("\t" in line for line in lines) <= len(lines):
+        lines = [line.replace("\t", " ") for line in lines]
+    rows = [next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), []) for line in lines]
+    cut_short = [len(line) == _SNIFFED_CHARACTERS for line in lines]
+    widths = [min(len(row), 2) if any(cut_short) else len(row) for row in rows]
+    evenness = max((count for width, count in Counter(widths).items() if width > 1), default=0) / len(rows)
+    cells = [cell.strip() for row in rows for cell in row[:SAMPLED_COLUMNS]]
+    if delimiter == " ":
+        bare = [re.sub(r'"[^"]*"', "", line).split(" ") for line in lines]
+        others = sum(any(re.search(r"[\t;,|]", cell) and not is_number(cell) for cell in row) for row in bare)
+        if 2 * others > len(lines):
+            return False, 0, 0
+    plausible = evenness >= 0.5 or all(len(row) > 1 for row in rows[1:])
+    return plausible and evenness > 0, sum(map(is_number, cells)) / max(1, sum(map(bool, cells))), evenness
+
+
+def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
+    """None if these rows do not tell."""
+    numbers = [cell for row in rows for cell in row[:SAMPLED_COLUMNS] if is_number(cell)]
+    commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
+    if commas and len(commas) >= sum(not _THOUSANDS.fullmatch(cell) for cell in points):
+        return "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else "."
+    columns = (
+        [cell for cell in column if is_number(cell)]
+        for column in zip_longest(*(row[:SAMPLED_COLUMNS] for row in rows), fillvalue="")
+    )
+    dotted = [cell for column in columns if any("." in cell for cell in column) for cell in column]
+    grouped = 1 < len(points) < len(numbers) and all(map(_THOUSANDS.fullmatch, points))
+    if delimiter == ";" and grouped and all(len(cell.lstrip("+-")) <= 3 for cell in dotted if "." not in cell):
+        raise InvalidTable(
+            "Every point in this table is followed by three digits, so it may group thousands. "
+            "Set decimal=. if it is the decimal mark; otherwise save the numbers without grouping."
+        )
+    return "." if points else None

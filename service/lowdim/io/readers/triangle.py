@@ -1,0 +1,158 @@
+"""Distances as a lower triangle, with or without its diagonal, and as PHYLIP and mothur write them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+
+from lowdim.errors import InvalidDistances, MalformedBody, quoted
+from lowdim.io.cells import CellReader, Cells
+from lowdim.io.layout.header import Row, is_number, trimmed
+from lowdim.io.numbers import numbers_of
+from lowdim.io.readers.dialect import split_rows
+from lowdim.resources import claim
+from lowdim.table import Array
+
+LABEL_WORDS = 8
+_GLUED = re.compile(r"^([^\W\d].{8}\S)(?=[0-9]\.[0-9]+(\s|$))")  # PHYLIP gives a name ten characters, and no space.
+
+
+@dataclass(frozen=True)
+class _Line:
+    words: Row
+    """The first few cells, as written."""
+    numbers: Array
+    """Every cell, NaN where it is no number."""
+
+
+def begins(head: Sequence[Row]) -> bool:
+    """Whether these first rows are a count of samples, or are ragged and grow by one number each."""
+    rows = [row for row in head if _is_content(row)][:9]
+    if len(rows) < 2 or _is_count(trimmed(rows[0])):
+        return len(rows) > 1
+    rows = rows[1:] if len(rows) > 2 and _is_header(trimmed(rows[0]), trimmed(rows[1])) else rows
+    counts = [sum(map(is_number, row)) for row in rows]
+    grows = counts[0] <= 2 and all(after == before + 1 for before, after in pairwise(counts))
+    return grows and len(set(map(len, rows))) > 1
+
+
+def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
+    text = (_GLUED.sub(r"\1 ", line) for line in text) if delimiter == " " else text
+    try:
+        rows = (trimmed(row) for _, row in split_rows(text, delimiter) if _is_content(row))
+        first, second = next(rows), next(rows, [""])
+        # "3" above "7 6" is a distance or a label. Above anything else it is a count.
+        counted = _is_count(first) and not (len(second) == 2 and all(map(is_number, second)) and second[1].strip("0.,"))
+        names = [name for name in first if name] if not counted and _is_header(first, second) else []
+        lines = list(_lines(chain([second] if counted or names else [first, second], rows), decimal))
+    except csv.Error:
+        raise MalformedBody("The distances cannot be read: a quote is never closed, or a label is too long.") from None
+    if counted and len(lines) > int(first[0]):
+        lines = _unwrapped(lines)
+    if _are_labelled(lines, names, int(first[0]) if counted else None):
+        labels, distances = _split_labels(lines, names, spaced=delimiter == " ")
+    else:
+        labels, distances = names, [line.numbers for line in lines]
+    matrix = square_of(distances, labels)
+    if len({len(matrix), len(labels or matrix), int(first[0]) if counted else len(matrix)}) > 1:
+        raise InvalidDistances(
+            f"The distances are those of {len(matrix)} samples, but the first line or the labels say otherwise. "
+            "Give each sample one row, with its label."
+        )
+    grid = Cells(matrix, index=labels or None)
+    return CellReader.of("phylip" if counted else "triangle", grid, delimiter=delimiter, decimal=decimal)
+
+
+def square_of(rows: Sequence[Array], labels: Sequence[str] = ()) -> Array:
+    """From full rows, or from rows that grow by one. The empty triangle is NaN."""
+    square = len(rows[0]) == len(rows) > 1
+    if len(rows[0]) == 1 and not square and not _end_in_zero(rows):
+        rows = [np.empty(0), *rows]
+    for at, row in enumerate(rows):
+        if len(row) != (wanted := len(rows) if square else min(len(rows[0]), 1) + at):
+            label = labels[at] if len(labels) == len(rows) else str(at)
+            raise InvalidDistances(
+                f"Row {quoted(label)} has {len(row):,} distances where {wanted:,} belong. "
+                "Send a square, or a lower triangle whose rows grow by one.",
+                row=label,
+            )
+    claim(memory=12 * len(rows) ** 2, seconds=len(rows) ** 2 * 1e-8)
+    matrix = np.full((len(rows), len(rows)), np.nan)
+    for at, row in enumerate(rows):
+        matrix[at, : len(row)] = row
+    return matrix
+
+
+def _is_content(row: Row) -> bool:
+    return any(row) and not row[0].startswith("#")
+
+
+def _is_count(row: Row) -> bool:
+    return len(row) == 1 and bool(re.fullmatch(r"[1-9][0-9]{0,6}", row[0])) and row[0] != "1"
+
+
+def _is_header(first: Row, second: Row) -> bool:
+    """It names the next row's sample, or stands above bare numbers that are fewer than its names."""
+    return len(first) > 1 and (second[0] in first[:2] or (len(first) > len(second) and all(map(is_number, second))))
+
+
+def _lines(rows: Iterable[Row], decimal: str) -> Iterator[_Line]:
+    cells = 0
+    for number, row in enumerate(rows):
+        claim(memory=8 * (cells := cells + len(row) + 100), seconds=number * 1e-4)
+        yield _Line(row[:LABEL_WORDS], numbers_of(row, decimal))
+
+
+def _unwrapped(lines: list[_Line]) -> list[_Line]:
+    """PHYLIP goes on with a long row on lines that have no name."""
+    starts = [at for at, line in enumerate(lines) if not at or np.isnan(line.numbers[0])]
+    spans = pairwise([*starts, len(lines)])
+    joined = [
+        _Line(lines[start].words, np.concatenate([line.numbers for line in lines[start:end]])) for start, end in spans
+    ]
+    return joined if len(joined) > 1 else lines
+
+
+def _end_in_zero(rows: Iterable[Array]) -> bool:
+    return all(len(row) and row[-1] == 0 for row in rows)
+
+
+def _are_labelled(lines: list[_Line], names: list[str], count: int | None) -> bool:
+    """Numbers at the start of the rows are labels where the shape has no room for them, or they look like it."""
+    starts, width = [line.words[0] for line in lines], len(lines[0].numbers)
+    if not all(map(is_number, starts)):
+        return True
+    if width > 1:
+        return bool(width != count or lines[0].numbers[0] != 0)
+    if _end_in_zero(line.numbers for line in lines):
+        return False
+    if count or names:
+        return len(lines) == (count or len(names))
+    fractions = any((line.numbers[1:] % 1 > 0).any() for line in lines)
+    return len(set(starts)) == len(starts) > 2 and all(map(str.isdigit, starts)) and (fractions or starts[0][0] == "0")
+
+
+def _split_labels(lines: list[_Line], names: list[str], *, spaced: bool) -> tuple[list[str], list[Array]]:
+    """Between spaces a label may be several words, as in "Site 2", so the distances are counted from the right."""
+    count, after_header = len(lines), bool(names) and names[0] != lines[0].words[0] and len(lines) == len(names)
+    last = [line.numbers for line in lines]
+    lengths: Callable[[int], int]
+    if len(last[0]) > count > 1 and last[0][-count] == 0:
+        lengths, after_header = (lambda _: count), False
+    elif _end_in_zero(last) and len(last[0]) > 1:
+        lengths, after_header = (lambda at: at + 1), False
+    else:
+        lengths = (lambda at: at + 1) if after_header else (lambda at: at)
+    labels, distances = [], []
+    for at, line in enumerate(lines):
+        words = len(line.numbers) - lengths(at)
+        extra = line.numbers[1:words]
+        if not (spaced and 1 < words <= len(line.words) and (np.isnan(extra) | (extra % 1 == 0)).all()):
+            words = 1
+        labels.append(" ".join(line.words[:words]))
+        distances.append(line.numbers[words:])
+    # R leaves out the first sample's row, which would be empty.
+    return ([names[0], *labels], [np.empty(0), *distances]) if after_header else (labels, distances)

@@ -1,0 +1,121 @@
+"""Writing a result as a new folder of Parquet files, which appears whole or not at all."""
+
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from lowdim.errors import Conflict, InvalidOption, quoted
+from lowdim.io.options import Expected
+from lowdim.io.roots import Root
+from lowdim.io.sources import Files, Part
+from lowdim.io.writers import write_arrow
+from lowdim.table import Table
+
+FINISHED = "_SUCCESS"
+_STAGING = re.compile(r"\.(?P<name>.+)\.partial-[0-9a-f]{8}")
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Workers fill a hidden folder. The server, which knows whether the work still stands, gives it its name."""
+
+    root: Root
+    steps: tuple[str, ...]
+    attempt: str
+
+    @classmethod
+    def named(cls, sink: str, roots: dict[str, str]) -> "Sink":
+        root, steps = Root.of(sink, roots, "sink")
+        if not steps or any(mark in sink for mark in "*?[") or any(map(_STAGING.fullmatch, steps)):
+            raise InvalidOption("sink must name a new folder under its root, as in out/scores.")
+        return cls(root, tuple(steps), secrets.token_hex(4))
+
+    @property
+    def _staging(self) -> tuple[str, ...]:
+        return *self.steps[:-1], f".{self.steps[-1]}.partial-{self.attempt}"
+
+    def fill(self, files: Files, expected: Expected, apply: Callable[[Table], Table]) -> dict[str, Any]:
+        self.require_new()
+        files = files.counted()
+        names = {(part.steps, part.start): f"part-{number:05}.parquet" for number, part in enumerate(files.parts)}
+        with self.root.reachable():
+            self.root.filesystem.create_dir(self.root.path(*self._staging))
+        rows = sum(files.map(expected, partial(self._write_part, names, apply)))
+        return {"sink": self.root.label(*self.steps), "n_files": len(names), "n_rows": rows}
+
+    def _write_part(
+        self, names: dict[Any, str], apply: Callable[[Table], Table], part: Part, batches: Iterator[Table]
+    ) -> int:
+        counts = []
+
+        def results() -> Iterator[Table]:
+            for batch in batches:
+                counts.append(len(batch))
+                yield apply(batch)
+
+        path = self.root.path(*self._staging, names[part.steps, part.start])
+        with self.root.reachable(), self.root.filesystem.open_output_stream(path) as out:
+            write_arrow(results(), out, parquet=True)
+        if self.root.is_local:
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
+        return sum(counts)
+
+    def require_new(self) -> None:
+        root, steps = self.root, self.steps
+        with root.reachable():
+            if (
+                any(root.kind(*steps[:end]) == "File" for end in range(1, len(steps)))
+                or root.kind(*steps) != "NotFound"
+            ):
+                raise self._taken()
+            for end in range(1, len(steps)):
+                if root.kind(*steps[:end], FINISHED) == "File":
+                    outer = quoted(root.label(*steps[:end]))
+                    raise Conflict(f"{outer} is finished, and this would add to its rows. Name a folder beside it.")
+
+    def _taken(self) -> Conflict:
+        return Conflict(f"{quoted(self.root.label(*self.steps))} exists, and is never overwritten. Name a new folder.")
+
+    def publish(self) -> None:
+        root, filesystem = self.root, self.root.filesystem
+        self.require_new()
+        with root.reachable():
+            filesystem.open_output_stream(root.path(*self._staging, FINISHED)).close()
+            if root.is_local:
+                os.rename(root.path(*self._staging), root.path(*self.steps))  # Fails if another has filled it since.
+            else:
+                self._move_files()
+            for left in root.children(*self.steps[:-1]):  # By attempts whose server was killed.
+                found = _STAGING.fullmatch(left.base_name)
+                if found and found["name"] == self.steps[-1]:
+                    with suppress(OSError):
+                        filesystem.delete_dir(left.path)
+
+    def _move_files(self) -> None:
+        """A bucket cannot rename a folder, so a marker that is not Parquet spoils it until the last file is there.
+
+        The marker also claims the name: a writer that finds anything beside its own gives way.
+        """
+        root, marker = self.root, self.root.path(*self.steps, f"UNFINISHED-{self.attempt}.parquet")
+        with root.filesystem.open_output_stream(marker) as file:
+            file.write(b"This folder is still being written, or its writer died.\n")
+        if len(root.children(*self.steps)) > 1:
+            root.filesystem.delete_file(marker)
+            raise self._taken()
+        for part in reversed(root.children(*self._staging)):
+            root.filesystem.move(part.path, root.path(*self.steps, part.base_name))
+        root.filesystem.delete_file(marker)
+
+    def discard(self) -> None:
+        """Dask's workers finish the parts that they have begun, so a first try may not empty the folder."""
+        for _ in range(10):
+            with suppress(OSError):
+                if self.root.kind(*self._staging) == "NotFound":
+                    return
+                self.root.filesystem.delete_dir(self.root.path(*self._staging))

@@ -1,0 +1,175 @@
+"""Tables to bytes. Every tabular reply leaves through here, in batches, so a long one is never held whole."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from lowdim.errors import NotAcceptable, quoted
+from lowdim.io.numbers import FORMULA, NUMBER
+from lowdim.io.readers import npy
+from lowdim.numerics.parallel import slices
+from lowdim.options import TableFormat
+from lowdim.resources import claim, claim_worker
+from lowdim.spool import Blob, Spool
+from lowdim.table import Array, Column, Table
+
+BATCH_CELLS = 2**18
+_JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+_FORMULA = re.compile(f"(?!{NUMBER}$){FORMULA}")
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]|^#')
+
+
+def dumps(value: Any) -> bytes:
+    """JSON with every digit, and null for NaN."""
+    return orjson.dumps(value, option=_JSON_OPTIONS)
+
+
+def write_json(tables: Iterable[Table]) -> list[Blob]:
+    index, data, comma = Spool(), Spool(), b""
+    for table in _in_batches(tables, 4e-8):
+        head = comma or b'{"columns":%b,"index":[' % dumps([*table.columns, *table.metadata])
+        index.write(head + dumps(list(table.index))[1:-1])
+        data.write((comma or b'],"data":[') + dumps(_python_rows(table) if table.metadata else _numbers(table))[1:-1])
+        comma = b","
+    data.write(b"]}")
+    return [index.finish(), data.finish()]
+
+
+def write_records(tables: Iterable[Table]) -> list[Blob]:
+    out = Spool()
+    for number, table in enumerate(_in_batches(tables, 2e-7)):
+        names, rows = _with_id(table), zip(table.index, _python_rows(table), strict=True)
+        records = [dict(zip(names, (label, *row), strict=True)) for label, row in rows]
+        out.write((b"," if number else b"[") + dumps(records)[1:-1])
+    out.write(b"]")
+    return [out.finish()]
+
+
+def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
+    out = Spool()
+    for number, table in enumerate(_in_batches(tables, 1e-7)):
+        if not number:
+            out.write(delimiter.join(map(_text_cell, _with_id(table))) + b"\n")
+        if len(table):
+            numbers = dumps(_numbers(table))[2:-2].replace(b"null", b"").replace(b"],[", b"\n")
+            columns = [
+                map(_text_cell, table.index),
+                (numbers if delimiter == b"," else numbers.replace(b",", delimiter)).split(b"\n"),
+            ]
+            columns += [map(_text_cell, _python(column)) for column in table.metadata.values()]
+            out.write(b"\n".join(map(delimiter.join, zip(*columns, strict=True))) + b"\n")
+    return [out.finish()]
+
+
+def write_npy(tables: Iterable[Table]) -> list[Blob]:
+    out, count = Spool(), 0
+    for table in _in_batches(tables, 2e-9):
+        for name, column in table.metadata.items():
+            if isinstance(column, list):
+                raise NotAcceptable(
+                    f"npy holds only numbers, and column {quoted(name)} is text. Ask for parquet or csv."
+                )
+        others = [np.ma.filled(np.ma.asarray(column, np.float64), np.nan) for column in table.metadata.values()]
+        values = np.c_[table.values, *others] if others else _numbers(table)
+        out.write(np.ascontiguousarray(values).ravel())
+        count += len(table)
+    return [Blob(npy.header_of((count, values.shape[1]), values.dtype)), out.finish()]
+
+
+def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = False) -> list[Blob]:
+    """To `out`, if one is given."""
+    claim_worker()
+    import pyarrow.parquet as pq
+
+    batches, spool = map(_record_batch, tables), Spool()
+    first = next(batches)
+    open_writer = partial(pq.ParquetWriter, use_dictionary=False, compression="none") if parquet else pa.ipc.new_file
+    with open_writer(out or spool, first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_batch(batch)
+    return [spool.finish()]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    media_type: str
+    write: Callable[[Iterable[Table]], list[Blob]]
+
+
+ENCODERS: dict[TableFormat, Encoder] = {
+    "json": Encoder("application/json", write_json),
+    "records": Encoder("application/json; orient=records", write_records),
+    "csv": Encoder("text/csv", partial(write_text, delimiter=b",")),
+    "tsv": Encoder("text/tab-separated-values", partial(write_text, delimiter=b"\t")),
+    "npy": Encoder("application/x-npy", write_npy),
+    "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow),
+    "parquet": Encoder("application/vnd.apache.parquet", partial(write_arrow, parquet=True)),
+}
+
+
+def _in_batches(tables: Iterable[Table], seconds_a_cell: float) -> Iterator[Table]:
+    for table in tables:
+        width = len(table.columns) + 4 * len(table.metadata) + 4
+        claim(seconds=len(table) * width * seconds_a_cell)
+        if len(table) * width <= BATCH_CELLS:
+            yield table
+        else:
+            yield from map(table.rows, slices(len(table), max(1, BATCH_CELLS // width)))
+
+
+def _numbers(table: Table) -> Array:
+    return np.ascontiguousarray(table.values)
+
+
+def _python(column: Column) -> list[Any]:
+    """Whole numbers as such, so that a year reads 2007."""
+    if isinstance(column, list) or column.dtype.kind != "f":
+        return column if isinstance(column, list) else column.tolist()
+    return [
+        None if value != value else int(value) if value % 1 == 0 and abs(value) < 2**53 else value
+        for value in column.tolist()
+    ]
+
+
+def _python_rows(table: Table) -> list[list[Any]]:
+    rows: list[list[Any]] = table.values.tolist()
+    for column in table.metadata.values():
+        for row, value in zip(rows, _python(column), strict=True):
+            row.append(value)
+    return rows
+
+
+def _with_id(table: Table) -> list[str]:
+    """The names of all columns, with `_` after any that would repeat."""
+    names = {"id": None}
+    for name in (*table.columns, *table.metadata):
+        while name in names:
+            name += "_"
+        names[name] = None
+    return list(names)
+
+
+def _text_cell(value: Any) -> bytes:
+    if not isinstance(value, str):
+        return b"" if value is None else dumps(value)
+    if not value.isalnum():
+        value = "'" + value if _FORMULA.match(value) else value
+        value = '"{}"'.format(value.replace('"', '""')) if _NEEDS_QUOTES.search(value) else value
+    return str.encode(value)
+
+
+def _record_batch(table: Table) -> pa.RecordBatch:
+    claim(memory=2 * table.values.nbytes + 100 * len(table))
+    numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(table.values.T)]
+    others = [
+        pa.array(column, pa.string() if isinstance(column, list) else None, from_pandas=True)
+        for column in table.metadata.values()
+    ]
+    return pa.record_batch([pa.array(list(table.index), pa.string()), *numbers, *others], _with_id(table))

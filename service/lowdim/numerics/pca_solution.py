@@ -1,0 +1,103 @@
+"""Principal axes, and rows seen along them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
+from lowdim.numerics.scaling import Scaling
+from lowdim.table import Array
+
+
+@dataclass(frozen=True)
+class PcaSolution:
+    scaling: Scaling
+    vectors: Array
+    """Features × components."""
+    spectrum: Array
+    """Every computed eigenvalue, the kept ones first."""
+    residual: float
+    """The sum of the eigenvalues left out; 0 when the axes span the data."""
+    residual_width: float | None
+    """(Σλ)² / Σλ² of those left out: how many dimensions the residual effectively has. None if not known."""
+
+    @property
+    def eigenvalues(self) -> Array:
+        return self.spectrum[: self.vectors.shape[1]]
+
+    @property
+    def spans_features(self) -> bool:
+        """Whether there is an axis for each feature, so that no row can lie off the axes."""
+        return bool(self.vectors.shape[0] == self.vectors.shape[1])
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights: Array = self.vectors / self.scaling.scale[:, None]
+        return weights
+
+    def project(self, rows: Array) -> Array:
+        center, weights = self.scaling.center, self._weights
+        if rows.size <= CACHE_CELLS:
+            return np.asarray((rows - center).dot(weights))
+        scores = np.empty((len(rows), weights.shape[1]))
+        each(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
+        return scores
+
+    def measure(self, rows: Array, *, new: bool = False) -> tuple[Array, Array]:
+        """Give each row's scores, and Q: its squared distance from the axes' span.
+
+        Where the axes span the training rows, the Q of those is only rounding, and is given as 0.
+        """
+        is_spanned = self.spans_features if new else not self.residual
+        scores, q = np.empty((len(rows), self.vectors.shape[1])), np.empty(len(rows))
+
+        def fill(at: slice) -> None:
+            standardised = self.scaling.apply(rows[at])
+            np.matmul(standardised, self.vectors, out=scores[at])
+            whole = squared_norms(standardised)
+            q[at] = whole - squared_norms(scores[at])
+            if is_spanned:
+                q[at] = 0
+            elif (cancelled := q[at] < 1e-6 * whole).any():
+                q[at][cancelled] = squared_norms(self.residuals(rows[at][cancelled]))
+
+        each(fill, self._blocks(rows))
+        return scores, q
+
+    def residuals(self, rows: Array) -> Array:
+        standardised = self.scaling.apply(rows)
+        residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
+        return np.zeros_like(residuals) if self.spans_features else residuals
+
+    def restore(self, scores: Array) -> Array:
+        rows: Array = scores @ self.vectors.T * self.scaling.scale + self.scaling.center
+        return rows
+
+    def correlations(self) -> Array:
+        """Pearson's correlation of each feature with each component's scores; 0 for a constant."""
+        scaling = self.scaling
+        means = (scaling.mean - scaling.center) / scaling.scale * np.sqrt(scaling.count / (scaling.count - 1))
+        score_means = means @ self.vectors
+        covariances = self.vectors * self.eigenvalues - np.outer(means, score_means)
+        sizes = np.outer(scaling.std / scaling.scale, np.sqrt(np.maximum(self.eigenvalues - score_means**2, 0)))
+        correlations: Array = np.divide(covariances, sizes, out=np.zeros_like(sizes), where=sizes > 0).clip(-1, 1)
+        return correlations
+
+    def derive(self, signs: Array) -> "PcaSolution":
+        """The first `len(signs)` axes, times those signs."""
+        cut = self.eigenvalues[len(signs) :]
+        residual, width = self.residual + float(cut.sum()), self.residual_width
+        if len(cut) and width is not None:
+            before = (self.residual / residual) ** 2 / width if self.residual else 0
+            width = 1 / (before + float(np.square(cut / residual).sum()))
+        return replace(self, vectors=self.vectors[:, : len(signs)] * signs, residual=residual, residual_width=width)
+
+    def _blocks(self, rows: Array) -> list[slice]:
+        # BLAS repacks the axes for every block, so a block has more rows than there are axes.
+        return row_blocks(rows.shape, at_least=max(32, 2 * self.vectors.shape[1]))
+
+
+def squared_norms(rows: Array) -> Array:
+    norms: Array = np.einsum("ij,ij->i", rows, rows)
+    return norms

@@ -1,0 +1,31 @@
+"""One server process, put together."""
+
+import tempfile
+from typing import TYPE_CHECKING
+
+from lowdim.server.process import reuse_buffers
+from lowdim.server.settings import Settings
+from lowdim.server.workers.runner import Runner
+from lowdim.server.workers.scratch import Scratch
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+
+def create() -> "ASGIApp":
+    reuse_buffers()
+    settings = Settings()
+    scratch = Scratch(settings.data_dir)
+    tempfile.tempdir = str(scratch.path)
+    runner = Runner(settings, scratch.path, "lowdim.server.tasks.warmup:steps")
+
+    # Imported only now, so that the worker loads its libraries on another core meanwhile.
+    from lowdim.server.application import build
+    from lowdim.server.service import Service
+    from lowdim.server.store.database import Database, database_url
+    from lowdim.server.tasks.warmup import serially
+
+    serially()
+    database = Database(database_url(settings.database_url, settings.data_dir))
+    database.migrate()
+    return build(Service(settings, scratch, runner, database))

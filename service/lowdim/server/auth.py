@@ -1,0 +1,108 @@
+"""Who may call what. It is decided from the headers, before a body is read."""
+
+import hashlib
+import hmac
+import re
+
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from lowdim.errors import Forbidden, Unauthenticated
+from lowdim.server.settings import Settings
+
+EXPOSED_HEADERS = ["Location", "ETag", "Retry-After", "Server-Timing", "Content-Disposition", "Preference-Applied"]
+EXPOSED_HEADERS += ["X-Model-Id", "X-Request-Id", "X-Total-Count", "Inference-Header-Content-Length"]
+
+_LOOPBACK = r"(localhost|[a-z0-9.-]+\.localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?"
+_LOCAL_HOST, _LOCAL_ORIGIN = re.compile(_LOOPBACK), re.compile(f"https?://{_LOOPBACK}")
+_PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"}
+_PROXY_HEADERS |= {f"x-forwarded-{fact}" for fact in ("for", "host", "proto", "port", "prefix", "server")}
+_HEALTH = re.compile(r"/healthz|/readyz|/v2/health/(live|ready)")
+_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/static/[^/]+")
+_READ_POSTS = re.compile(r"/v1/models/[^/]+/(transform|inverse-transform|outliers)|/v2/models/[^/]+/infer")
+_EXPORT = re.compile(r"/v1/models/[^/]+/export\s*")
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._full, self._read = (list(map(_digest, keys)) for keys in (settings.api_keys, settings.read_keys))
+        self._keyless = not (self._full or self._read)
+        self._hosts = {host.lower() for host in settings.allowed_hosts}
+        self._origins = [origin.lower().rstrip("/") for origin in settings.cors_origins]
+
+    def with_cors(self, app: ASGIApp) -> ASGIApp:
+        return CORSMiddleware(
+            app,
+            allow_origins=self._origins,
+            allow_origin_regex=_LOCAL_ORIGIN.pattern if self._keyless else None,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=EXPOSED_HEADERS,
+        )
+
+    def admits_origin(self, origin: str) -> bool:
+        return (
+            "*" in self._origins or origin in self._origins or bool(self._keyless and _LOCAL_ORIGIN.fullmatch(origin))
+        )
+
+    def check(self, method: str, path: str, headers: dict[str, str], http_version: str) -> bool:
+        """Raises unless the request may go on. Tells whether it has only a read key."""
+        if _HEALTH.fullmatch(path):  # Probes come by any name.
+            return False
+        if self._keyless or self._hosts:
+            self._check_host(headers.get("host", "").lower())
+        if self._keyless:
+            self._check_origin(headers.get("origin"))
+            self._check_proxy(headers, http_version)
+            return False
+        if method in ("GET", "HEAD") and _PUBLIC.fullmatch(path):
+            return False
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        given = _digest(key.strip() if scheme.lower() == "bearer" else "")
+        if _among(given, self._full):
+            return False
+        if not _among(given, self._read):
+            raise Unauthenticated("This server needs a key. Send it as the header Authorization: Bearer KEY.")
+        if (
+            _EXPORT.fullmatch(path)
+            if method in ("GET", "HEAD")
+            else not (method == "POST" and _READ_POSTS.fullmatch(path))
+        ):
+            raise Forbidden("A read key may read models and put rows through them. Use a full key for this.")
+        return True
+
+    def _check_host(self, host: str) -> None:
+        if not (_LOCAL_HOST.fullmatch(host) or self._is_listed(host) or "*" in self._hosts):
+            raise Forbidden(
+                "This server does not answer to that Host. Call it localhost, or list the name in LOWDIM_ALLOWED_HOSTS."
+            )
+
+    def _check_origin(self, origin: str | None) -> None:
+        if origin is not None and not (self.admits_origin(origin) or self._is_listed(origin.partition("://")[2])):
+            raise foreign_origin()
+
+    def _check_proxy(self, headers: dict[str, str], http_version: str) -> None:
+        """A proxy on this machine looks like loopback. Left to its defaults, nginx shows only by speaking HTTP/1.0."""
+        is_proxied = http_version == "1.0" or not _PROXY_HEADERS.isdisjoint(headers)
+        if is_proxied and not (self._is_listed(headers.get("host", "").lower()) or "*" in self._hosts):
+            raise Forbidden(
+                "This server has no keys, and the request seems to come through a proxy: it has a proxy's headers, or "
+                "is HTTP/1.0. Set LOWDIM_API_KEYS, or list its Host in LOWDIM_ALLOWED_HOSTS."
+            )
+
+    def _is_listed(self, host: str) -> bool:
+        return host in self._hosts or re.sub(r":[0-9]+$", "", host) in self._hosts
+
+
+def foreign_origin() -> Forbidden:
+    return Forbidden("This server does not answer pages of that Origin. List it in LOWDIM_CORS_ORIGINS.")
+
+
+def _digest(key: str) -> bytes:
+    """Digests are all one length, so comparing them does not tell a key's."""
+    return hashlib.sha256(key.encode()).digest()
+
+
+def _among(digest: bytes, known: list[bytes]) -> bool:
+    return sum(hmac.compare_digest(digest, each) for each in known) > 0

@@ -1,0 +1,21 @@
+"""Unexpected exceptions, as errors that a caller can be told."""
+
+import traceback
+
+from lowdim.errors import FULL_DISK, Problem, StorageFull, TooLarge
+from lowdim.server import log
+
+
+def as_problem(error: BaseException) -> Problem:
+    """Any failure as a problem. A bug is logged by its type and place, since its message may hold user data."""
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, MemoryError):
+        return TooLarge("The work ran out of memory. Send a smaller table.")
+    if isinstance(error, OSError) and error.errno in FULL_DISK:
+        return StorageFull(
+            "The server's disk is full, and nothing was stored. Delete models or free space, then retry."
+        )
+    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    log.event("error", type=type(error).__name__, traceback=places)
+    return Problem("The server failed, and nothing was stored. This is a bug: please report it with the X-Request-Id.")

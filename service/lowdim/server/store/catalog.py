@@ -1,0 +1,88 @@
+"""Models by ID or alias, from memory where that is safe. A model never changes, so only its name can go stale."""
+
+import asyncio
+import mmap
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from lowdim.errors import NotFound
+from lowdim.options import ALIAS_PATTERN
+from lowdim.persistence.container import Packed
+from lowdim.server.store import models
+from lowdim.server.store.database import Database
+
+TRUST_SECONDS = 0.5  # How long another host's delete or moved alias may go unseen.
+CACHE_BYTES, MOST_NAMES = 2**26, 10_000
+
+Key = tuple[str, tuple[str, ...]]
+
+
+def _weight(model: Packed) -> int:
+    """Unpacked labels take several times their stored size. A part in a file costs disk, which is cheaper."""
+    sizes = (
+        4 * part.size if isinstance(part.content, bytes) else 2**21 + part.size // 64 for part in model.parts.values()
+    )
+    return min(CACHE_BYTES // 2, 2**14 + 4 * len(model.summary_json) + sum(sizes))
+
+
+def require_plain(reference: str, missing: Callable[[str], Exception]) -> str:
+    """Anything else names nothing, and need not reach the database."""
+    if not re.fullmatch(ALIAS_PATTERN, reference):
+        raise missing(reference)
+    return reference
+
+
+class Catalog:
+    def __init__(self, database: Database, data_dir: Path) -> None:
+        self._database = database
+        self._names: dict[str, tuple[str, float, bytes]] = {}
+        self._models: LRUCache[Key, Packed] = LRUCache(CACHE_BYTES, _weight)
+        self._loading: dict[Key, asyncio.Future[Packed]] = {}
+        with (data_dir / "locks" / "changes").open("a+b") as file:  # Tells this host's other processes at once.
+            if not file.tell():
+                file.write(bytes(8))
+                file.flush()
+            self._changes = mmap.mmap(file.fileno(), 8)
+
+    async def open(self, reference: str, parts: tuple[str, ...], *, fresh: bool = False) -> tuple[str, Packed]:
+        """Give a model's ID and these parts of it. An alias whose model is gone has moved, and is asked again."""
+        model_id = await self.resolve(reference, fresh=fresh)
+        while True:
+            try:
+                return model_id, await self.load(model_id, parts)
+            except NotFound:
+                model_id = await self.resolve(reference, fresh=True)
+
+    async def resolve(self, reference: str, *, fresh: bool = False) -> str:
+        """Give the ID that a name stands for. Whatever builds on a model asks for a `fresh` answer."""
+        now, changes = time.monotonic(), self._changes[:]
+        known = self._names.get(reference)
+        if fresh or known is None or known[1] < now or known[2] != changes:
+            model_id = await self._database.read(models.resolve, require_plain(reference, models.missing))
+            if len(self._names) > MOST_NAMES:
+                self._names.clear()
+            known = self._names[reference] = model_id, now + TRUST_SECONDS, changes
+        return known[0]
+
+    async def load(self, model_id: str, parts: tuple[str, ...]) -> Packed:
+        key = model_id, parts
+        if (model := self._models.get(key)) is None:
+            if key not in self._loading:
+                self._loading[key] = asyncio.ensure_future(
+                    self._database.read_at_length(partial(models.load, model_id=model_id, wanted=parts))
+                )
+                self._loading[key].add_done_callback(lambda _: self._loading.pop(key))
+            model = self._models[key] = await asyncio.shield(self._loading[key])
+        return model
+
+    def changed(self, deleted: str | None = None) -> None:
+        """After a delete, or after an alias has moved."""
+        self._changes[:] = os.urandom(8)
+        for key in [key for key in self._models if key[0] == deleted] if deleted else []:
+            del self._models[key]

@@ -1,0 +1,104 @@
+"""The record of long work. A job ends exactly once: every change is conditional on its still having an owner."""
+
+import secrets
+from typing import Any
+
+import orjson
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from lowdim.errors import Conflict, NotFound, quoted
+from lowdim.server.store.paging import microseconds, moment, page
+from lowdim.server.store.retry import IdempotencyKey
+from lowdim.server.store.schema import jobs
+
+Job = dict[str, Any]
+
+KEPT_DAYS = 30
+LEASE_SECONDS = 20  # A job whose server has been silent this long has failed.
+_UNFINISHED = jobs.c.owner.is_not(None)
+
+
+def create(connection: Connection, owner: str, retry: IdempotencyKey | None) -> tuple[Job, bool]:
+    """A new job, or the unfinished one that an earlier try of the same request began; and whether it is new."""
+    if retry and (row := connection.execute(jobs.select().where(jobs.c.request_key == retry.key, _UNFINISHED)).first()):
+        retry.require_same(row.fingerprint)
+        return _shown(row), False
+    now, job_id = microseconds(), f"job_{secrets.token_hex(10)}"
+    values = {"id": job_id, "status": "queued", "progress": 0, "owner": owner, "created_at": now, "heartbeat": now}
+    connection.execute(jobs.delete().where(jobs.c.created_at < now - KEPT_DAYS * 86400 * 10**6, ~_UNFINISHED))
+    connection.execute(
+        jobs.insert().values(**values, request_key=retry and retry.key, fingerprint=retry and retry.fingerprint)
+    )
+    return get(connection, job_id), True
+
+
+def get(connection: Connection, job_id: str) -> Job:
+    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise missing(job_id)
+    return _shown(row)
+
+
+def missing(job_id: str) -> NotFound:
+    return NotFound(f"There is no job {quoted(job_id)}. GET /v1/jobs lists those there are.")
+
+
+def newest(connection: Connection, size: int, token: str | None) -> tuple[list[Job], str | None]:
+    rows, next_token = page(connection, jobs, [], size, token)
+    return list(map(_shown, rows)), next_token
+
+
+def beat(connection: Connection, job_id: str, progress: float | None) -> None:
+    """`progress` is None until the work has begun."""
+    further = sql.case((jobs.c.progress > (progress or 0), jobs.c.progress), else_=progress)
+    state = {} if progress is None else {"status": "running", "progress": further}
+    _change(connection, jobs.c.id == job_id, heartbeat=microseconds(), **state)
+
+
+def pass_the_point_of_return(connection: Connection, job_id: str) -> None:
+    """Before a step that cannot be taken back. A job at full progress can no longer be cancelled."""
+    if not _change(connection, jobs.c.id == job_id, status="running", progress=1):
+        raise Conflict("The job has already ended.")
+
+
+def succeed(connection: Connection, job_id: str, model_id: str | None) -> None:
+    if not _change(connection, jobs.c.id == job_id, status="succeeded", progress=1, model_id=model_id, owner=None):
+        raise Conflict("The job has already ended.")
+
+
+def fail(connection: Connection, job_id: str, problem: dict[str, Any]) -> None:
+    _fail(connection, jobs.c.id == job_id, problem)
+
+
+def cancel(connection: Connection, job_id: str) -> Job:
+    _change(connection, (jobs.c.id == job_id) & (jobs.c.progress < 1), status="cancelled", owner=None)
+    return get(connection, job_id)
+
+
+def has_orphans(connection: Connection, dead_owners: list[str]) -> bool:
+    return (
+        connection.scalar(sql.select(jobs.c.id).where(jobs.c.owner > "", _orphaned(dead_owners)).limit(1)) is not None
+    )
+
+
+def fail_orphans(connection: Connection, dead_owners: list[str], problem: dict[str, Any]) -> None:
+    _fail(connection, _orphaned(dead_owners), problem)
+
+
+def _orphaned(dead_owners: list[str]) -> sql.ColumnElement[bool]:
+    return jobs.c.owner.in_(dead_owners) | (jobs.c.heartbeat < microseconds() - LEASE_SECONDS * 10**6)
+
+
+def _fail(connection: Connection, which: sql.ColumnElement[bool], problem: dict[str, Any]) -> None:
+    _change(connection, which, status="failed", error=orjson.dumps(problem).decode(), owner=None)
+
+
+def _change(connection: Connection, which: sql.ColumnElement[bool], **values: Any) -> bool:
+    return bool(connection.execute(jobs.update().where(which, _UNFINISHED).values(**values)).rowcount)
+
+
+def _shown(row: Any) -> Job:
+    error = row.error and orjson.loads(row.error)
+    shown = {"id": row.id, "status": row.status, "progress": row.progress, "model_id": row.model_id, "error": error}
+    return shown | {"created_at": moment(row.created_at)}

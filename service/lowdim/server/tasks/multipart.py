@@ -1,0 +1,95 @@
+"""multipart/form-data: the tables `data` and `metadata`, and options as fields."""
+
+import hashlib
+from collections.abc import Iterator
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from lowdim.errors import InvalidOption, MalformedBody, quoted
+from lowdim.resources import claim
+from lowdim.spool import Blob, Spool
+
+TABLES = ("data", "metadata")
+MOST_PARTS, LONGEST_FIELD = 10_000, 2**22
+
+
+def split(body: Blob, content_type: str) -> tuple[dict[str, Blob], list[tuple[str, str]]]:
+    claim(seconds=body.size * 5e-9)
+    files, fields = {}, []
+    for name, blob in _parts(body, content_type):
+        if name in files:
+            raise InvalidOption(f"The form has two parts named {name}. Send one.")
+        if name in TABLES:
+            files[name] = blob
+        elif blob.size > LONGEST_FIELD:
+            raise InvalidOption(f"The form has a file named {quoted(name)}. Name the table data, as in -F data=@file.")
+        elif blob.size:  # A browser sends its empty controls too.
+            fields.append((name, blob.data[:].decode(errors="replace")))
+    return files, fields
+
+
+def digest(body: Blob, content_type: str) -> bytes:
+    """Of the content alone: a retry draws a new boundary."""
+    whole = hashlib.sha256()
+    is_form = content_type.lower().startswith("multipart/form-data")
+    for name, blob in _parts(body, content_type) if is_form else [("", body)]:
+        whole.update(f"{name} {blob.size} ".encode())
+        for chunk in blob.chunks():
+            whole.update(chunk)
+    return whole.digest()
+
+
+def _parts(body: Blob, content_type: str) -> Iterator[tuple[str, Blob]]:
+    collector = _Collector()
+    try:
+        parser = MultipartParser(
+            parse_options_header(content_type)[1][b"boundary"],
+            {
+                "on_part_begin": collector.begin,
+                "on_header_value": collector.header,
+                "on_header_end": collector.end_header,
+                "on_part_data": collector.data,
+                "on_part_end": collector.end_part,
+                "on_end": collector.end,
+            },
+        )
+        for chunk in body.chunks():
+            parser.write(chunk)
+    except (FormParserError, KeyError, ValueError):
+        collector.whole = False
+    if not collector.whole:
+        raise MalformedBody(
+            "The multipart body is damaged, or its boundary is not the one declared. Let curl -F build it."
+        )
+    return iter(collector.parts)
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self.parts: list[tuple[str, Blob]] = []
+        self.whole = False
+
+    def begin(self) -> None:
+        claim(seconds=len(self.parts) * 1e-4)
+        if len(self.parts) >= MOST_PARTS:
+            raise InvalidOption(f"The form has over {MOST_PARTS:,} parts. Join the items of a list with commas.")
+        self._name, self._header, self._spool = "", b"", Spool()
+
+    def header(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def end_header(self) -> None:
+        kind, parameters = parse_options_header(self._header)
+        if kind == b"form-data":
+            self._name = parameters.get(b"name", b"").decode(errors="replace")
+        self._header = b""
+
+    def data(self, data: bytes, start: int, end: int) -> None:
+        self._spool.write(memoryview(data)[start:end])
+
+    def end_part(self) -> None:
+        self.parts.append((self._name, self._spool.finish()))
+
+    def end(self) -> None:
+        self.whole = True

@@ -1,0 +1,80 @@
+"""The Open Inference Protocol's request and reply, with its binary tensor extension."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lowdim.errors import InvalidTable, MalformedBody
+from lowdim.io.readers import json_text
+from lowdim.io.writers import dumps
+from lowdim.resources import claim
+from lowdim.spool import Blob, spooled
+from lowdim.table import Array
+
+INPUT, OUTPUT = "input", "transform"
+HEADER_LENGTH = "inference-header-content-length"
+DATATYPES: dict[str, np.dtype] = {"FP32": np.dtype("<f4"), "FP64": np.dtype("<f8")}
+
+
+@dataclass(frozen=True)
+class Inference:
+    rows: Array
+    datatype: str
+    id: Any
+    binary_reply: bool
+
+
+def read(body: Blob, header_length: str | None) -> Inference:
+    if header_length is not None and not (header_length.isdecimal() and 0 < int(header_length[:12]) <= body.size):
+        raise MalformedBody("Inference-Header-Content-Length must be the size of the JSON at the start of the body.")
+    split = body.size if header_length is None else int(header_length)
+    request = json_text.parse(body if split == body.size else Blob(body.data[:split]), _first_input)
+    match request:
+        case {"inputs": [{"name": "input", "datatype": "FP32" | "FP64" as datatype, "shape": [*shape]} as tensor]} if (
+            0 < len(shape) <= 2 and all(type(size) is int and size > 0 for size in shape)
+        ):
+            claim(memory=min(16 * math.prod(shape), 16 * body.size), seconds=body.size * 1e-9)
+        case _:
+            raise InvalidTable(
+                'Send one input, FP64 or FP32: {"inputs": [{"name": "input", "datatype": "FP64", '
+                '"shape": [rows, features], "data": […]}]}.'
+            )
+    if "data" in tensor:
+        values = json_text.flat_numbers(tensor["data"])
+    elif (body.size - split) == math.prod(shape) * DATATYPES[datatype].itemsize:
+        values = np.frombuffer(body.data, DATATYPES[datatype], offset=split)
+    else:
+        values = np.empty(0)
+    if values.size != math.prod(shape):
+        raise InvalidTable(f"The shape {shape} needs {math.prod(shape):,} numbers, as data or as bytes after the JSON.")
+    return Inference(values.reshape(-1, shape[-1]), datatype, request.get("id"), _wants_binary(request))
+
+
+def write(request: Inference, result: Array, model_id: str | None) -> tuple[list[Blob], int | None]:
+    """The reply, and the length of its JSON if bytes follow that."""
+    claim(seconds=0 if request.binary_reply else result.size * 4e-8)
+    values = np.ascontiguousarray(result, DATATYPES[request.datatype]).ravel()
+    output: dict[str, Any] = {"name": OUTPUT, "datatype": request.datatype, "shape": result.shape}
+    output |= {"parameters": {"binary_data_size": values.nbytes}} if request.binary_reply else {"data": values}
+    echo = {"id": request.id} if isinstance(request.id, str) else {}
+    head = spooled([dumps({"model_name": model_id, **echo, "outputs": [output]})])
+    return ([head, spooled([values])], head.size) if request.binary_reply else ([head], None)
+
+
+def _first_input(request: Any) -> Any:
+    match request:
+        case {"inputs": [tensor]}:
+            return tensor
+    return None
+
+
+def _wants_binary(request: dict[str, Any]) -> bool:
+    match request.get("outputs"):
+        case [{"name": "transform", "parameters": {"binary_data": bool(binary)}}]:
+            return binary
+        case None | [] | [{"name": "transform"}]:
+            parameters = request.get("parameters")
+            return isinstance(parameters, dict) and parameters.get("binary_data_output") is True
+    raise InvalidTable(f"The model has one output, named {OUTPUT}. Ask for that, or leave outputs out.")

@@ -1,0 +1,75 @@
+"""A worker process: it runs one function at a time for its server, and ends with it."""
+
+import gc
+import io
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+from lowdim.resources import Allowance, Restart, as_granted
+from lowdim.server.failures import as_problem
+from lowdim.server.process import give_back_memory, reuse_buffers
+from lowdim.spool import Blob
+
+IDLE_SECONDS = 2
+
+
+class _GivingPickler(pickle.Pickler):
+    """The server takes over the files of a result."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return value.give_away() if isinstance(value, Blob) else NotImplemented
+
+
+def main(descriptor: int, warm_up: str) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # A signal to the whole group must let the server drain.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    reuse_buffers()
+    server = Connection(descriptor)
+    steps: Iterator[None] = pkgutil.resolve_name(warm_up)()
+    next(steps)
+    os.nice(5)  # Small requests on the event loop come first.
+    _send(server, "ready", None)
+    while True:
+        while not server.poll() and next(steps, False) is None:
+            gc.freeze()
+        if not server.poll(IDLE_SECONDS):
+            gc.collect()
+            give_back_memory()
+        _send(server, *_outcome(server, *server.recv()))
+
+
+def _outcome(server: Connection, function: Callable[..., Any], argument: Any, granted: Allowance) -> tuple[str, Any]:
+    granted = replace(granted, report=lambda progress: _send(server, "progress", progress))
+    _send(server, "progress", 0)
+    try:
+        return "result", as_granted(granted, function, argument)
+    except Exception as error:
+        told = error if isinstance(error, Restart) else as_problem(error)
+        return "error", type(told)(*told.args)  # Without its traceback, which holds the work's arrays.
+
+
+def _send(server: Connection, kind: str, value: Any) -> None:
+    message = io.BytesIO()
+    _GivingPickler(message, pickle.HIGHEST_PROTOCOL).dump((kind, value))
+    server.send_bytes(message.getbuffer())
+
+
+def _end_with_server() -> None:
+    os.read(sys.stdin.fileno(), 1)  # Nothing is ever written: this returns when the server's end closes.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv[1]), sys.argv[2])
+    except (EOFError, ConnectionError):
+        os._exit(0)

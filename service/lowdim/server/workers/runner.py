@@ -1,0 +1,110 @@
+"""Runs an operation in the smallest place that holds it. Threads would not do: LAPACK and parsers hold the GIL."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lowdim.resources import Allowance, Outgrown, as_granted
+from lowdim.server.settings import Settings
+from lowdim.server.workers.admission import Admission
+from lowdim.server.workers.worker import DiedIdle, Worker
+
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+Report = Callable[[float], None]
+
+INLINE_SECONDS, QUICK_SECONDS, SMALL_MEMORY = 0.015, 1, 2**26
+GRACE_SECONDS = 0.25  # Work that ends this soon after its caller has gone is not worth a worker's life.
+
+
+class Runner:
+    def __init__(self, settings: Settings, scratch: Path, warm_up: str) -> None:
+        self.admission = Admission(settings.data_dir / "locks", settings.cores, settings.queue_size)
+        self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up)
+        self._idle, self._busy = [self._start()], set[Worker]()
+        self._threads, self._side_lane = ThreadPoolExecutor(2 * self.admission.count + 2), asyncio.Lock()
+        memory = settings.memory_bytes
+        self._host = Allowance(memory, memory, threads=settings.cores, max_body_bytes=settings.max_body_bytes)
+        self._inline = replace(
+            self._host, memory=min(memory, SMALL_MEMORY), seconds=INLINE_SECONDS, threads=1, on_event_loop=True
+        )
+
+    @property
+    def running(self) -> int:
+        return len(self._busy)
+
+    async def until_warm(self) -> None:
+        await asyncio.to_thread(self._idle[0].until_warm)
+
+    def inline(self, function: Callable[[Argument], Result], argument: Argument) -> Result:
+        """Raises `Outgrown` unless the work is small enough for the event loop."""
+        return as_granted(self._inline, function, argument)
+
+    async def offload(
+        self, function: Callable[[Argument], Result], argument: Argument, need: Outgrown, report: Report
+    ) -> Result:
+        """In a worker, given what the work is already known to need. Cancelling it ends the worker."""
+        work = partial(self._in_worker, function, argument, report)
+        quick = replace(self._inline, seconds=QUICK_SECONDS, on_event_loop=False)
+        if need.memory <= quick.memory and need.seconds <= quick.seconds and self.admission.is_full():
+            with suppress(Outgrown):  # A small file or a plot does not wait for a large fit.
+                async with self._side_lane:
+                    return await work(quick)
+        if need.memory <= (share := self._host.memory / self.admission.count):
+            with suppress(Outgrown):
+                async with self.admission.admit(alone=False) as running:
+                    return await work(replace(self._host, memory=share, threads=max(1, self._host.threads // running)))
+        async with self.admission.admit(alone=True):
+            return await work(self._host)
+
+    async def _in_worker(
+        self, function: Callable[[Argument], Result], argument: Argument, report: Report, granted: Allowance
+    ) -> Result:
+        report(0)
+        for _ in range(len(self._idle)):  # Any of them may have died while it was idle.
+            with suppress(DiedIdle):
+                return await self._with(self._take(), function, argument, report, granted)
+        return await self._with(self._take(), function, argument, report, granted)
+
+    def _take(self) -> Worker:
+        return self._idle.pop() if self._idle else self._start()
+
+    async def _with(
+        self,
+        worker: Worker,
+        function: Callable[[Argument], Result],
+        argument: Argument,
+        report: Report,
+        granted: Allowance,
+    ) -> Result:
+        self._busy.add(worker)
+        work: asyncio.Future[Result] = asyncio.wrap_future(
+            self._threads.submit(worker.call, function, argument, granted, report)
+        )
+        try:
+            return await asyncio.shield(work)
+        finally:
+            work.add_done_callback(lambda done: done.cancelled() or done.exception())
+            await self._give_back(worker, work)
+
+    async def _give_back(self, worker: Worker, work: asyncio.Future[Any]) -> None:
+        try:
+            if not work.done():
+                await asyncio.wait([work], timeout=GRACE_SECONDS)
+        finally:
+            self._busy.discard(worker)
+            if work.done() and worker.alive:
+                self._idle.append(worker)
+            else:
+                worker.kill()
+                self._threads.submit(worker.close)
+                self._idle = self._idle or [self._start()]
+
+    def close(self) -> None:
+        for worker in (*self._idle, *self._busy):
+            worker.close()

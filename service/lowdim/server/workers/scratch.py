@@ -1,0 +1,34 @@
+"""Each process's temporary folder under the data directory. It is locked while its owner lives."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from lowdim.server.locks import locked, try_lock
+
+
+class Scratch:
+    def __init__(self, data_dir: Path) -> None:
+        self._parent = data_dir / "spool"
+        data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._parent.mkdir(exist_ok=True, mode=0o700)
+        self.owner = secrets.token_hex(8)
+        self.path = self._parent / self.owner
+        with locked(self._parent):
+            self.path.mkdir()
+            self._lock = try_lock(self.path)
+
+    def abandoned(self) -> list[Path]:
+        """The folders of processes that have died. Each is named for its owner."""
+        found = []
+        with locked(self._parent):
+            for folder in self._parent.iterdir():
+                if (lock := try_lock(folder)) is not None:
+                    os.close(lock)
+                    found.append(folder)
+        return found
+
+    def remove(self, folder: Path) -> None:
+        with locked(self._parent):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,93 @@
+"""The server's handle on one worker process. Its methods block, so they are called on a thread."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from lowdim.errors import TooLarge, Unavailable
+from lowdim.resources import Allowance, Outgrown
+
+ENVIRONMENT = {
+    # NumPy and SciPy each have a BLAS, whose idle threads would otherwise spin for 30 ms against the other's.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
+}
+LIBRARIES = 320 * 2**20  # What a worker may hold beside its work.
+
+
+class DiedIdle(Unavailable):
+    """The worker was gone before it had begun, so another may do the work."""
+
+
+class Worker:
+    def __init__(self, scratch: Path, cache: Path, warm_up: str) -> None:
+        self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "lowdim.server.workers.child", str(theirs.fileno()), warm_up],
+                env=ENVIRONMENT | dict(os.environ) | {"TMPDIR": str(scratch), "NUMBA_CACHE_DIR": str(cache)},
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+            )
+        self._usage = psutil.Process(self._process.pid)
+
+    @property
+    def alive(self) -> bool:
+        return not self.killed and self._process.poll() is None
+
+    def until_warm(self) -> None:
+        """Until it has loaded its libraries: it says so with its first message."""
+        self._pipe.poll(60)
+
+    def call(
+        self, function: Callable[[Any], Any], argument: Any, granted: Allowance, report: Callable[[float], None]
+    ) -> Any:
+        begun = False
+        with self._lock:
+            try:
+                self._pipe.send((function, argument, granted))
+                while (message := self._receive(granted))[0] in ("ready", "progress"):
+                    if message[0] == "progress":
+                        begun = True
+                        report(message[1])
+            except (EOFError, OSError, psutil.Error):
+                self.kill()
+                if not begun:
+                    raise DiedIdle("No worker process could take this work. Try again.") from None
+                raise Unavailable("The process that did this work ended, and nothing was stored. Try again.") from None
+        if message[0] == "error":
+            raise message[1]
+        return message[1]
+
+    def _receive(self, granted: Allowance) -> Any:
+        """Meanwhile, stop work that takes more than it claimed: a packed file can hide its size."""
+        while not self._pipe.poll(0.05):
+            used = self._usage.memory_info()
+            if used.rss - getattr(used, "shared", 0) > granted.memory + LIBRARIES:
+                self.kill()
+                if granted.memory < granted.host_memory:
+                    raise Outgrown(granted.host_memory)
+                raise TooLarge(
+                    f"This needs more memory than the limit of {granted.memory / 1e6:,.0f} MB. "
+                    "Send a smaller table, or raise LOWDIM_MEMORY_BYTES."
+                )
+        return self._pipe.recv()
+
+    def kill(self) -> None:
+        self.killed = True
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with self._lock:
+            self._pipe.close()
+        self._process.communicate()
+        for file in self._scratch.glob(f"{self._process.pid}-*"):
+            file.unlink(missing_ok=True)
