@@ -9,22 +9,28 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from lowdim.resources import claim
+from lowdim.resources import reserve
 from lowdim.table import Array, Labels, Selection, take
 
 Purpose = Literal["features", "new rows", "distances", "metadata"]
 """`new rows` are features whose results go back in the same order, so a row with no values is still a row."""
 
 
-def batch_rows(width: int) -> int:
-    """A few megabytes, which the allocator reuses; but enough rows to outweigh what a batch costs for each column."""
-    width = max(1, width)
-    return max(2**19 // width, min(1024, 2**22 // width), 1)
+def batch_rows(n_columns: int) -> int:
+    """Give the number of rows in a batch.
+
+    A batch is a few megabytes, which the allocator reuses, but has enough rows to outweigh its cost for each column.
+    """
+    n_columns = max(1, n_columns)
+    return max(2**19 // n_columns, min(1024, 2**22 // n_columns), 1)
 
 
 @dataclass(frozen=True)
 class TextCells:
-    """Cells as written: all that are neither empty nor a finite number, and whole columns that may be labels."""
+    """The cells that are kept as written: `text[i]` lies at `rows[i]`, `columns[i]`.
+
+    They are all that are neither empty nor a finite number, and whole columns that may be labels.
+    """
 
     rows: Array
     columns: Array
@@ -32,20 +38,24 @@ class TextCells:
 
     @classmethod
     def join(cls, parts: Sequence["TextCells"]) -> "TextCells | None":
+        """Give the cells of all the parts together, or None if there are none."""
         if not (parts := [part for part in parts if len(part.rows)]):
             return None
         text = pa.concat_arrays([part.text.cast(pa.large_string()) for part in parts])
         return cls(np.concatenate([p.rows for p in parts]), np.concatenate([p.columns for p in parts]), text)
 
     def take(self, at: Array) -> "TextCells":
+        """Give the cells at these positions of `text`."""
         return TextCells(self.rows[at], self.columns[at], self.text.take(at))
 
 
 @dataclass(frozen=True)
 class Cells:
+    """A block of rows as numbers and text, with whatever the format says about its columns."""
+
     numbers: Array
-    """NaN where a cell is not a number."""
-    words: TextCells | None = None
+    """n_rows × n_columns, with NaN where a cell is not a number."""
+    text_cells: TextCells | None = None
     names: Labels | None = None
     index: Labels | None = None
     """Row labels that the format itself carries."""
@@ -64,19 +74,24 @@ class Cells:
     """Columns of structures or bytes that may hold measurements, and are given only as text."""
 
     def rows(self, at: Selection) -> "Cells":
-        words, index = self.words, None if self.index is None else take(self.index, at)
-        if words is not None:
+        """Give the rows at a slice or an array of positions."""
+        text_cells = self.text_cells
+        index = None if self.index is None else take(self.index, at)
+        if text_cells is not None:
             places = np.full(len(self.numbers), -1)
             places[at] = np.arange(len(places[at]))
-            words = replace(words, rows=places[words.rows]).take(np.flatnonzero(places[words.rows] >= 0))
-        return replace(self, numbers=self.numbers[at], words=words, index=index)
+            text_cells = replace(text_cells, rows=places[text_cells.rows]).take(
+                np.flatnonzero(places[text_cells.rows] >= 0)
+            )
+        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index)
 
     def without_empty_rows(self) -> "Cells":
+        """Give the rows that hold a number or text. If all do, the result is this same object."""
         used = ~np.isnan(self.numbers[:, -1])
         if not used.all():
             used[~used] = ~np.isnan(self.numbers[~used]).all(axis=1)
-            if self.words is not None:
-                used[self.words.rows] = True
+            if self.text_cells is not None:
+                used[self.text_cells.rows] = True
         return self if used.all() else self.rows(np.flatnonzero(used))
 
 
@@ -86,49 +101,53 @@ class CellReader:
 
     format: str
     shape: tuple[int, int]
-    """The count of rows may be an estimate."""
+    """(n_rows, n_columns). n_rows may be an estimate."""
     blocks: Callable[[], Iterator[Cells]]
-    """At least one, in whatever sizes suit the reader."""
+    """Gives at least one block of rows, in whatever sizes suit the format."""
     found: dict[str, Any] = field(default_factory=dict)
     """The reading options that were found or applied."""
     at_once: Callable[[], Cells] | None = None
+    """Gives all rows, where that is cheaper than joining the blocks."""
 
     @classmethod
-    def of(cls, format: str, grid: Cells, **found: Any) -> "CellReader":
-        return cls(format, (len(grid.numbers), grid.numbers.shape[1]), lambda: iter([grid]), found, lambda: grid)
+    def of(cls, format: str, cells: Cells, **found: Any) -> "CellReader":
+        """Make a reader of cells that are already in memory."""
+        return cls(format, (len(cells.numbers), cells.numbers.shape[1]), lambda: iter([cells]), found, lambda: cells)
 
     def whole(self) -> Cells:
+        """Read all rows as one block."""
         if self.at_once:
             return self.at_once()
         blocks = self.blocks()
-        claim(memory=8 * self.shape[0] * self.shape[1])
+        reserve(8 * self.shape[0] * self.shape[1])
         return _stack(next(blocks), blocks, self.shape[0], math.inf)
 
     def batches(self) -> Iterator[Cells]:
+        """Read the rows in blocks of about `batch_rows`, joining smaller ones."""
         rows, blocks = batch_rows(self.shape[1]), self.blocks()
         for block in blocks:
             yield block if len(block.numbers) >= rows / 2 else _stack(block, blocks, min(2 * rows, self.shape[0]), rows)
 
 
 def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) -> Cells:
-    """Copy blocks into one grid as they come, so that the matrix is never held twice."""
+    """Copy blocks into one until it has `enough` rows. Each is copied as it comes, so none is held twice."""
     if (second := next(rest, None)) is None:
         return first
-    width = first.numbers.shape[1]
-    numbers = np.empty_like(first.numbers, dtype=np.float64, shape=(expected, width))
-    count, held, words, index = 0, 0, [], list[str]()
+    n_columns = first.numbers.shape[1]
+    numbers = np.empty_like(first.numbers, dtype=np.float64, shape=(expected, n_columns))
+    n_rows, held, text_cells, index = 0, 0, [], list[str]()
     for block in chain([first, second], rest):
-        end = count + len(block.numbers)
-        if block.words is not None:
-            words.append(replace(block.words, rows=block.words.rows + count))
-            held += 2 * block.words.text.nbytes + 120 * len(block.words.rows)
-        claim(memory=8 * width * (end if end <= len(numbers) else 2 * end) + held)
+        end = n_rows + len(block.numbers)
+        if block.text_cells is not None:
+            text_cells.append(replace(block.text_cells, rows=block.text_cells.rows + n_rows))
+            held += 2 * block.text_cells.text.nbytes + 120 * len(block.text_cells.rows)
+        reserve(8 * n_columns * (end if end <= len(numbers) else 2 * end) + held)
         if end > len(numbers):
-            numbers, smaller = np.empty_like(numbers, shape=(end * 3 // 2, width)), numbers
-            numbers[:count] = smaller[:count]
+            numbers, smaller = np.empty_like(numbers, shape=(end * 3 // 2, n_columns)), numbers
+            numbers[:n_rows] = smaller[:n_rows]
             del smaller
-        numbers[count:end], count = block.numbers, end
+        numbers[n_rows:end], n_rows = block.numbers, end
         index += block.index or ()
-        if count >= enough:
+        if n_rows >= enough:
             break
-    return replace(first, numbers=numbers[:count], words=TextCells.join(words), index=index or None)
+    return replace(first, numbers=numbers[:n_rows], text_cells=TextCells.join(text_cells), index=index or None)

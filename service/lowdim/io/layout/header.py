@@ -28,7 +28,7 @@ class Header:
     names: list[str] | None
     start: int
     """The place of the first row that may be data."""
-    width: int
+    n_columns: int
     verbatim: list[int]
 
 
@@ -36,8 +36,8 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def is_comment(row: Sequence[str], width: int) -> bool:
-    return row[0].startswith("#") and not (len(row) == width and any(row[1:]) and _NOT_COMMENT.fullmatch(row[0]))
+def is_comment(row: Sequence[str], n_columns: int) -> bool:
+    return row[0].startswith("#") and not (len(row) == n_columns and any(row[1:]) and _NOT_COMMENT.fullmatch(row[0]))
 
 
 def trimmed(row: Row) -> Row:
@@ -55,18 +55,18 @@ def find_header(
     content = [at for at, row in enumerate(rows) if any(row) and (at not in hashed or _is_content(row))]
     if not content:
         raise InvalidTable("The table is empty. Send a header and rows of numbers.")
-    width = Counter(len(rows[at]) for at in reversed(content)).most_common(1)[0][0]
-    head = _Head(rows, content, width, typed, {*MISSING, *map(str.lower, options.na_values)})
+    n_columns = Counter(len(rows[at]) for at in reversed(content)).most_common(1)[0][0]
+    head = _Head(rows, content, n_columns, typed, {*MISSING, *map(str.lower, options.na_values)})
     names, start = None, head.first_data_row()
     if given is not False:
         if (at := head.named_row()) is None:
-            names = _hashed_names(rows[start - 1], width) if start - 1 in hashed and purpose != "metadata" else None
+            names = _hashed_names(rows[start - 1], n_columns) if start - 1 in hashed and purpose != "metadata" else None
             at = None if names else head.unnamed_row(insist=bool(given))
         if at is not None:
             names, start = head.names(rows[at]), at + 1
-    width -= names is None and head.ends_empty and len(content) > 1
-    verbatim = {*head.codes(), *verbatim_columns(names, options, purpose, width)}
-    return Header(names, start, width, sorted(at for at in verbatim if at < width))
+    n_columns -= names is None and head.ends_empty and len(content) > 1
+    verbatim = {*head.codes(), *verbatim_columns(names, options, purpose, n_columns)}
+    return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns))
 
 
 def _is_content(row: Row) -> bool:
@@ -74,18 +74,18 @@ def _is_content(row: Row) -> bool:
     return any(row[1:2]) and bool(names_labels(row[0]) or _NOT_COMMENT.fullmatch(row[0]))
 
 
-def _hashed_names(row: Row, width: int) -> Row | None:
+def _hashed_names(row: Row, n_columns: int) -> Row | None:
     """A comment just above the numbers is their header if it has a name for each, as NumPy's `savetxt` writes it."""
-    row = row[1:] if row[0] == "#" and len(row) > width else [row[0].lstrip("# "), *row[1:]]
+    row = row[1:] if row[0] == "#" and len(row) > n_columns else [row[0].lstrip("# "), *row[1:]]
     worded = heads_labels(row[0]) or not any(map(is_number, row[:SAMPLED_COLUMNS]))
-    return row if len(set(row)) == len(row) == width > 1 and all(row[1:]) and worded else None
+    return row if len(set(row)) == len(row) == n_columns > 1 and all(row[1:]) and worded else None
 
 
 @dataclass(frozen=True)
 class _Head:
     rows: Sequence[Row]
     content: list[int]
-    width: int
+    n_columns: int
     typed: Collection[int]
     missing: set[str]
 
@@ -94,7 +94,7 @@ class _Head:
 
     @cached_property
     def _whole(self) -> list[Row]:
-        return [self.rows[at] for at in self.content if len(self.rows[at]) == self.width]
+        return [self.rows[at] for at in self.content if len(self.rows[at]) == self.n_columns]
 
     @cached_property
     def _columns(self) -> list[tuple[str, ...]]:
@@ -120,17 +120,17 @@ class _Head:
         return [0, *self._used[:1], *(padded if 2 * len(padded) <= len(self._numeric) else [])]
 
     def names(self, row: Row) -> list[str]:
-        if len(trimmed(row)) > self.width or len(row) < self.width - 1:
+        if len(trimmed(row)) > self.n_columns or len(row) < self.n_columns - 1:
             raise InvalidTable(
-                f"The header has {len(trimmed(row)):,} cells, and the rows have {self.width:,}. Give each column one "
+                f"The header has {len(trimmed(row)):,} cells, and the rows have {self.n_columns:,}. Give each column one "
                 "name, quote cells that hold the delimiter, or set delimiter."
             )
         return [name[1:] if _GUARDED.match(name) else name for name in self._aligned(row)]
 
     def _aligned(self, row: Row) -> Row:
         """R leaves out the corner above row labels."""
-        corner = [""] if len(row) == self.width - 1 and not self.ends_empty else []
-        return (corner + row + [""] * (self.width - len(row)))[: self.width]
+        corner = [""] if len(row) == self.n_columns - 1 and not self.ends_empty else []
+        return (corner + row + [""] * (self.n_columns - len(row)))[: self.n_columns]
 
     def _cells(self, at: int, columns: list[int]) -> Row:
         row = self._aligned(self.rows[at])
@@ -147,13 +147,13 @@ class _Head:
 
     def _is_full(self, at: int) -> bool:
         filled = sum(map(bool, self._cells(at, self._used)))
-        return len(self.rows[at]) >= self.width - 1 and filled >= max(len(self._used) - 1, min(2, len(self._used)))
+        return len(self.rows[at]) >= self.n_columns - 1 and filled >= max(len(self._used) - 1, min(2, len(self._used)))
 
     def first_data_row(self) -> int:
         def is_title(at: int) -> bool:
             row = self.rows[at][:SAMPLED_COLUMNS]
             labelled = 0 in self._used and 0 not in self._numeric and not self._stands_apart(at)
-            could_be_data = len(self.rows[at]) == self.width and (labelled or any(map(is_number, row)))
+            could_be_data = len(self.rows[at]) == self.n_columns and (labelled or any(map(is_number, row)))
             return any(map(self._is_word, row)) and not could_be_data and not self._is_full(at)
 
         return next((at for at in self.content if not is_title(at)), self.content[0])
@@ -166,13 +166,13 @@ class _Head:
         for at in self.content[: len(lead) + 1]:
             corner = self.rows[at][0]
             if self._is_full(at) and (
-                names_labels(corner) or (heads_labels(corner) and len(self.rows[at]) == self.width)
+                names_labels(corner) or (heads_labels(corner) and len(self.rows[at]) == self.n_columns)
             ):
                 return at
         if not (self._numeric and lead):
             return None
         best = max(
-            lead, key=lambda at: (self._names_in(at), len(self.rows[at]) == self.width, not self._stands_apart(at))
+            lead, key=lambda at: (self._names_in(at), len(self.rows[at]) == self.n_columns, not self._stands_apart(at))
         )
         lone_title = sum(map(bool, self.rows[best])) == 1 and len(self._numeric) > 1
         enough = self._names_in(best) > self._numbers_in(best) and 2 * self._names_in(best) >= len(self._numeric)
@@ -195,7 +195,7 @@ class _Head:
 
     def _has_corner(self, row: Row, below: list[Row]) -> bool:
         """An absent or empty first cell, above row labels."""
-        labels, absent = [cells[0] for cells in below], len(row) == self.width - 1 and not self.ends_empty
+        labels, absent = [cells[0] for cells in below], len(row) == self.n_columns - 1 and not self.ends_empty
         if not (absent or not row[0]) or not all(labels) or len(set(labels)) < len(labels):
             return False
         if labels[0] in row[:2] or any(map(self._is_word, labels)):

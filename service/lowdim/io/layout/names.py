@@ -17,37 +17,37 @@ _FEATURE_LABELS = re.compile(r"(?i)#?(otu|asv|gene|entrez|probe|taxon|feature|wa
 
 
 def names_labels(name: str) -> bool:
-    """A usual name for the column of row labels."""
+    """Tell whether this is a usual name for the column of row labels, such as `id` or `#SampleID`."""
     return bool(_LABELS.fullmatch(name))
 
 
 def names_keys(name: str) -> bool:
-    """Such as `patient_id`: an identifier, though it may repeat."""
+    """Tell whether this names an identifier that may repeat, such as `patient_id`."""
     return bool(_KEY.fullmatch(name))
 
 
 def may_name_labels(name: str) -> bool:
-    """Such as `sample`: labels if the cells are distinct, and not measurements."""
+    """Tell whether this names labels provided that the cells are distinct, as `sample` does."""
     return bool(_MAYBE_LABELS.fullmatch(name))
 
 
 def names_features(name: str) -> bool:
-    """Such as `gene`: the first column of a table that has its features in rows."""
+    """Tell whether this names the first column of a table with its features in rows, as `gene` does."""
     return bool(_FEATURE_LABELS.fullmatch(name))
 
 
 def heads_labels(name: str) -> bool:
-    """A first cell that makes its row a header, even of numbers."""
+    """Tell whether a first cell with this name makes its row a header, even if the rest are numbers."""
     return names_labels(name) or may_name_labels(name) or names_features(name) or name.lower().endswith("_id")
 
 
-def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, width: int) -> list[int]:
-    """The columns that may be labels or metadata, and whose cells are therefore kept as written."""
+def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n_columns: int) -> list[int]:
+    """Give the columns that may be labels or metadata, and whose cells are therefore kept as written."""
     if purpose == "metadata":
-        return list(range(width))
+        return list(range(n_columns))
     named = [at for at, name in enumerate((names or ())[:NAMED_COLUMNS]) if names_labels(name) or names_keys(name)]
     if not (options.id_column or options.metadata_columns):
         return named
-    names = names or numbered(width)
+    names = names or numbered(n_columns)
     chosen = lookup([options.id_column or "", *split_choices(options.metadata_columns, names)], names)
     return sorted({*named, *chosen} - {-1})

@@ -14,40 +14,45 @@ from lowdim.table import numbered, split_choices, take
 _OTU_HEADER = re.compile(r"# ?OTU[ _]?ID", re.IGNORECASE)
 
 
-def has_samples_in_columns(grid: Cells, options: Reading) -> bool:
+def has_samples_in_columns(cells: Cells, options: Reading) -> bool:
     if options.samples_in is None:
-        return bool(grid.names and _OTU_HEADER.fullmatch(grid.names[0]))
+        return bool(cells.names and _OTU_HEADER.fullmatch(cells.names[0]))
     return options.samples_in == "columns"
 
 
-def transposed(grid: Cells, options: Reading) -> tuple[Cells, Reading]:
-    """Samples in rows, and the options that are left to apply. Columns of annotation are dropped; rows stay."""
-    profile = ColumnProfile(grid, options.na_values)
+def transposed(cells: Cells, options: Reading) -> tuple[Cells, Reading]:
+    """Give the cells with their samples in rows, and the options that are left to apply.
+
+    Columns of annotation, such as a taxonomy, are dropped. Rows of text stay, and become metadata.
+    """
+    profile = ColumnProfile(cells, options.na_values)
     names, label = profile.names, label_column(profile, options, "features")
-    if label is None and grid.index is None and _labels_features(profile, names[0]):
+    if label is None and cells.index is None and _labels_features(profile, names[0]):
         label = 0
     aside = split_choices(options.metadata_columns, names)
     dropped = {*profile.unused, label, *(at for at, name in enumerate(names) if name in aside)}
     dropped |= {
-        at for at in np.flatnonzero(profile.texts).tolist() if not profile.numbers[at] and not profile.is_dressed(at)
+        at
+        for at in np.flatnonzero(profile.n_texts).tolist()
+        if not profile.n_numbers[at] and not profile.is_formatted(at)
     }
     dropped |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
-    kept = np.array([at for at in range(profile.width) if at not in dropped], dtype=np.intp)
-    places = np.full(profile.width, -1)
+    kept = np.array([at for at in range(profile.n_columns) if at not in dropped], dtype=np.intp)
+    places = np.full(profile.n_columns, -1)
     places[kept] = np.arange(len(kept))
-    words = profile.words.take(np.flatnonzero(places[profile.words.columns] >= 0))
+    text_cells = profile.text_cells.take(np.flatnonzero(places[profile.text_cells.columns] >= 0))
     turned = Cells(
-        grid.numbers.T[kept] if len(kept) < profile.width else grid.numbers.T,
-        TextCells(places[words.columns], words.rows, words.text),
-        names=grid.index if label is None else [text or "" for text in profile.written(label)],
-        index=take(names, kept) if grid.names else numbered(len(kept)),
+        cells.numbers.T[kept] if len(kept) < profile.n_columns else cells.numbers.T,
+        TextCells(places[text_cells.columns], text_cells.rows, text_cells.text),
+        names=cells.index if label is None else [text or "" for text in profile.written(label)],
+        index=take(names, kept) if cells.names else numbered(len(kept)),
     )
     left = tuple(name for name in aside if name not in set(names))
     return turned, options.model_copy(update={"id_column": None, "metadata_columns": left})
 
 
 def _labels_features(profile: ColumnProfile, name: str) -> bool:
-    """Of a first column: gene numbers, wavelengths, or names that repeat and are then refused as such."""
-    steps = np.diff(profile.grid.numbers[:, 0])
+    """Tell whether the first column holds gene numbers, wavelengths, or names (which may repeat)."""
+    steps = np.diff(profile.cells.numbers[:, 0])
     even = len(steps) > 6 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=0.06, atol=0)
-    return bool(even or names_features(name) or (profile.texts[0] and not profile.numbers[0]))
+    return bool(even or names_features(name) or (profile.n_texts[0] and not profile.n_numbers[0]))

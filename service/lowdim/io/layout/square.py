@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from lowdim.errors import InvalidDistances, listed
-from lowdim.resources import claim
+from lowdim.resources import expect, reserve
 from lowdim.table import (
     Array,
     Labels,
@@ -27,27 +27,32 @@ NAME_A_METRIC = (
 
 
 def from_condensed(values: Array, labels: Labels | None) -> Table:
-    """From the upper triangle row by row, as SciPy's `pdist` and R's `dist` hold it."""
-    count = (1 + math.isqrt(1 + 8 * len(values))) // 2
-    if count * (count - 1) != 2 * len(values) or (labels is not None and len(labels) != count):
+    """Give the n × n table of n(n − 1)/2 distances, in the order of SciPy's `pdist` and R's `dist`."""
+    n_rows = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if n_rows * (n_rows - 1) != 2 * len(values) or (labels is not None and len(labels) != n_rows):
         raise InvalidDistances(
             f"A flat list of {len(values):,} numbers is not the n(n − 1)/2 distances of "
             f"{'any n' if labels is None else len(labels)} samples. Send a condensed or a square matrix."
         )
-    claim(memory=8 * (count**2 + len(values)), seconds=count**2 * 5e-9)
-    labels = labels or numbered(count)
+    reserve(8 * (n_rows**2 + len(values)))
+    expect(cells=2 * n_rows**2)
+    labels = labels or numbered(n_rows)
     return Table(squareform(values.astype(np.float64, copy=False), checks=False), labels, labels)
 
 
 def as_square(table: Table) -> Table:
-    """Rows and columns as the same samples in the same order, with an empty triangle mirrored."""
+    """Give n × n distances with the same samples, in the same order, in rows and columns.
+
+    An empty triangle is mirrored. The values are writable float64: the table's own if they already are, else a copy.
+    """
     read_as, table = table.read_as, _with_corner_samples(table)
-    count, width = table.values.shape
-    if count != width:
-        raise InvalidDistances(f"Distances are square, and this table is {count:,} × {width:,}. {NAME_A_METRIC}")
-    require_samples(count)
+    n_rows, n_columns = table.values.shape
+    if n_rows != n_columns:
+        raise InvalidDistances(f"Distances are square, and this table is {n_rows:,} × {n_columns:,}. {NAME_A_METRIC}")
+    require_samples(n_rows)
     require_unique(table.index, "row")
-    claim(memory=(1.1 if table.values.flags.writeable else 2.1) * 8 * count**2, seconds=count**2 * 1e-8)
+    reserve((1.1 if table.values.flags.writeable else 2.1) * 8 * n_rows**2)
+    expect(cells=4 * n_rows**2)  # The matrix may be reordered, copied, searched and mirrored.
     if are_names(table.index) and are_names(table.columns) and table.index != table.columns:
         table = _in_row_order(table)
     labels = table.index if are_names(table.index) else table.columns
@@ -60,7 +65,7 @@ def as_square(table: Table) -> Table:
 
 
 def _with_corner_samples(table: Table) -> Table:
-    """A triangle with no diagonal lacks its last column, and as R prints it its first row: they would be empty."""
+    """Add the empty last column that a triangle with no diagonal lacks, and the first row that R leaves out."""
     values, rows, columns = table.values, table.index, table.columns
     if len(values) < 2 or not np.isnan(values[0, 1:]).all():
         return table
@@ -77,7 +82,7 @@ def _with_corner_samples(table: Table) -> Table:
 def _in_row_order(table: Table) -> Table:
     at = lookup(table.index, table.columns)
     if -1 not in at:
-        claim(memory=2.1 * table.values.nbytes)
+        reserve(2.1 * table.values.nbytes)
         return table.select(at)
     if all(map(same_for_r, table.index, table.columns)):
         return replace(table, columns=table.index)

@@ -13,7 +13,7 @@ from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
 from lowdim.io.readers import arrow, json, npy, text, xlsx
 from lowdim.io.readers.dialect import decoded
-from lowdim.resources import allowance, claim, claim_worker
+from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import CHUNK, Blob, spooled
 
 Reader = Callable[[Any, Reading, Purpose], CellReader]
@@ -56,10 +56,10 @@ class Payload:
         """A first row of numbers is the header if those numbers are the names that a model expects."""
         self.refuse_unused(options)
         if options.header is None and expected.named_by_numbers and self.reader in (text.read, xlsx.read):
-            sheet = self.open(options.model_copy(update={"header": True}), purpose)
-            names = next(sheet.blocks()).names or ()
+            reader = self.open(options.model_copy(update={"header": True}), purpose)
+            names = next(reader.blocks()).names or ()
             if 2 * len(set(names) & set(expected.names)) > len(expected.names):
-                return sheet
+                return reader
         return self.open(options, purpose)
 
     def refuse_unused(self, options: Reading) -> None:
@@ -75,10 +75,11 @@ def identify(blob: Blob, media_type: str = "") -> Payload:
     if magic := _MAGIC.match(head):
         return Payload(blob, BY_MAGIC[magic[0]])
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        claim(memory=6 * blob.size, seconds=blob.size * 2e-8)
+        reserve(6 * blob.size)
+        expect(cells=10 * blob.size)
         blob = Blob(decoded(blob.data[:]).encode())
     elif head.startswith(codecs.BOM_UTF8):
-        claim(seconds=blob.size * 1e-9)
+        expect(cells=blob.size)
         blob = spooled(chunk[3 * (not at) :] for at, chunk in enumerate(blob.chunks()))
     head = blob.data[:512]
     if media_type.endswith("json") or (_JSON_START.match(head) and not media_type.endswith(("csv", "values"))):
@@ -95,7 +96,7 @@ def identify(blob: Blob, media_type: str = "") -> Payload:
 def inflated(blob: Blob) -> Blob:
     if blob.data[:2] != b"\x1f\x8b":
         return blob
-    claim_worker(blob.size * 1e-7)
+    leave_event_loop()
     try:
         return spooled(_inflate(blob, allowance.get().max_body_bytes))
     except (gzip.BadGzipFile, zlib.error, EOFError):
@@ -105,6 +106,7 @@ def inflated(blob: Blob) -> Blob:
 def _inflate(blob: Blob, limit: float) -> Iterator[bytes]:
     with blob.open() as packed, gzip.open(packed) as file:
         while chunk := file.read(CHUNK):
+            check_deadline()
             if file.tell() > limit:
                 raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
             yield chunk

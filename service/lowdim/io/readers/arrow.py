@@ -11,7 +11,7 @@ from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers.arrow_columns import Columns, spread_out
 from lowdim.io.readers.arrow_types import is_vector, plain_type, vector_length
-from lowdim.resources import allowance, claim, claim_worker
+from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
 from lowdim.spool import Blob
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
@@ -20,14 +20,15 @@ FILE_MAGIC = b"ARROW1"
 
 
 def read_parquet(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    claim_worker()
+    """Open a Parquet body."""
+    leave_event_loop()
     return parquet_sheet(_native(blob), options, purpose)
 
 
 def parquet_sheet(
     file: pa.NativeFile, options: Reading, purpose: Purpose, groups: Sequence[int] | None = None
 ) -> CellReader:
-    """Of some row groups, or of all."""
+    """Open a Parquet file for reading in batches. `groups` limits it to those row groups."""
     import pyarrow.parquet as pq
 
     with readable("Parquet"):
@@ -38,15 +39,16 @@ def parquet_sheet(
         before = sum(parquet.metadata.row_group(group).num_rows for group in range(groups[0] if groups else 0))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        width = len(schema) + 500 * sum(map(is_vector, schema.types))  # A guess, for lists.
+        n_columns = len(schema) + 500 * sum(map(is_vector, schema.types))  # A guess, for lists.
         for group in groups:  # One at a time, or the reader runs ahead and holds them all.
-            yield from parquet.iter_batches(batch_rows(width), [group], use_threads=_worth_threads(file.size()))
+            yield from parquet.iter_batches(batch_rows(n_columns), [group], use_threads=_worth_threads(file.size()))
 
-    return _sheet("Parquet", schema, batches, options, purpose, sum(sizes), before)
+    return _reader("Parquet", schema, batches, options, purpose, sum(sizes), before)
 
 
 def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    claim_worker()
+    """Open an Arrow IPC file or stream."""
+    leave_event_loop()
 
     def open_reader(**settings: Any) -> Any:
         opener = pa.ipc.open_file if blob.data[:6] == FILE_MAGIC else pa.ipc.open_stream
@@ -57,6 +59,7 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
         reader = open_reader(**settings)
         random_access = isinstance(reader, pa.ipc.RecordBatchFileReader)
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if random_access else reader:
+            check_deadline()
             batch.validate(full=True)  # The buffers are used as they were sent.
             yield batch
             blob.release()
@@ -64,19 +67,19 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     with readable("Arrow"):
         schema = open_reader().schema
         sizes = [len(batch) for batch in batches(included_fields=[0])]
-    claim(memory=8 * max(sizes, default=0) * len(schema), cure="Write it in smaller record batches")
-    return _sheet("Arrow", schema, batches, options, purpose, sum(sizes))
+    reserve(8 * max(sizes, default=0) * len(schema), cure="Write it in smaller record batches")
+    return _reader("Arrow", schema, batches, options, purpose, sum(sizes))
 
 
-def _sheet(
-    format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, count: int, before: int = 0
+def _reader(
+    format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, n_rows: int, before: int = 0
 ) -> CellReader:
-    claim_worker(count * len(schema) * 2e-8)
+    leave_event_loop()
     if not schema.names:
         raise InvalidTable("The table has no columns. Send columns of numbers.")
     is_plain = all(kind == plain_type(kind) for kind in schema.types)
     with readable(format):
-        schema, widths = _with_vectors(schema, batches, options) if count else (schema, {})
+        schema, widths = _with_vectors(schema, batches, options) if n_rows else (schema, {})
     columns, step = Columns(schema, options, purpose, widths), batch_rows(len(schema))
 
     def blocks() -> Iterator[Cells]:
@@ -84,12 +87,13 @@ def _sheet(
         with readable(format):
             for batch in batches():
                 for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
-                    yield columns.grid(spread_out(piece, widths) if widths or not is_plain else piece, start)
+                    check_deadline()
+                    yield columns.cells(spread_out(piece, widths) if widths or not is_plain else piece, start)
                     start += len(piece)
         if start == before:
             yield columns.empty
 
-    return CellReader(format.lower(), (count, len(schema)), blocks)
+    return CellReader(format.lower(), (n_rows, len(schema)), blocks)
 
 
 def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tuple[pa.Schema, dict[str, int]]:
@@ -106,6 +110,7 @@ def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tupl
 
 @contextmanager
 def readable(format: str) -> Iterator[None]:
+    """Turn Arrow's errors into the refusal of a damaged file of this format."""
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

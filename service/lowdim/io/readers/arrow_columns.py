@@ -1,4 +1,4 @@
-"""Arrow's typed columns as a grid, with what pandas says of them."""
+"""Arrow's typed columns as cells, with what pandas says of them."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from lowdim.io.cells import Cells, Purpose, TextCells
 from lowdim.io.layout.names import verbatim_columns
-from lowdim.io.numbers import grid_of_cells
+from lowdim.io.numbers import parse_cells
 from lowdim.io.options import Reading
 from lowdim.io.readers.arrow_types import as_floats, as_matrix, as_text, is_number, is_opaque, is_string, plain
 
 
 def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
-    """With each of these columns of lists, as embeddings are stored, made so many columns."""
+    """Give the batch in plain types, with each column of lists in `widths` made that many columns of numbers."""
     names, columns = [], []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if name not in widths:
@@ -30,17 +30,19 @@ def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
 
 @dataclass(frozen=True)
 class Columns:
+    """Turns the record batches of one schema into cells."""
+
     schema: pa.Schema
     options: Reading
     purpose: Purpose
     widths: dict[str, int]
-    """Of the columns of lists that were spread out."""
+    """The length of each column of lists that was spread out."""
 
     @cached_property
     def empty(self) -> Cells:
-        """A grid with no rows."""
+        """Give cells with no rows, which carry all that the schema says about the columns."""
         types = self.schema.types
-        odd = {at for at in self._wordy if not is_number(types[at]) and not pa.types.is_decimal(types[at])}
+        odd = {at for at in self._text_columns if not is_number(types[at]) and not pa.types.is_decimal(types[at])}
         strings = {at for at in odd if is_string(types[at])}
         return Cells(
             np.empty((0, len(types))),
@@ -52,28 +54,30 @@ class Columns:
             opaque=frozenset(at for at in odd if is_opaque(types[at])),
         )
 
-    def grid(self, batch: pa.RecordBatch, start: int) -> Cells:
-        """`start` counts the file's rows before these."""
-        grid = replace(self.empty, index=self._row_numbers(range(start, start + len(batch))))
+    def cells(self, batch: pa.RecordBatch, start: int) -> Cells:
+        """Give the cells of a batch. `start` counts the file's rows before it."""
+        cells = replace(self.empty, index=self._row_numbers(range(start, start + len(batch))))
         if self._only_floats:
-            return replace(grid, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
-        numbers, words = np.empty((len(batch), len(self.schema)), order="F"), []
+            return replace(cells, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+        numbers, text_cells = np.empty((len(batch), len(self.schema)), order="F"), []
         for at, column in enumerate(batch.columns):
-            if at in self._wordy:
-                decimal = self.options.decimal if at in grid.strings else None
-                read = grid_of_cells(as_text(column), 1, decimal or ".", [0])
+            if at in self._text_columns:
+                decimal = self.options.decimal if at in cells.strings else None
+                read = parse_cells(as_text(column), 1, decimal or ".", [0])
                 numbers[:, at] = read.numbers[:, 0]
-                words += [replace(read.words, columns=read.words.columns + at)] if read.words else []
+                text_cells += (
+                    [replace(read.text_cells, columns=read.text_cells.columns + at)] if read.text_cells else []
+                )
             else:
                 numbers[:, at] = as_floats(column)
-        return replace(grid, numbers=numbers, words=TextCells.join(words))
+        return replace(cells, numbers=numbers, text_cells=TextCells.join(text_cells))
 
     def _places(self, name: str) -> range:
         start = self.schema.names.index(f"{name}[0]")
         return range(start, start + self.widths[name])
 
     def _row_numbers(self, rows: range) -> list[str] | None:
-        """A slice of a data frame keeps its row numbers, as a range."""
+        """Give the labels of these rows if pandas stored a range for them, as it does for a slice of a frame."""
         match self._from_pandas.get("index_columns"):
             case [{"kind": "range", "start": int(first), "step": int(step)}] if (first, step) != (0, 1):
                 return [str(first + step * at) for at in rows]
@@ -92,16 +96,16 @@ class Columns:
 
     @cached_property
     def _codes(self) -> set[int]:
-        """Numbers that pandas held as an index or as categories."""
+        """Give the columns that pandas held as an index or as categories."""
         described = (column for column in self._from_pandas.get("columns", ()) if isinstance(column, dict))
         categories = [column.get("name") for column in described if column.get("pandas_type") == "categorical"]
         return {*self._index_columns, *(at for at, name in enumerate(self.schema.names) if name in categories)}
 
     @cached_property
-    def _wordy(self) -> set[int]:
+    def _text_columns(self) -> set[int]:
         verbatim = verbatim_columns(self.schema.names, self.options, self.purpose, len(self.schema))
         return {*verbatim, *self._codes, *(at for at, kind in enumerate(self.schema.types) if not is_number(kind))}
 
     @cached_property
     def _only_floats(self) -> bool:
-        return not self._wordy and set(self.schema.types) <= {pa.float64(), pa.float32()}
+        return not self._text_columns and set(self.schema.types) <= {pa.float64(), pa.float32()}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdim.errors import InvalidTable, quoted
-from lowdim.resources import claim
+from lowdim.resources import reserve
 from lowdim.table import Array
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
@@ -32,10 +32,12 @@ def plain(column: pa.Array) -> pa.Array:
 
 
 def is_number(kind: pa.DataType) -> bool:
+    """Tell whether a type is floats or integers, or has only nulls."""
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))
 
 
 def is_string(kind: pa.DataType) -> bool:
+    """Tell whether a type is one of Arrow's kinds of string."""
     return kind in _STRINGS
 
 
@@ -59,6 +61,7 @@ def is_opaque(kind: pa.DataType) -> bool:
 
 
 def as_floats(column: pa.Array) -> Array:
+    """Give a column of numbers as a float64 vector, with NaN for null."""
     return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
@@ -73,8 +76,8 @@ def vector_length(vectors: pa.Array) -> int:
 
 
 def as_matrix(vectors: pa.Array, name: str, length: int) -> Array:
-    """Give places × rows. A null cell is so many missing numbers."""
-    claim(memory=16 * length * len(vectors), cure="Write it in smaller row groups or batches")
+    """Give a column of lists as a `length` × n_rows matrix. A null cell is `length` missing numbers."""
+    reserve(16 * length * len(vectors), cure="Write it in smaller row groups or batches")
     matrix, present = np.full((length, len(vectors)), np.nan), vectors.is_valid().to_numpy(zero_copy_only=False)
     vectors = plain(vectors).filter(present)
     is_spark = isinstance(vectors.type, pa.StructType)
@@ -94,7 +97,7 @@ def as_matrix(vectors: pa.Array, name: str, length: int) -> Array:
 
 
 def _spark_lengths(vectors: pa.Array) -> pa.Array:
-    """A sparse vector has the type 0 and a size. A dense one has only its values."""
+    """Give the length of each vector. A sparse one has the type 0 and a size; a dense one has only its values."""
     kinds, sizes, _, values = vectors.flatten()
     return pc.if_else(pc.equal(kinds, 0), sizes, pc.list_value_length(values))
 
@@ -119,13 +122,13 @@ def as_text(column: pa.Array) -> pa.Array:
     """Give any column as text. A structure becomes JSON, and bytes that are not UTF-8 become hexadecimal."""
     if isinstance(column.type, pa.DictionaryType):
         categories = as_text(plain(column.dictionary))
-        claim(memory=3 * (pc.sum(pc.binary_length(categories).take(column.indices)).as_py() or 0))
+        reserve(3 * (pc.sum(pc.binary_length(categories).take(column.indices)).as_py() or 0))
         return categories.take(column.indices)
     if not isinstance(column.type, pa.BaseExtensionType):
         try:
             return column.cast(pa.string())
         except pa.ArrowException:
-            claim(memory=40 * column.nbytes)
+            reserve(40 * column.nbytes)
     return pa.array([None if value is None else _written(value) for value in column.to_pylist()], pa.string())
 
 

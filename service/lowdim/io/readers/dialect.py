@@ -20,6 +20,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def decoded(data: bytes) -> str:
+    """Decode text as UTF-8 if it is valid, and else as UTF-16 or Windows-1252."""
     matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not matches:
         raise MalformedBody("The text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
@@ -27,7 +28,7 @@ def decoded(data: bytes) -> str:
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
-    """Rows of stripped cells, each with the place of its first line. Raises `csv.Error` on a quote left open."""
+    """Give each row's first line number and its stripped cells. Raise `csv.Error` on a quote left open."""
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
     reader = csv.reader(_then_end(lines), delimiter=delimiter, skipinitialspace=True)
@@ -47,7 +48,7 @@ def _then_end(lines: Iterable[str]) -> Iterator[str]:
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
-    """The one that cuts the later lines most evenly into the most numbers."""
+    """Give the delimiter that cuts the later lines most evenly into the most numbers."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
     lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in lines[len(lines) // 3 :][-12:]]
     present = [
@@ -80,7 +81,7 @@ def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
 
 
 def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
-    """None if these rows do not tell."""
+    """Give the decimal mark of these rows, or None if they do not tell. Refuse points that may group thousands."""
     numbers = [cell for row in rows for cell in row[:SAMPLED_COLUMNS] if is_number(cell)]
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     if commas and len(commas) >= sum(not _THOUSANDS.fullmatch(cell) for cell in points):

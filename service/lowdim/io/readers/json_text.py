@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 
 from lowdim.errors import InvalidTable, MalformedBody
-from lowdim.resources import claim
+from lowdim.resources import check_deadline, expect, reserve
 from lowdim.spool import Blob
 from lowdim.table import Array
 
@@ -25,6 +25,7 @@ else:
     _parser = None
 
 SMALL, CHUNK = 2**13, 2**18
+VALUE_BYTES = 8  # A value takes about this much text.
 NUMBERS = {int, float, type(None)}
 
 _LIST = rb"\s*(?=\[\s*[\[0-9-])"
@@ -44,28 +45,36 @@ class Unparsed:
 
     @cached_property
     def nested(self) -> bool:
+        """Tell whether the list holds rows, rather than numbers."""
         return _NESTED.match(self.blob.data, self.start) is not None
 
     def chunks(self) -> Iterator[bytes]:
-        """Lists of whole rows; a flat list comes as rows too. If each is valid and not empty, so is the whole."""
+        """Give the list in pieces, each a JSON list of whole rows. A piece of a flat list is one row.
+
+        If each piece is valid and not empty, the whole list is valid.
+        """
         data, start = self.blob.data, self.start + 1
         comma, wrapper = (_AFTER_ROW, b"[%b]") if self.nested else (_AFTER_NUMBER, b"[[%b]]")
         while cut := comma.search(data, start + CHUNK, self.end):
+            check_deadline()
             yield wrapper % memoryview(data)[start : cut.end() - 1]
-            if (start ^ cut.end()) >> 24:
+            if start // 2**24 != cut.end() // 2**24:
                 self.blob.release()
             start = cut.end()
         yield wrapper % memoryview(data)[start : self.end - 1]
 
     def flat(self) -> Array:
-        claim(memory=8 * (self.end - self.start))
+        """Give all the numbers as one vector, with NaN for null."""
+        reserve(8 * (self.end - self.start))
         parts = [
             flat_numbers(self.rows(chunk)) if (some := accelerated(chunk)) is None else some for chunk in self.chunks()
         ]
         return np.concatenate([part.ravel() for part in parts])
 
     def rows(self, chunk: bytes) -> list[Any]:
-        claim(memory=16 * len(chunk), seconds=self.blob.size * 1e-8)
+        """Parse one of the `chunks` into Python lists."""
+        reserve(16 * len(chunk))
+        expect(objects=len(chunk) / VALUE_BYTES)
         rows: list[Any] = loads(chunk, located=False)
         if not rows or (rows == [[]] and not self.nested):
             raise MalformedBody("The body is not valid JSON: a comma follows the last item of data.")
@@ -73,15 +82,19 @@ class Unparsed:
 
 
 def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
-    """The JSON value. In the object that `holder` finds in it, a long `data` stays `Unparsed`; so does a bare list."""
-    data, token = blob.data, secrets.token_hex(8) if blob.size > SMALL else ""
-    for found in [] if not token else [bare] if (bare := _BARE.match(data)) else islice(_DATA.finditer(data), 2):
-        start = found.end()
+    """Give the value of a JSON body, leaving a long list of numbers `Unparsed`.
+
+    That list is either the whole body, or the `data` of the object that `holder` finds in the value.
+    """
+    data = blob.data
+    for start in _list_starts(blob) if blob.size > SMALL else ():
+        token = secrets.token_hex(8)
         end = data.rfind(b"]", start, blob.find(b"}", start, blob.find(b'"', start, blob.size))) + 1
         if not end or re.match(rb"\s*,\s*\[", data[end : end + 64]):  # A row with text in it follows.
             continue
         rest = blob.size - (end - start)
-        claim(memory=16 * rest, seconds=blob.size * 2e-9 + rest * 1e-8)
+        reserve(16 * rest)
+        expect(cells=blob.size, objects=rest / VALUE_BYTES)
         try:  # The token proves that the list was cut out whole, and from the right place.
             value = orjson.loads(b'%b"%b"%b' % (data[:start], token.encode(), data[end:]))
         except orjson.JSONDecodeError:
@@ -91,19 +104,31 @@ def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
         if isinstance(place := holder(value), dict) and place.get("data") == token:
             place["data"] = Unparsed(blob, start, end)
             return value
-    claim(memory=16 * blob.size, seconds=blob.size * 2e-8)
+    reserve(16 * blob.size)
+    expect(cells=blob.size, objects=blob.size / VALUE_BYTES)
     return loads(memoryview(data))
 
 
+def _list_starts(blob: Blob) -> Iterator[int]:
+    """Give the places where a list of numbers may begin: the start of the body, or after a key `data`."""
+    bare = _BARE.match(blob.data)
+    matches = [bare] if bare else islice(_DATA.finditer(blob.data), 2)
+    return (match.end() for match in matches)
+
+
 def bare_rows(body: bytes) -> Array | None:
-    """The numbers of {"data": [[…]]} or [[…]] with nothing else in it, which is most of what `transform` gets."""
+    """Give the matrix of a body that is only {"data": [[…]]} or [[…]], else None.
+
+    Most bodies that `transform` gets are of this kind.
+    """
     if not (found := _ONLY_DATA.match(body)) or not body.endswith(b"]}" if found[1] else b"]"):
         return None
-    claim(seconds=len(body) * 2e-9)
+    expect(cells=len(body))
     return accelerated(body[found.end() : -1] if found[1] else body)
 
 
 def loads(text: bytes | memoryview, *, located: bool = True) -> Any:
+    """Parse JSON text, or refuse it. `located` says that the text is the whole body, so its line numbers are true."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -115,7 +140,10 @@ def loads(text: bytes | memoryview, *, located: bool = True) -> Any:
 
 
 def accelerated(chunk: bytes) -> Array | None:
-    """None unless the chunk is equal rows of numbers. `as_buffer` flattens anything, so the shape is proved here."""
+    """Give the n_rows × n_columns numbers of a chunk by simdjson, or None unless it is equal rows of numbers.
+
+    `as_buffer` flattens any nesting, so the shape is checked here.
+    """
     if _parser is None or len(chunk) > 64 * CHUNK:
         return None
     try:
@@ -128,7 +156,7 @@ def accelerated(chunk: bytes) -> Array | None:
 
 
 def flat_numbers(data: Any) -> Array:
-    """Of a list of numbers, or of rows of them."""
+    """Give a list of numbers, or of rows of numbers, as one vector."""
     if isinstance(data, Unparsed):
         return data.flat()
     if isinstance(data, list) and set(map(type, data)) == {list}:

@@ -13,13 +13,13 @@ from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.numerics.parallel import slices, spread
-from lowdim.resources import claim
+from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
 from lowdim.table import Array
 
 
 def array_of(blob: Blob) -> Array:
-    """A read-only view."""
+    """Give the array of an npy file, as a read-only view of its bytes."""
     file = io.BytesIO(blob.data[: 2**16])
     try:
         major, _ = npy_format.read_magic(file)
@@ -38,7 +38,7 @@ def array_of(blob: Blob) -> Array:
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    claim(seconds=blob.size * 1e-9)
+    expect(cells=blob.size)
     array = array_of(blob)
     if array.ndim not in (1, 2) or not array.size:
         raise InvalidTable(
@@ -54,9 +54,9 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
 
     def at_once() -> Cells:
         if purpose != "distances" or flat:
-            claim(memory=blob.size + (0 if _is_float(matrix) else 8 * matrix.size))
+            reserve(blob.size + (0 if _is_float(matrix) else 8 * matrix.size))
             return Cells(_as_floats(matrix), flat=flat)
-        claim(memory=8 * matrix.size)
+        reserve(8 * matrix.size)
         return Cells(_copied(matrix, blob))
 
     return CellReader("npy", (len(matrix), matrix.shape[1]), blocks, at_once=at_once)
@@ -82,6 +82,7 @@ def _copied(matrix: Array, blob: Blob) -> Array:
 
 
 def header_of(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
+    """Give the bytes that begin the npy file of a C-ordered array."""
     file = io.BytesIO()
     npy_format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
     return file.getvalue()

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.layout.header import Row, find_header, is_comment, is_number, trimmed
-from lowdim.io.numbers import FORMULA, grid_of_cells, grid_of_rows
+from lowdim.io.numbers import FORMULA, parse_cells, parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import triangle
 from lowdim.io.readers.dialect import DELIMITERS, decoded, find_decimal, find_delimiter, split_rows
 from lowdim.numerics.parallel import ahead
-from lowdim.resources import claim
+from lowdim.resources import check_deadline, expect, reserve
 from lowdim.spool import Blob, spooled
 from lowdim.table import Array
 
@@ -28,7 +28,8 @@ _NEWLINE, _QUOTE = ord("\n"), ord('"')
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    claim(seconds=blob.size * 1e-8)
+    """Open a text table. Its delimiter, decimal mark and header are found from its first lines."""
+    expect(cells=5 * min(blob.size, BLOCK))  # Splitting and parsing a block pass over its bytes about five times.
     if blob.data.find(b"\n", 0, BLOCK) < 0 <= blob.data.find(b"\r", 0, BLOCK):  # Excel for Mac.
         blob = spooled(chunk.replace(b"\r", b"\n") for chunk in blob.chunks())
     ends, lines = _head(blob)
@@ -42,27 +43,28 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     in_quotes = {at for at, start in enumerate(starts) if lines[start].count('"') >= 2 * len(rows[at])}
     header = find_header(rows, hashed, in_quotes, options, purpose)
     keeps_empty, start = purpose == "new rows", header.start
-    while keeps_empty and header.names is None and start and rows[start - 1] == [""] * header.width:
+    while keeps_empty and header.names is None and start and rows[start - 1] == [""] * header.n_columns:
         start -= 1
     line = starts[start] if start < len(starts) else len(lines)
     body = _Body(
-        blob, ends[line], delimiter, found["decimal"], header.names, header.width, header.verbatim, keeps_empty
+        blob, ends[line], delimiter, found["decimal"], header.names, header.n_columns, header.verbatim, keeps_empty
     )
     return CellReader(
         {"\t": "tsv", " ": "text"}.get(delimiter, "csv"),
-        (body.estimate_rows(), header.width),
+        (body.estimate_rows(), header.n_columns),
         body.blocks,
         found | {"header": header.names is not None},
     )
 
 
 def _head(blob: Blob) -> tuple[list[int], list[str]]:
-    """Where the first lines begin and end, and their text."""
-    ends, content = [0], 0
-    while ends[-1] < blob.size and content < HEAD_ROWS and (content < 6 or ends[-1] < HEAD_BYTES):
-        content += blob.data[ends[-1] : ends[-1] + 1] not in b"#\r\n"
+    """Give the byte offsets that bound the first lines, and the text of those lines."""
+    ends, n_content = [0], 0
+    while ends[-1] < blob.size and n_content < HEAD_ROWS and (n_content < 6 or ends[-1] < HEAD_BYTES):
+        if blob.data[ends[-1] : ends[-1] + 1] not in b"#\r\n":
+            n_content += 1
         ends.append(blob.data.find(b"\n", ends[-1]) + 1 or blob.size)
-        claim(memory=40 * ends[-1], seconds=len(ends) * 2e-6)
+        reserve(40 * ends[-1])
         if len(ends) > 100_000:
             raise InvalidTable("The first 100,000 lines are comments or empty. Send the table without them.")
     return ends, _lines(_as_utf8(blob.data[: ends[-1]]))
@@ -83,7 +85,7 @@ def _all_lines(blob: Blob) -> Iterator[str]:
 
 
 def _without_open_quotes(lines: list[str]) -> list[str]:
-    """A quote in a comment opens nothing."""
+    """Give the lines without the unpaired quotes of comments, which must not open a quoted cell."""
     return [line.replace('"', "") if line.startswith("#") and line.count('"') % 2 else line for line in lines]
 
 
@@ -119,29 +121,34 @@ def _unreadable(error: csv.Error, line: int) -> MalformedBody:
 
 @dataclass(frozen=True)
 class _Body:
+    """The rows of a text table, from the byte `start` on."""
+
     blob: Blob
     start: int
     delimiter: str
     decimal: str
     names: list[str] | None
-    width: int
+    n_columns: int
     verbatim: list[int]
     keeps_empty: bool
     """Whether a line of nothing but delimiters is a row."""
 
     def estimate_rows(self) -> int:
+        """Estimate the number of rows from the first lines, erring on the high side."""
         sample = self.blob.data[self.start : self.start + BLOCK // 4]
         rest = self.blob.size - self.start
-        return min(int(1.05 * (sample.count(b"\n") + 1) * rest / max(1, len(sample))), rest // self.width) + 1
+        return min(int(1.05 * (sample.count(b"\n") + 1) * rest / max(1, len(sample))), rest // self.n_columns) + 1
 
     def blocks(self) -> Iterator[Cells]:
-        for number, grid in enumerate(ahead(self._grid, self._spans()), 1):
-            yield grid
+        """Parse the rows a block at a time, on as many threads as the work has."""
+        for number, cells in enumerate(ahead(self._parse_block, self._spans()), 1):
+            check_deadline()
+            yield cells
             if number % 8 == 0:
                 self.blob.release()
 
     def _spans(self) -> Iterator[tuple[int, int]]:
-        """Runs of whole rows. A line end inside quotes is no row's end."""
+        """Give the byte ranges of the blocks. Each ends with a row, and so never inside quotes."""
         data, start, size = self.blob.data, self.start, self.blob.size
         while True:
             end = data.find(b"\n", start + BLOCK) + 1 or size
@@ -156,17 +163,17 @@ class _Body:
             if (start := end) >= size:
                 return
 
-    def _grid(self, span: tuple[int, int]) -> Cells:
+    def _parse_block(self, span: tuple[int, int]) -> Cells:
         block = _as_utf8(self.blob.data[span[0] : span[1]])
-        if (cells := _regular_cells(block, self.delimiter, self.width)) is not None:
-            grid = grid_of_cells(cells, self.width, self.decimal, self.verbatim, quoted=b'"' in block)
+        if (strings := _regular_cells(block, self.delimiter, self.n_columns)) is not None:
+            cells = parse_cells(strings, self.n_columns, self.decimal, self.verbatim, quoted=b'"' in block)
         else:
-            claim(seconds=len(block) * 4e-8)
-            grid = grid_of_rows(list(self._rows(block, span[0])), self.width, self.decimal, self.verbatim)
-        if grid.words is not None and b"'" in block:
-            text = pc.replace_substring_regex(grid.words.text, f"^'({FORMULA})", r"\1")
-            grid = replace(grid, words=replace(grid.words, text=text))
-        return replace(grid if self.keeps_empty else grid.without_empty_rows(), names=self.names)
+            expect(objects=2 * block.count(self.delimiter.encode()) + 10 * block.count(b"\n"))
+            cells = parse_rows(list(self._rows(block, span[0])), self.n_columns, self.decimal, self.verbatim)
+        if cells.text_cells is not None and b"'" in block:
+            text = pc.replace_substring_regex(cells.text_cells.text, f"^'({FORMULA})", r"\1")
+            cells = replace(cells, text_cells=replace(cells.text_cells, text=text))
+        return replace(cells if self.keeps_empty else cells.without_empty_rows(), names=self.names)
 
     def _rows(self, block: bytes, start: int) -> Iterator[Row]:
         lines, line = _without_open_quotes(_lines(block)), 0
@@ -176,30 +183,30 @@ class _Body:
                     self.keeps_empty and len(row) >= self._least_width and lines[line].strip(" \r\n")
                 ):
                     continue
-                if lines[line].lstrip(" ").startswith("#") and is_comment(row, self.width):
+                if lines[line].lstrip(" ").startswith("#") and is_comment(row, self.n_columns):
                     continue
-                if len(row) < self._least_width or len(trimmed(row)) > self.width:
+                if len(row) < self._least_width or len(trimmed(row)) > self.n_columns:
                     raise InvalidTable(
                         f"Line {self._line_number(start) + line:,} has {len(row):,} cells, where other rows have "
-                        f"{self.width:,}. Give every row a cell for each column, quote cells that hold the "
+                        f"{self.n_columns:,}. Give every row a cell for each column, quote cells that hold the "
                         "delimiter, and begin a line of notes with #."
                     )
-                yield row if len(row) == self.width else [*row, *[""] * self.width][: self.width]
+                yield row if len(row) == self.n_columns else [*row, *[""] * self.n_columns][: self.n_columns]
         except csv.Error as error:
             raise _unreadable(error, self._line_number(start) + line + 1) from None
 
     @property
     def _least_width(self) -> int:
-        return len(trimmed(self.names)) if self.names else self.width
+        return len(trimmed(self.names)) if self.names else self.n_columns
 
     def _line_number(self, position: int) -> int:
         data = self.blob.data
         return 1 + sum(data[at : min(at + BLOCK, position)].count(b"\n") for at in range(0, position, BLOCK))
 
 
-def _regular_cells(block: bytes, delimiter: str, width: int) -> pa.Array | None:
-    """The block's cells with no Python object for each, or None unless all its lines are plain, full rows."""
-    if (b"#" in block and re.search(rb"(?m)^ *#", block)) or (width == 1 and re.search(rb"(?m)^[ \r]*\n", block)):
+def _regular_cells(block: bytes, delimiter: str, n_columns: int) -> pa.Array | None:
+    """Split a block into cells with no Python object for each. Give None unless all lines are plain, full rows."""
+    if (b"#" in block and re.search(rb"(?m)^ *#", block)) or (n_columns == 1 and re.search(rb"(?m)^[ \r]*\n", block)):
         return None
     data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
     ends = np.flatnonzero((data == ord(delimiter)) | (data == _NEWLINE))
@@ -209,17 +216,20 @@ def _regular_cells(block: bytes, delimiter: str, width: int) -> pa.Array | None:
             return None
         ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
     line_ends = data.take(ends) == _NEWLINE
-    if len(ends) != width * np.count_nonzero(line_ends) or not line_ends[width - 1 :: width].all():
+    if len(ends) != n_columns * np.count_nonzero(line_ends) or not line_ends[n_columns - 1 :: n_columns].all():
         return None
     offsets = np.concatenate([[0], ends + 1], dtype=np.int32, casting="same_kind")
-    cells = pa.Array.from_buffers(pa.string(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-    cells = pc.ascii_trim(cells, f"{delimiter} \r\n")
-    irregular_spaces = delimiter == " " and (b"\t" in block or pc.min(pc.binary_length(cells)).as_py() == 0)
-    return None if irregular_spaces else cells
+    strings = pa.Array.from_buffers(pa.string(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+    strings = pc.ascii_trim(strings, f"{delimiter} \r\n")
+    irregular_spaces = delimiter == " " and (b"\t" in block or pc.min(pc.binary_length(strings)).as_py() == 0)
+    return None if irregular_spaces else strings
 
 
 def _quotes_wrap_cells(data: Array, quotes: Array, delimiter: int) -> bool:
-    """Then a delimiter is inside a cell exactly when an odd number of quotes precede it."""
+    """Tell whether quotes stand only at the edges of cells.
+
+    If so, a delimiter is inside a cell exactly when an odd number of quotes precede it.
+    """
     if len(quotes) % 2:
         return False
     before, after = data[quotes[::2] - 1], data[quotes[1::2] + 1]

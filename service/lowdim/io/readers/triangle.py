@@ -13,7 +13,7 @@ from lowdim.io.cells import CellReader, Cells
 from lowdim.io.layout.header import Row, is_number, trimmed
 from lowdim.io.numbers import numbers_of
 from lowdim.io.readers.dialect import split_rows
-from lowdim.resources import claim
+from lowdim.resources import expect, reserve
 from lowdim.table import Array
 
 LABEL_WORDS = 8
@@ -25,11 +25,11 @@ class _Line:
     words: Row
     """The first few cells, as written."""
     numbers: Array
-    """Every cell, NaN where it is no number."""
+    """Every cell, with NaN where it is not a number."""
 
 
 def begins(head: Sequence[Row]) -> bool:
-    """Whether these first rows are a count of samples, or are ragged and grow by one number each."""
+    """Tell whether these first rows begin with a count of samples, or are ragged and grow by one number each."""
     rows = [row for row in head if _is_content(row)][:9]
     if len(rows) < 2 or _is_count(trimmed(rows[0])):
         return len(rows) > 1
@@ -40,6 +40,7 @@ def begins(head: Sequence[Row]) -> bool:
 
 
 def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
+    """Read lines of distances as n × n cells, with NaN in an empty triangle."""
     text = (_GLUED.sub(r"\1 ", line) for line in text) if delimiter == " " else text
     try:
         rows = (trimmed(row) for _, row in split_rows(text, delimiter) if _is_content(row))
@@ -62,12 +63,12 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
             f"The distances are those of {len(matrix)} samples, but the first line or the labels say otherwise. "
             "Give each sample one row, with its label."
         )
-    grid = Cells(matrix, index=labels or None)
-    return CellReader.of("phylip" if counted else "triangle", grid, delimiter=delimiter, decimal=decimal)
+    cells = Cells(matrix, index=labels or None)
+    return CellReader.of("phylip" if counted else "triangle", cells, delimiter=delimiter, decimal=decimal)
 
 
 def square_of(rows: Sequence[Array], labels: Sequence[str] = ()) -> Array:
-    """From full rows, or from rows that grow by one. The empty triangle is NaN."""
+    """Give the n × n matrix of full rows, or of rows that grow by one. An empty triangle is NaN."""
     square = len(rows[0]) == len(rows) > 1
     if len(rows[0]) == 1 and not square and not _end_in_zero(rows):
         rows = [np.empty(0), *rows]
@@ -79,7 +80,8 @@ def square_of(rows: Sequence[Array], labels: Sequence[str] = ()) -> Array:
                 "Send a square, or a lower triangle whose rows grow by one.",
                 row=label,
             )
-    claim(memory=12 * len(rows) ** 2, seconds=len(rows) ** 2 * 1e-8)
+    reserve(12 * len(rows) ** 2)
+    expect(cells=2 * len(rows) ** 2)
     matrix = np.full((len(rows), len(rows)), np.nan)
     for at, row in enumerate(rows):
         matrix[at, : len(row)] = row
@@ -95,19 +97,20 @@ def _is_count(row: Row) -> bool:
 
 
 def _is_header(first: Row, second: Row) -> bool:
-    """It names the next row's sample, or stands above bare numbers that are fewer than its names."""
+    """Tell whether the first row names the next row's sample, or has more names than that row has bare numbers."""
     return len(first) > 1 and (second[0] in first[:2] or (len(first) > len(second) and all(map(is_number, second))))
 
 
 def _lines(rows: Iterable[Row], decimal: str) -> Iterator[_Line]:
-    cells = 0
-    for number, row in enumerate(rows):
-        claim(memory=8 * (cells := cells + len(row) + 100), seconds=number * 1e-4)
+    n_cells = 0
+    for row in rows:
+        n_cells += len(row) + 100  # A line's own objects weigh about as much as 100 numbers.
+        reserve(8 * n_cells)
         yield _Line(row[:LABEL_WORDS], numbers_of(row, decimal))
 
 
 def _unwrapped(lines: list[_Line]) -> list[_Line]:
-    """PHYLIP goes on with a long row on lines that have no name."""
+    """Join each line that has no name to the one before, since PHYLIP wraps long rows."""
     starts = [at for at, line in enumerate(lines) if not at or np.isnan(line.numbers[0])]
     spans = pairwise([*starts, len(lines)])
     joined = [
@@ -121,7 +124,7 @@ def _end_in_zero(rows: Iterable[Array]) -> bool:
 
 
 def _are_labelled(lines: list[_Line], names: list[str], count: int | None) -> bool:
-    """Numbers at the start of the rows are labels where the shape has no room for them, or they look like it."""
+    """Tell whether rows begin with labels. Numbers are labels if the shape has no room for them, or they look so."""
     starts, width = [line.words[0] for line in lines], len(lines[0].numbers)
     if not all(map(is_number, starts)):
         return True
@@ -136,7 +139,10 @@ def _are_labelled(lines: list[_Line], names: list[str], count: int | None) -> bo
 
 
 def _split_labels(lines: list[_Line], names: list[str], *, spaced: bool) -> tuple[list[str], list[Array]]:
-    """Between spaces a label may be several words, as in "Site 2", so the distances are counted from the right."""
+    """Give the labels and the distances of the rows.
+
+    Between spaces a label may be several words, as in "Site 2", so the distances are counted from the right.
+    """
     count, after_header = len(lines), bool(names) and names[0] != lines[0].words[0] and len(lines) == len(names)
     last = [line.numbers for line in lines]
     lengths: Callable[[int], int]

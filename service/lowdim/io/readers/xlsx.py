@@ -13,33 +13,34 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from lowdim.errors import InvalidTable, MalformedBody, TooLarge, UnsupportedFormat, quoted, unknown
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.layout.header import find_header, is_comment
-from lowdim.io.numbers import grid_of_rows
+from lowdim.io.numbers import parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers.dialect import find_decimal
 from lowdim.io.readers.text import HEAD_ROWS
-from lowdim.resources import allowance, claim, claim_worker
+from lowdim.resources import allowance, expect, leave_event_loop, reserve
 from lowdim.spool import Blob
 
 CELL_BYTES = 150  # In the workbook reader, as a Python object, and as text.
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    claim_worker(blob.size * 5e-7)
+    """Open the sheet that the options name, or else the first visible one with numbers."""
+    leave_event_loop()
     try:
-        name, cells = _chosen_sheet(blob, options.sheet if purpose != "metadata" else None)
+        name, values = _chosen_sheet(blob, options.sheet if purpose != "metadata" else None)
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, EOFError, RuntimeError):
         raise MalformedBody("The xlsx file is damaged or cut short. Send it whole, with --data-binary.") from None
-    typed = [[value.strip() for value in row if isinstance(value, str)] for row in cells[:HEAD_ROWS]]
+    typed = [[value.strip() for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]
     decimal = options.decimal or find_decimal(typed, "\t") or "."
-    rows = [[_as_text(value, decimal) for value in row] for row in cells]
+    rows = [[_as_text(value, decimal) for value in row] for row in values]
     head = rows[: 4 * HEAD_ROWS]
     hashed = {at for at, row in enumerate(head) if row[0].startswith("#")}
-    as_text = {at for at, row in enumerate(cells[: len(head)]) if all(isinstance(value, str) for value in row)}
+    as_text = {at for at, row in enumerate(values[: len(head)]) if all(isinstance(value, str) for value in row)}
     header = find_header(head, hashed, as_text, options, purpose)
-    body = [row for row in rows[header.start :] if not is_comment(row, header.width)]
-    grid = grid_of_rows(body, header.width, decimal, header.verbatim)
-    grid = grid if purpose == "new rows" else grid.without_empty_rows()
-    return CellReader.of("xlsx", replace(grid, names=header.names), sheet=name, header=header.names is not None)
+    body = [row for row in rows[header.start :] if not is_comment(row, header.n_columns)]
+    cells = parse_rows(body, header.n_columns, decimal, header.verbatim)
+    cells = cells if purpose == "new rows" else cells.without_empty_rows()
+    return CellReader.of("xlsx", replace(cells, names=header.names), sheet=name, header=header.names is not None)
 
 
 def _chosen_sheet(blob: Blob, wanted: str | None) -> tuple[str, list[list[Any]]]:
@@ -48,17 +49,18 @@ def _chosen_sheet(blob: Blob, wanted: str | None) -> tuple[str, list[list[Any]]]
             raise UnsupportedFormat("This is a zip archive, and no xlsx workbook. Send the table itself, or gzip it.")
         if (unpacked := sum(member.file_size for member in archive.infolist())) > allowance.get().max_body_bytes:
             raise TooLarge("The workbook unpacks to more than the limit on a body. Save the table as CSV or Parquet.")
-        claim(memory=2 * unpacked)
+        reserve(2 * unpacked)
+        expect(cells=unpacked, objects=unpacked / 10)  # A cell is about 30 bytes of XML, and becomes three objects.
         book = CalamineWorkbook.from_filelike(again)
         if wanted is not None and wanted not in book.sheet_names:
             raise unknown("sheet", wanted, book.sheet_names)
         found: tuple[str, list[list[Any]]] | None = None
         for name in [wanted] if wanted is not None else _visible(book):
-            _claim_extent(archive, name)
-            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
-            if sum(sum(type(value) in (int, float) for value in row) > 1 for row in cells[: 4 * HEAD_ROWS]) > 1:
-                return name, cells
-            found = found or ((name, cells) if cells else None)
+            _reserve_extent(archive, name)
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
+            if sum(sum(type(value) in (int, float) for value in row) > 1 for row in values[: 4 * HEAD_ROWS]) > 1:
+                return name, values
+            found = found or ((name, values) if values else None)
     if found is None:
         raise InvalidTable("The sheet is empty. Name the one that holds the table in sheet.")
     return found
@@ -70,8 +72,11 @@ def _visible(book: CalamineWorkbook) -> Iterator[str]:
             yield sheet.name
 
 
-def _claim_extent(archive: zipfile.ZipFile, name: str) -> None:
-    """The reader allocates the whole rectangle around a sheet's cells, so one stray cell can ask for terabytes."""
+def _reserve_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """Reserve memory for the whole rectangle around a sheet's cells.
+
+    The workbook reader allocates all of it, so one stray cell can ask for terabytes.
+    """
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     links = {
         value for sheet in sheets if sheet.get("name") == name for key, value in sheet.items() if key.endswith("}id")
@@ -83,10 +88,10 @@ def _claim_extent(archive: zipfile.ZipFile, name: str) -> None:
             letters = max(
                 set(re.findall(rb'c r="([A-Z]{1,3})[0-9]+"[^>]*(?<!/)>', xml)), key=lambda s: (len(s), s), default=b"A"
             )
-            width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+            n_columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
             corner = f"{letters.decode()}{max(map(int, rows))}"
             cure = f"Sheet {quoted(name)} reaches to cell {corner}: clear any stray cells outside the table"
-            claim(memory=CELL_BYTES * width * max(map(int, rows)), cure=cure)
+            reserve(CELL_BYTES * n_columns * max(map(int, rows)), cure=cure)
 
 
 def _as_text(value: Any, decimal: str) -> str:
