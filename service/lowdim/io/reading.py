@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import CellReader, Cells, Purpose
+from lowdim.io.layout.columns import ColumnRoles, plain_table
 from lowdim.io.layout.orientation import has_samples_in_columns, transposed
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.layout.roles import ColumnRoles, find_roles, plain_table
+from lowdim.io.layout.roles import find_roles
 from lowdim.io.layout.square import from_condensed
 from lowdim.io.options import Expected, Reading
 from lowdim.table import ReadAs, Table

@@ -1,237 +1,224 @@
-"""Where a table begins in rows of text: past titles and comments, and under a header if it has one."""
+"""The rules that say which of a table's first rows is its header, if any is."""
 
-import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import Purpose
+from lowdim.io.layout.head import SAMPLED_COLUMNS, Head, Row, is_number, numbers_in, trimmed
 from lowdim.io.layout.names import heads_labels, names_labels, verbatim_columns
-from lowdim.io.numbers import FORMULA, MISSING, NUMBER
+from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Reading
-
-Row = list[str]
-
-SAMPLED_COLUMNS = 40
-_NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]").replace("[+-]", "[+−-]"))
-_NO_NAME = re.compile(r"[$€£(+-]* ?[0-9][0-9.,' ]*[%)]?|[<>].*|[+-]?[Ii]nf(inity)?")
-# What begins with # and is no comment: "#1", a colour, and a spreadsheet's errors in any language.
-_NOT_COMMENT = re.compile(r"#([0-9].*|[0-9A-Fa-f]{6}|##+|N/?[ADVB]|[¡¿]?[^\W\d_]+(/0)?[!?])")
-_GUARDED = re.compile(f"'(?={FORMULA})")
 
 
 @dataclass(frozen=True)
 class Header:
+    """The names of a table's columns, if it has any, and where its data begins."""
+
     names: list[str] | None
     start: int
     """The place of the first row that may be data."""
     n_columns: int
     verbatim: list[int]
+    """The columns whose cells are to be kept as written."""
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+@dataclass(slots=True)
+class _Found:
+    names: list[str]
+    at: int
 
 
-def is_comment(row: Sequence[str], n_columns: int) -> bool:
-    return row[0].startswith("#") and not (len(row) == n_columns and any(row[1:]) and _NOT_COMMENT.fullmatch(row[0]))
-
-
-def trimmed(row: Row) -> Row:
-    end = len(row)
-    while end and not row[end - 1]:
-        end -= 1
-    return row[:end]
+HEADER = Rules[Head, _Found | None]()
+"""A rule answers with the header's names and place, or with None if the table has no header."""
 
 
 def find_header(
-    rows: Sequence[Row], hashed: Collection[int], typed: Collection[int], options: Reading, purpose: Purpose
+    rows: Sequence[Row], hashed: Collection[int], quoted: Collection[int], options: Reading, purpose: Purpose
 ) -> Header:
-    """From a sheet's first rows. `hashed` are those that begin with a bare #; `typed` ones are all quoted, or text."""
-    given = True if purpose == "metadata" else options.header
-    content = [at for at, row in enumerate(rows) if any(row) and (at not in hashed or _is_content(row))]
-    if not content:
-        raise InvalidTable("The table is empty. Send a header and rows of numbers.")
-    n_columns = Counter(len(rows[at]) for at in reversed(content)).most_common(1)[0][0]
-    head = _Head(rows, content, n_columns, typed, {*MISSING, *map(str.lower, options.na_values)})
-    names, start = None, head.first_data_row()
-    if given is not False:
-        if (at := head.named_row()) is None:
-            names = _hashed_names(rows[start - 1], n_columns) if start - 1 in hashed and purpose != "metadata" else None
-            at = None if names else head.unnamed_row(insist=bool(given))
-        if at is not None:
-            names, start = head.names(rows[at]), at + 1
-    n_columns -= names is None and head.ends_empty and len(content) > 1
+    """Find the header among a table's first rows, past any titles and comments. The arguments are those of `Head`."""
+    head = Head(rows, hashed, quoted, options, purpose)
+    found = HEADER.decide(head)
+    names, start = (found.names, found.at + 1) if found else (None, head.first)
+    n_columns = head.n_columns
+    if names is None and head.ends_empty and len(head.content) > 1:
+        n_columns -= 1  # A delimiter ends each line.
     verbatim = {*head.codes(), *verbatim_columns(names, options, purpose, n_columns)}
     return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns))
 
 
-def _is_content(row: Row) -> bool:
-    """Of a row that begins with #. QIIME's and BIOM's headers do."""
-    return any(row[1:2]) and bool(names_labels(row[0]) or _NOT_COMMENT.fullmatch(row[0]))
+@HEADER.rule("1,2,3\n.1,.4,.2\n.3,.1,.9", options={"header": False}, index=["0", "1", "2"])
+def _given_as_absent(head: Head) -> Pass | None:
+    """The caller set `header=false`."""
+    return None if head.given is False else PASS
 
 
-def _hashed_names(row: Row, n_columns: int) -> Row | None:
-    """A comment just above the numbers is their header if it has a name for each, as NumPy's `savetxt` writes it."""
-    row = row[1:] if row[0] == "#" and len(row) > n_columns else [row[0].lstrip("# "), *row[1:]]
-    worded = heads_labels(row[0]) or not any(map(is_number, row[:SAMPLED_COLUMNS]))
-    return row if len(set(row)) == len(row) == n_columns > 1 and all(row[1:]) and worded else None
+@HEADER.rule("Sample,7,9\na,1,2\nb,3,5", features=["7", "9"])
+def _usual_corner(head: Head) -> _Found | Pass:
+    """A full row, no later than the first of numbers, begins with a name such as `id` or `Sample`."""
+    for at in head.content[: len(head.above_numbers) + 1]:
+        row = head.rows[at]
+        if head.is_full(at) and (names_labels(row[0]) or (heads_labels(row[0]) and len(row) == head.n_columns)):
+            return _row(head, at)
+    return PASS
 
 
-@dataclass(frozen=True)
-class _Head:
-    rows: Sequence[Row]
-    content: list[int]
-    n_columns: int
-    typed: Collection[int]
-    missing: set[str]
+@HEADER.rule("Trial of May\nx,y\n1,2\n3,5", features=["x", "y"])
+def _names_above_numbers(head: Head) -> _Found | Pass:
+    """A row above the numbers names at least half of their columns. The one with the most names is taken."""
+    if not (head.numeric and head.above_numbers):
+        return PASS
 
-    def _is_word(self, cell: str) -> bool:
-        return cell.lower() not in self.missing and not is_number(cell)
+    def merit(at: int) -> tuple[int, bool, bool]:
+        return head.count_names(at), len(head.rows[at]) == head.n_columns, not head.stands_apart(at)
 
-    @cached_property
-    def _whole(self) -> list[Row]:
-        return [self.rows[at] for at in self.content if len(self.rows[at]) == self.n_columns]
+    best = max(head.above_numbers, key=merit)
+    n_names = head.count_names(best)
+    is_title = sum(map(bool, head.rows[best])) == 1 and len(head.numeric) > 1
+    has_enough = n_names > head.count_numbers(best) and 2 * n_names >= len(head.numeric)
+    return _row(head, best) if has_enough and not is_title else PASS
 
-    @cached_property
-    def _columns(self) -> list[tuple[str, ...]]:
-        """Of the rows that are surely data: the later ones."""
-        return list(zip(*(row[:SAMPLED_COLUMNS] for row in self._whole[len(self._whole) // 2 :]), strict=True))
 
-    @cached_property
-    def _used(self) -> list[int]:
-        return [at for at, column in enumerate(self._columns) if any(column)]
+@HEADER.rule("# x y\n1 2\n3 5", features=["x", "y"])
+def _names_in_a_comment(head: Head) -> _Found | Pass:
+    """A comment just above the numbers has a name for each column, as NumPy's `savetxt` writes it."""
+    if not head.hashed or head.purpose == "metadata" or (at := head.first - 1) not in head.hashed:
+        return PASS
+    row = head.rows[at]
+    names = row[1:] if row[0] == "#" and len(row) > head.n_columns else [row[0].lstrip("# "), *row[1:]]
+    are_words = heads_labels(names[0]) or not any(map(is_number, names[:SAMPLED_COLUMNS]))
+    fits = len(set(names)) == len(names) == head.n_columns > 1 and all(names[1:])
+    return _Found(names, at) if are_words and fits else PASS
 
-    @cached_property
-    def _numeric(self) -> list[int]:
-        counts = ((sum(map(is_number, column)), sum(map(self._is_word, column))) for column in self._columns)
-        return [at for at, (numbers, words) in enumerate(counts) if 0 < numbers >= words]
 
-    @cached_property
-    def ends_empty(self) -> bool:
-        return not any(row[-1] for row in self._whole)
+@HEADER.rule("7,9\n1,2\n3,5", options={"header": True}, features=["7", "9"])
+def _given_as_present(head: Head) -> _Found | Pass:
+    """The caller set `header=true`, or the table is metadata, and no row has given itself away by its words."""
+    return _row(head, head.first_full_row()) if head.given else PASS
 
-    def codes(self) -> list[int]:
-        """Columns to keep as written: the first, and those with leading zeros, unless all numbers are padded so."""
-        padded = [at for at in self._numeric if any(re.fullmatch("0[0-9]+", row[at]) for row in self._whole)]
-        return [0, *self._used[:1], *(padded if 2 * len(padded) <= len(self._numeric) else [])]
 
-    def names(self, row: Row) -> list[str]:
-        if len(trimmed(row)) > self.n_columns or len(row) < self.n_columns - 1:
-            raise InvalidTable(
-                f"The header has {len(trimmed(row)):,} cells, and the rows have {self.n_columns:,}. Give each column one "
-                "name, quote cells that hold the delimiter, or set delimiter."
-            )
-        return [name[1:] if _GUARDED.match(name) else name for name in self._aligned(row)]
+@HEADER.rule("plot,soil\na,clay\nb,sand", refusal="its columns are 'plot', 'soil'")
+def _only_text(head: Head) -> _Found | Pass:
+    """No column is numbers, so nothing tells a header from the data, and the first full row is taken for one."""
+    return PASS if head.numeric else _row(head, head.first_full_row())
 
-    def _aligned(self, row: Row) -> Row:
-        """R leaves out the corner above row labels."""
-        corner = [""] if len(row) == self.n_columns - 1 and not self.ends_empty else []
-        return (corner + row + [""] * (self.n_columns - len(row)))[: self.n_columns]
 
-    def _cells(self, at: int, columns: list[int]) -> Row:
-        row = self._aligned(self.rows[at])
-        return [row[column] for column in columns]
+@HEADER.rule("1,,3\n4,5,7\n2,9,1", index=["0", "1", "2"])
+def _alone_or_with_gaps(head: Head) -> Pass | None:
+    """The first row is the only one, or has a gap past its corner. Later rules ask if its numbers are names."""
+    return PASS if head.below and all(trimmed(head.rows[head.first])[1:]) else None
 
-    def _numbers_in(self, at: int) -> int:
-        return sum(map(is_number, self._cells(at, self._numeric)))
 
-    def _names_in(self, at: int) -> int:
-        return sum(self._is_word(cell) and not _NO_NAME.fullmatch(cell) for cell in self._cells(at, self._numeric))
+@HEADER.rule('"7","9"\n1,2\n3,5', features=["7", "9"])
+def _quoted_numbers(head: Head) -> _Found | Pass:
+    """The first row is quoted, or typed as text, and the next is not."""
+    return _row(head, head.first) if head.first in head.quoted and head.first + 1 not in head.quoted else PASS
 
-    def _stands_apart(self, at: int) -> bool:
-        return at + 1 < len(self.rows) and not any(self.rows[at + 1])
 
-    def _is_full(self, at: int) -> bool:
-        filled = sum(map(bool, self._cells(at, self._used)))
-        return len(self.rows[at]) >= self.n_columns - 1 and filled >= max(len(self._used) - 1, min(2, len(self._used)))
+@HEADER.rule(",7,9\na,1,2\nb,3,5", features=["7", "9"])
+def _corner_above_names(head: Head) -> _Found | Pass:
+    """An empty or absent corner stands above labels that are words, or that the first row repeats as distances do."""
+    labels = _labels_under_corner(head)
+    if labels and (labels[0] in head.rows[head.first][:2] or any(map(head.is_word, labels))):
+        return _row(head, head.first)
+    return PASS
 
-    def first_data_row(self) -> int:
-        def is_title(at: int) -> bool:
-            row = self.rows[at][:SAMPLED_COLUMNS]
-            labelled = 0 in self._used and 0 not in self._numeric and not self._stands_apart(at)
-            could_be_data = len(self.rows[at]) == self.n_columns and (labelled or any(map(is_number, row)))
-            return any(map(self._is_word, row)) and not could_be_data and not self._is_full(at)
 
-        return next((at for at in self.content if not is_title(at)), self.content[0])
+@HEADER.rule(",7,9\n0,1,2\n1,3,5", features=["7", "9"])
+def _corner_above_row_numbers(head: Head) -> _Found | Pass:
+    """An empty or absent corner stands above whole numbers, and they start at 0 or the first row is evenly spaced."""
+    labels = _labels_under_corner(head)
+    if not labels or not all(map(str.isdigit, labels)):
+        return PASS
+    return _row(head, head.first) if labels[0] == "0" or _evenly_spaced(head.first_numbers, 2) else PASS
 
-    def named_row(self) -> int | None:
-        """The row above the numbers that has names for them."""
-        lead = list(
-            takewhile(lambda at: 2 * self._numbers_in(at) <= len(self._numeric) or not self._is_full(at), self.content)
-        )
-        for at in self.content[: len(lead) + 1]:
-            corner = self.rows[at][0]
-            if self._is_full(at) and (
-                names_labels(corner) or (heads_labels(corner) and len(self.rows[at]) == self.n_columns)
-            ):
-                return at
-        if not (self._numeric and lead):
-            return None
-        best = max(
-            lead, key=lambda at: (self._names_in(at), len(self.rows[at]) == self.n_columns, not self._stands_apart(at))
-        )
-        lone_title = sum(map(bool, self.rows[best])) == 1 and len(self._numeric) > 1
-        enough = self._names_in(best) > self._numbers_in(best) and 2 * self._names_in(best) >= len(self._numeric)
-        return best if enough and not lone_title else None
 
-    def unnamed_row(self, *, insist: bool) -> int | None:
-        """A header that its words do not give away: above text alone, or made of numbers."""
-        if insist or not self._numeric:
-            full = [at for at in self.content if self._is_full(at)] or self.content
-            return full[min(self._stands_apart(full[0]) and len(full) > 2, len(full) - 1)]
-        at = self.first_data_row()
-        below = [self.rows[later][:SAMPLED_COLUMNS] for later in self.content if later > at]
-        if not below or not all(trimmed(self.rows[at])[1:]):
-            return None
-        if (at in self.typed and at + 1 not in self.typed) or self._has_corner(self.rows[at], below):
-            return at
-        if _looks_like_labels(self.rows[at][:SAMPLED_COLUMNS], below):
-            raise _ambiguous()
-        return None
+@HEADER.rule(",7,7\n4,1,2\n6,3,5", refusal="header=true")
+def _corner_or_missing_cell(head: Head) -> Pass:
+    """An empty first cell above other whole numbers may be a corner, or a missing value."""
+    labels = _labels_under_corner(head)
+    if labels and all(map(str.isdigit, labels)) and not head.lacks_corner(head.rows[head.first]):
+        raise _ambiguous()
+    return PASS
 
-    def _has_corner(self, row: Row, below: list[Row]) -> bool:
-        """An absent or empty first cell, above row labels."""
-        labels, absent = [cells[0] for cells in below], len(row) == self.n_columns - 1 and not self.ends_empty
-        if not (absent or not row[0]) or not all(labels) or len(set(labels)) < len(labels):
-            return False
-        if labels[0] in row[:2] or any(map(self._is_word, labels)):
-            return True
-        if not all(map(str.isdigit, labels)):
-            return False
-        if labels[0] == "0" or _evenly_spaced(_numbers(row[:SAMPLED_COLUMNS]), 2):
-            return True
-        if not absent:
-            raise _ambiguous()
+
+@HEADER.rule("1,2,3\n4,5,6\n7,8,9", index=["0", "1", "2"])
+def _all_rows_evenly_spaced(head: Head) -> Pass | None:
+    """The next rows are evenly spaced too, so that says nothing of the first."""
+    return None if all(_evenly_spaced(numbers_in(row), 3) for row in head.below[:3]) else PASS
+
+
+@HEADER.rule("0,1\n.1,.4\n.3,.1\n.5,.2\n.7,.9\n.2,.6", refusal="header=true")
+def _zero_and_one(head: Head) -> Pass:
+    """The first row is 0, 1, as pandas names two columns, above five or more rows that have no whole number."""
+    if head.first_numbers != [0, 1] or len(head.below) < 5:
+        return PASS
+    if any(cell.isdigit() for row in head.below for cell in row):
+        return PASS
+    raise _ambiguous()
+
+
+@HEADER.rule("1990,2000,2005\n15,21,3\n2,33,1", refusal="header=true")
+def _years(head: Head) -> Pass:
+    """Only the first row rises, and its numbers could be years."""
+    numbers = head.first_numbers
+    if all(1900 <= number <= 2100 and number % 1 == 0 for number in numbers) and _only_first_rises(head):
+        raise _ambiguous()
+    return PASS
+
+
+@HEADER.rule("nm,400,410,420\na,15,21,3\nb,2,33,1", refusal="header=true")
+def _scale_after_a_word(head: Head) -> Pass:
+    """Only the first row rises, after a word: through eight numbers or more, or evenly from 100 or more."""
+    if is_number(head.rows[head.first][0]) or not _only_first_rises(head):
+        return PASS
+    numbers = head.first_numbers
+    if len(numbers) >= 8 or (numbers[0] >= 100 and _evenly_spaced(numbers, 3)):
+        raise _ambiguous()
+    return PASS
+
+
+@HEADER.rule("400,410,420\n.1,.4,.2\n.3,.1,.9", refusal="header=true")
+def _evenly_spaced_first_row(head: Head) -> Pass:
+    """The first row is evenly spaced: three numbers or more above fractions, or eight above whole numbers."""
+    numbers = head.first_numbers
+    if not _evenly_spaced(numbers, 3):
+        return PASS
+    below = (cell for row in head.below for cell in row if is_number(cell))
+    if len(numbers) >= 8 or any(not cell.lstrip("-").isdigit() for cell in below):
+        raise _ambiguous()
+    return PASS
+
+
+@HEADER.rule("1,2\n3,5\n4,4", index=["0", "1", "2"], features=["0", "1"])
+def _no_header(head: Head) -> None:
+    """Any other first row of numbers is data."""
+
+
+def _row(head: Head, at: int) -> _Found:
+    return _Found(head.names(head.rows[at]), at)
+
+
+def _labels_under_corner(head: Head) -> list[str]:
+    """Give the first cells of the rows below, if the first row has no corner and they are all there and distinct."""
+    row = head.rows[head.first]
+    if row[0] and not head.lacks_corner(row):
+        return []
+    labels = [cells[0] for cells in head.below]
+    return labels if all(labels) and len(set(labels)) == len(labels) else []
+
+
+def _only_first_rises(head: Head) -> bool:
+    """Tell whether the first row is three or more rising numbers, and none of the next eight rows is in order."""
+    numbers = head.first_numbers
+    if len(numbers) < 3 or numbers != sorted(set(numbers)):
         return False
-
-
-def _looks_like_labels(row: Row, below: list[Row]) -> bool:
-    """Such as 0, 1, 2, wavelengths or years, above rows that are not like that."""
-    numbers, others = _numbers(row), [_numbers(cells) for cells in below[:8]]
-    if all(_evenly_spaced(values, 3) for values in others[:3]):
-        return False
-    fractions = any(not cell.lstrip("-").isdigit() for cells in below for cell in cells if is_number(cell))
-    if numbers == [0, 1]:
-        return len(below) > 4 and not any(cell.isdigit() for cells in below for cell in cells)
-    rises = (
-        len(numbers) > 2 and numbers == sorted(set(numbers)) and not any(values == sorted(values) for values in others)
-    )
-    years = rises and 1900 <= numbers[0] < numbers[-1] <= 2100 and all(value % 1 == 0 for value in numbers)
-    cornered = (
-        rises and not is_number(row[0]) and (len(numbers) > 7 or (numbers[0] >= 100 and _evenly_spaced(numbers, 3)))
-    )
-    return years or cornered or _evenly_spaced(numbers, 3 if fractions else 8)
-
-
-def _numbers(row: Row) -> list[float]:
-    return [float(cell.replace(",", ".").replace("−", "-")) for cell in row if is_number(cell)]
+    return not any(others == sorted(others) for others in map(numbers_in, head.below[:8]))
 
 
 def _evenly_spaced(numbers: list[float], least: int) -> bool:
+    """Tell whether there are at least `least` numbers, with equal steps between them."""
     steps = [after - before for before, after in pairwise(numbers)]
     slack = 0.06 if len(steps) > 7 else 1e-9  # Wavelengths are rounded when they are printed.
     return (
@@ -242,5 +229,6 @@ def _evenly_spaced(numbers: list[float], least: int) -> bool:
 def _ambiguous() -> InvalidTable:
     return InvalidTable(
         "The first row is numbers, but looks like column labels. Set header=true if it names the columns, "
-        "or header=false if it is data."
+        "or header=false if it is data.",
+        fixes=[{"header": True}, {"header": False}],
     )

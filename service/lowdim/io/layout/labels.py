@@ -1,59 +1,164 @@
-"""Which column holds the row labels."""
+"""The rules that say which column holds the row labels."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 
 from lowdim.io.cells import Purpose
-from lowdim.io.layout.names import NAMED_COLUMNS, may_name_labels, names_keys, names_labels
+from lowdim.io.layout.names import NAMED_COLUMNS, begins_like_mothur, may_name_labels, names_keys, names_labels
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.options import Reading
+from lowdim.io.layout.rules import PASS, Pass, Rules
+from lowdim.io.options import Expected, Reading
 from lowdim.table import are_names, as_labels, pick_one, split_choices
 
 
+@dataclass
+class _Case:
+    profile: ColumnProfile
+    options: Reading
+    purpose: Purpose
+    expected: Expected | None
+    wanted: Collection[str]
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """Give the names of the columns to which the caller or the model gives another role."""
+        choices = (*self.options.features, *self.options.metadata_columns)
+        return {*self.wanted, *split_choices(choices, self.profile.names)}
+
+    @cached_property
+    def first(self) -> int:
+        """Give the first column that is in use."""
+        return next((at for at in range(self.profile.n_columns) if at not in self.profile.unused), 0)
+
+    @property
+    def has_empty_corner(self) -> bool:
+        """Tell whether there is a header, and it gives the first column no name."""
+        return bool(self.profile.cells.names) and not self.profile.names[self.first]
+
+    def named_as_labels(self) -> int | Pass:
+        """Give the first column with a usual name for labels. Further right, `ID` may be a diameter, or Idaho."""
+        profile = self.profile
+        for at, name in enumerate(profile.names[:NAMED_COLUMNS]):
+            if name in self.taken or not names_labels(name):
+                continue
+            if at == self.first or (self.purpose != "distances" and (profile.n_texts[at] or profile.is_whole(at))):
+                return at
+        return PASS
+
+    def first_if_distinct(self) -> int | None:
+        """Give the first column if each row has a value of its own there, and else no column."""
+        labels = self.profile.written(self.first)
+        return self.first if None not in labels and len(set(labels)) == len(labels) else None
+
+
+LABELS = Rules[_Case, int | None]()
+"""A rule answers with the position of the label column, or with None if no column holds labels."""
+
+
 def label_column(
-    profile: ColumnProfile, options: Reading, purpose: Purpose, wanted: Collection[str] = ()
+    profile: ColumnProfile,
+    options: Reading,
+    purpose: Purpose,
+    expected: Expected | None = None,
+    wanted: Collection[str] = (),
 ) -> int | None:
-    """`wanted` are columns that a model takes as features."""
-    cells, names = profile.cells, profile.names
-    if options.id_column is not None:
-        return pick_one(options.id_column, names, "column", "id_column")
-    if cells.index_column is not None or (cells.index and are_names(as_labels(cells.index))):
+    """Give the position of the column of row labels, if any. `wanted` names the columns that a model will take."""
+    return LABELS.decide(_Case(profile, options, purpose, expected, wanted))
+
+
+@LABELS.rule("x,n\n1,7\n3,8", options={"id_column": "n"}, index=["7", "8"])
+def _given(case: _Case) -> int | Pass:
+    """The caller set `id_column`."""
+    name = case.options.id_column
+    return PASS if name is None else pick_one(name, case.profile.names, "column", "id_column")
+
+
+@LABELS.rule("label,Group,numOtus,x\n0.03,a,1,4\n0.03,b,1,5", index=["a", "b"])
+def _mothur_group(case: _Case) -> int | Pass:
+    """The table is a shared file of mothur's, whose samples are in `Group`."""
+    return 1 if begins_like_mothur(case.profile.names, case.options) else PASS
+
+
+@LABELS.rule("x,n\n1,7\n3,8", model=Expected(["x"], id_column="n"), index=["7", "8"])
+def _as_at_the_fit(case: _Case) -> int | Pass:
+    """The table has the column that labelled the model's training rows."""
+    name = case.expected.id_column if case.expected else None
+    return pick_one(name, case.profile.names, "column", "id_column") if name and name in case.profile.names else PASS
+
+
+@LABELS.rule('{"index": ["a", "b"], "data": {"id": [7, 8], "x": [1, 3]}}', index=["a", "b"])
+def _carried_by_the_format(case: _Case) -> int | Pass | None:
+    """The format names the label column, or carries labels apart from the columns."""
+    cells = case.profile.cells
+    if cells.index_column is not None:
         return cells.index_column
-    taken = {*wanted, *split_choices((*options.features, *options.metadata_columns), names)}
-    first = next((at for at in range(profile.n_columns) if at not in profile.unused), 0)
-    named = _named_as_labels(profile, first, taken, purpose)
-    if cells.names and not names[first]:
-        return named if named is not None and _only_counts(profile, first) else first
-    if named is not None:
-        return named
-    return first if names[first] not in taken and _holds_labels(profile, first, purpose) else None
+    return None if cells.index and are_names(as_labels(cells.index)) else PASS
 
 
-def _named_as_labels(profile: ColumnProfile, first: int, taken: Collection[str], purpose: Purpose) -> int | None:
-    """Past the first column, "ID" may be an inner diameter, or Idaho."""
-    for at, name in enumerate(profile.names[:NAMED_COLUMNS]):
-        if name in taken or not names_labels(name):
-            continue
-        if at == first or (purpose != "distances" and (profile.n_texts[at] or profile.is_whole(at))):
-            return at
-    return None
+@LABELS.rule(",id,x\n1,a,4\n2,b,6", index=["a", "b"])
+def _named_beside_row_numbers(case: _Case) -> int | Pass:
+    """An empty corner stands above row numbers, from 0 (pandas) or 1 (R), and another column is named as labels."""
+    if not case.has_empty_corner or (named := case.named_as_labels()) is PASS:
+        return PASS
+    written = [text or "" for text in case.profile.written(case.first)]
+    return PASS if are_names(as_labels(written)) and are_names(as_labels(written, start=1)) else named
 
 
-def _only_counts(profile: ColumnProfile, column: int) -> bool:
-    """From 0, as pandas writes rows that have no names, or from 1, as R does."""
-    written = [text or "" for text in profile.written(column)]
-    return not (are_names(as_labels(written)) and are_names(as_labels(written, start=1)))
+@LABELS.rule(",x,y\na,1,2\nb,3,5", index=["a", "b"])
+def _empty_corner(case: _Case) -> int | Pass:
+    """The header gives the first column no name."""
+    return case.first if case.has_empty_corner else PASS
 
 
-def _holds_labels(profile: ColumnProfile, column: int, purpose: Purpose) -> bool:
-    if profile.n_texts[column] and (profile.is_formatted(column) or profile.is_censored(column)):
-        return False
-    name = profile.names[column]
-    beside_a_square = purpose == "distances" and profile.n_columns == profile.n_rows + 1
-    numbers_rows = (names_keys(name) or may_name_labels(name)) and profile.is_whole(column)
-    mostly_text = profile.n_texts[column] > profile.n_numbers[column]
-    if not (
-        mostly_text or numbers_rows or beside_a_square or column in profile.coded or profile.is_declared_text(column)
-    ):
-        return False
-    labels = profile.written(column)
-    return None not in labels and len(set(labels)) == len(labels)
+@LABELS.rule("x,ID\n1,7\n3,8", index=["7", "8"])
+def _usual_name(case: _Case) -> int | Pass:
+    """A column has a name such as `id` or `#SampleID`."""
+    return case.named_as_labels()
+
+
+@LABELS.rule("g,x\na,1\nb,3", options={"metadata_columns": ["g"]}, index=["0", "1"])
+def _first_has_another_role(case: _Case) -> Pass | None:
+    """The caller or the model takes the first column for something else. Later rules consider only that column."""
+    return None if case.profile.names[case.first] in case.taken else PASS
+
+
+@LABELS.rule("x,y\n12%,2\n13%,3", refusal="not a plain number")
+def _first_holds_measurements(case: _Case) -> Pass | None:
+    """The first column's text is formatted numbers or cells such as <LOD, which must not pass for labels."""
+    profile, first = case.profile, case.first
+    return None if profile.n_texts[first] and (profile.is_formatted(first) or profile.is_censored(first)) else PASS
+
+
+@LABELS.rule("plot,x\na,1\nb,3", index=["a", "b"])
+def _first_is_text(case: _Case) -> int | Pass | None:
+    """The first column has more text than numbers."""
+    profile, first = case.profile, case.first
+    return case.first_if_distinct() if profile.n_texts[first] > profile.n_numbers[first] else PASS
+
+
+@LABELS.rule("patient_id,x\n7,1\n8,3", index=["7", "8"])
+def _first_numbers_the_samples(case: _Case) -> int | Pass | None:
+    """The first column is whole numbers under a name such as `sample` or `patient_id`."""
+    name = case.profile.names[case.first]
+    is_named_so = names_keys(name) or may_name_labels(name)
+    return case.first_if_distinct() if is_named_so and case.profile.is_whole(case.first) else PASS
+
+
+@LABELS.rule("7,0,3.5\n9,3.5,0", purpose="distances", index=["7", "9"])
+def _first_is_beside_a_square(case: _Case) -> int | Pass | None:
+    """A table of distances has one column more than it has rows."""
+    has_one_more = case.profile.n_columns == case.profile.n_rows + 1
+    return case.first_if_distinct() if case.purpose == "distances" and has_one_more else PASS
+
+
+@LABELS.rule("plot,x\n01,1\n02,3", index=["01", "02"])
+def _first_is_codes(case: _Case) -> int | Pass | None:
+    """The first column has leading zeros, or a typed format holds it as text or categories."""
+    is_codes = case.first in case.profile.coded or case.profile.is_declared_text(case.first)
+    return case.first_if_distinct() if is_codes else PASS
+
+
+@LABELS.rule("x,y\n1,2\n3,5", index=["0", "1"])
+def _no_labels(case: _Case) -> None:
+    """Any other table has no label column."""

@@ -41,6 +41,11 @@ def heads_labels(name: str) -> bool:
     return names_labels(name) or may_name_labels(name) or names_features(name) or name.lower().endswith("_id")
 
 
+def begins_like_mothur(names: Labels, options: Reading) -> bool:
+    """Tell whether the first three columns are those of mothur's shared file, and the caller has not chosen columns."""
+    return list(names[:3]) == ["label", "Group", "numOtus"] and not (options.id_column or options.features)
+
+
 def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n_columns: int) -> list[int]:
     """Give the columns that may be labels or metadata, and whose cells are therefore kept as written."""
     if purpose == "metadata":

@@ -1,6 +1,7 @@
 """Tables that have their samples in columns, as gene and OTU tables do."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,16 +9,45 @@ from lowdim.io.cells import Cells, TextCells
 from lowdim.io.layout.labels import label_column
 from lowdim.io.layout.names import names_features, names_keys
 from lowdim.io.layout.profile import ColumnProfile
+from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Reading
 from lowdim.table import numbered, split_choices, take
 
 _OTU_HEADER = re.compile(r"# ?OTU[ _]?ID", re.IGNORECASE)
 
 
+@dataclass(slots=True)
+class _Case:
+    cells: Cells
+    options: Reading
+
+
+ORIENTATION = Rules[_Case, bool]()
+"""A rule answers True if the samples are the columns, and False if they are the rows."""
+
+
 def has_samples_in_columns(cells: Cells, options: Reading) -> bool:
-    if options.samples_in is None:
-        return bool(cells.names and _OTU_HEADER.fullmatch(cells.names[0]))
-    return options.samples_in == "columns"
+    """Tell whether the table must be transposed to have one row a sample."""
+    return ORIENTATION.decide(_Case(cells, options))
+
+
+@ORIENTATION.rule("gene,a,b\nx,1,2\ny,3,5", options={"samples_in": "columns"}, index=["a", "b"], features=["x", "y"])
+def _given(case: _Case) -> bool | Pass:
+    """The caller set `samples_in`."""
+    return PASS if case.options.samples_in is None else case.options.samples_in == "columns"
+
+
+@ORIENTATION.rule("#OTU ID,a,b\nx,1,2\ny,3,5", index=["a", "b"], features=["x", "y"])
+def _otu_table(case: _Case) -> bool | Pass:
+    """The corner is `#OTU ID`, as QIIME and BIOM write it above their taxa."""
+    names = case.cells.names
+    return True if names and _OTU_HEADER.fullmatch(names[0]) else PASS
+
+
+@ORIENTATION.rule("id,x,y\na,1,2\nb,3,5", index=["a", "b"], features=["x", "y"])
+def _samples_in_rows(case: _Case) -> bool:
+    """Any other table has its samples in rows."""
+    return False
 
 
 def transposed(cells: Cells, options: Reading) -> tuple[Cells, Reading]:
@@ -26,7 +56,8 @@ def transposed(cells: Cells, options: Reading) -> tuple[Cells, Reading]:
     Columns of annotation, such as a taxonomy, are dropped. Rows of text stay, and become metadata.
     """
     profile = ColumnProfile(cells, options.na_values)
-    names, label = profile.names, label_column(profile, options, "features")
+    names = profile.names
+    label = label_column(profile, options, "features")
     if label is None and cells.index is None and _labels_features(profile, names[0]):
         label = 0
     aside = split_choices(options.metadata_columns, names)

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from charset_normalizer import from_bytes
 
 from lowdim.errors import InvalidTable, MalformedBody
-from lowdim.io.layout.header import SAMPLED_COLUMNS, Row, is_number
+from lowdim.io.layout.head import SAMPLED_COLUMNS, Row, is_number
 
 DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.io.cells import CellReader, Cells, Purpose
-from lowdim.io.layout.header import Row, find_header, is_comment, is_number, trimmed
+from lowdim.io.layout.head import Row, is_comment, is_number, trimmed
+from lowdim.io.layout.header import find_header
 from lowdim.io.numbers import FORMULA, parse_cells, parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import triangle

@@ -10,7 +10,7 @@ import numpy as np
 
 from lowdim.errors import InvalidDistances, MalformedBody, quoted
 from lowdim.io.cells import CellReader, Cells
-from lowdim.io.layout.header import Row, is_number, trimmed
+from lowdim.io.layout.head import Row, is_number, trimmed
 from lowdim.io.numbers import numbers_of
 from lowdim.io.readers.dialect import split_rows
 from lowdim.resources import expect, reserve

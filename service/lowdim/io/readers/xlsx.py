@@ -12,7 +12,8 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from lowdim.errors import InvalidTable, MalformedBody, TooLarge, UnsupportedFormat, quoted, unknown
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.layout.header import find_header, is_comment
+from lowdim.io.layout.head import is_comment
+from lowdim.io.layout.header import find_header
 from lowdim.io.numbers import parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers.dialect import find_decimal

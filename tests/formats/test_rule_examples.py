@@ -1,0 +1,62 @@
+"""Each layout rule's own example is read as the rule states, and it is that rule which decides."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.feather
+import pytest
+
+from lowdim.errors import Problem
+from lowdim.io.layout.header import HEADER
+from lowdim.io.layout.labels import LABELS
+from lowdim.io.layout.orientation import ORIENTATION
+from lowdim.io.layout.roles import ROLES
+from lowdim.io.layout.rules import PASS
+from lowdim.io.options import Reading
+from lowdim.io.readers import identify
+from lowdim.io.reading import read_whole
+from lowdim.spool import Blob
+from tests.formats.support import saved
+
+LISTS = {"header": HEADER, "orientation": ORIENTATION, "labels": LABELS, "roles": ROLES}
+EVERY_RULE = [
+    pytest.param(rules, rule, id=name + rule.apply.__name__) for name, rules in LISTS.items() for rule in rules.rules
+]
+
+
+def payload_for(table):
+    if isinstance(table, str):
+        return identify(Blob(table.encode() + b"\n"))
+    return identify(Blob(saved(lambda file: pyarrow.feather.write_feather(pa.table(table), file))))
+
+
+def outcome_of(rule):
+    options, purpose = Reading(**rule.example.get("options", {})), rule.example.get("purpose", "features")
+    try:
+        table = read_whole(payload_for(rule.table).open(options, purpose), options, purpose, rule.example.get("model"))
+    except Problem as problem:
+        return {"refusal": problem.detail}
+    return {"index": list(table.index), "features": list(table.columns), "metadata": list(table.metadata)}
+
+
+@pytest.mark.parametrize(("rules", "rule"), EVERY_RULE)
+def test_a_rule_decides_its_own_example(rules, rule, monkeypatch):
+    answers = []
+
+    def watched(case):
+        answers.append("refused")
+        answers[-1] = rule.apply(case)
+        return answers[-1]
+
+    monkeypatch.setattr(rules, "rules", [replace(it, apply=watched) if it is rule else it for it in rules.rules])
+    outcome = outcome_of(rule)
+
+    assert rule.apply.__doc__
+    assert answers, "An earlier rule decided."
+    assert answers[-1] is not PASS
+    stated = {key: value for key, value in rule.example.items() if key not in ("options", "purpose", "model")}
+    assert stated
+    if "refusal" in stated:
+        assert stated["refusal"] in outcome["refusal"]
+    else:
+        assert stated.items() <= outcome.items()
