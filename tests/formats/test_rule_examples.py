@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.feather
 import pytest
 
 from lowdim.errors import Problem
@@ -13,10 +12,8 @@ from lowdim.io.layout.orientation import ORIENTATION
 from lowdim.io.layout.roles import ROLES
 from lowdim.io.layout.rules import PASS
 from lowdim.io.options import Reading
-from lowdim.io.readers import identify
+from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
-from lowdim.spool import Blob
-from tests.formats.support import saved
 
 LISTS = {"header": HEADER, "orientation": ORIENTATION, "labels": LABELS, "roles": ROLES}
 EVERY_RULE = [
@@ -26,8 +23,8 @@ EVERY_RULE = [
 
 def payload_for(table):
     if isinstance(table, str):
-        return identify(Blob(table.encode() + b"\n"))
-    return identify(Blob(saved(lambda file: pyarrow.feather.write_feather(pa.table(table), file))))
+        return payload_of(table.encode() + b"\n")
+    return payload_of(pa.table(table) if isinstance(table, dict) else table)
 
 
 def outcome_of(rule):

@@ -72,6 +72,8 @@ class Cells:
     """The columns that each column of lists was spread into."""
     opaque: frozenset[int] = frozenset()
     """Columns of structures or bytes that may hold measurements, and are given only as text."""
+    n_features: int | None = None
+    """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
 
     def rows(self, at: Selection) -> "Cells":
         """Give the rows at a slice or an array of positions."""

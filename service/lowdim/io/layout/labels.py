@@ -93,6 +93,8 @@ def _carried_by_the_format(case: _Case) -> int | Pass | None:
     cells = case.profile.cells
     if cells.index_column is not None:
         return cells.index_column
+    if cells.n_features is not None:
+        return None
     return None if cells.index and are_names(as_labels(cells.index)) else PASS
 
 

@@ -68,6 +68,8 @@ def transposed(cells: Cells, options: Reading) -> tuple[Cells, Reading]:
         if not profile.n_numbers[at] and not profile.is_formatted(at)
     }
     dropped |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
+    if cells.n_features is not None:
+        dropped |= set(range(cells.n_features, profile.n_columns))
     kept = np.array([at for at in range(profile.n_columns) if at not in dropped], dtype=np.intp)
     places = np.full(profile.n_columns, -1)
     places[kept] = np.arange(len(kept))

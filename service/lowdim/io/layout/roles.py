@@ -15,7 +15,19 @@ from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
 from lowdim.resources import expect
-from lowdim.table import Array, Labels, Numbered, are_names, lookup, numbered, pick, require_unique, split_choices, take
+from lowdim.table import (
+    Array,
+    Labels,
+    Numbered,
+    Table,
+    are_names,
+    lookup,
+    numbered,
+    pick,
+    require_unique,
+    split_choices,
+    take,
+)
 
 
 @dataclass(slots=True)
@@ -114,6 +126,23 @@ def _table_of_metadata(case: _Case) -> _Features | Pass:
     return _Features([]) if case.purpose == "metadata" else PASS
 
 
+@ROLES.rule(
+    Table(np.eye(2), ["a", "b"], ["x", "site_id"], {"age": np.array([31, 45])}),
+    features=["x", "site_id"],
+    metadata=["age"],
+)
+def _already_known(case: _Case) -> _Features | Pass:
+    """The cells come from a `Table`, which says what its features are. A model may take some of its metadata too."""
+    cells = case.profile.cells
+    if cells.n_features is None:
+        return PASS
+    left = np.flatnonzero(case.undecided).tolist()
+    features = [at for at in left if at < cells.n_features or case.names[at] in case.wanted]
+    if not features:
+        raise _no_numbers(case)
+    return _Features(features, cells.ordered)
+
+
 @ROLES.rule("label,Group,numOtus,x\n0.03,a,1,4\n0.03,b,1,5", features=["x"], metadata=["label", "numOtus"])
 def _mothur_columns(case: _Case) -> _Metadata | Pass:
     """The table is a shared file of mothur's, whose `label` and `numOtus` are not counts."""
@@ -187,10 +216,7 @@ def _nothing_left(case: _Case) -> Pass:
     """Every column has been set aside."""
     if case.undecided.any():
         return PASS
-    raise InvalidTable(
-        f"The table has no column of numbers; its columns are {listed(case.names)}. "
-        "Check the delimiter and decimal options, and that the file was sent with --data-binary."
-    )
+    raise _no_numbers(case)
 
 
 @ROLES.rule('[{"1": 2, "0": 1}, {"1": 5, "0": 3}]', features=["0", "1"])
@@ -207,6 +233,13 @@ def _keys_are_positions(case: _Case) -> _Features | Pass:
 def _all_the_rest(case: _Case) -> _Features:
     """Every column that is left is a feature."""
     return _Features(np.flatnonzero(case.undecided), case.profile.cells.ordered)
+
+
+def _no_numbers(case: _Case) -> InvalidTable:
+    return InvalidTable(
+        f"The table has no column of numbers; its columns are {listed(case.names)}. "
+        "Check the delimiter and decimal options, and that the file was sent with --data-binary."
+    )
 
 
 def _require_one_role(case: _Case, label: int | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Final, Generic, TypedDict, TypeVar, Unpack
 
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Expected
+from lowdim.table import Table
 
 Case = TypeVar("Case")
 Answer = TypeVar("Answer")
@@ -44,8 +45,8 @@ class Rule(Generic[Case, Answer]):
     """One rule, with its example."""
 
     apply: Callable[[Case], Answer | Pass]
-    table: str | Mapping[str, Sequence[Any]]
-    """The text of a file, or the columns of an Arrow table."""
+    table: str | Mapping[str, Sequence[Any]] | Table
+    """The text of a file, the columns of an Arrow table, or a `Table`."""
     example: Example
 
 
@@ -56,7 +57,7 @@ class Rules(Generic[Case, Answer]):
         self.rules: list[Rule[Case, Answer]] = []
 
     def rule(
-        self, table: str | Mapping[str, Sequence[Any]], **example: Unpack[Example]
+        self, table: str | Mapping[str, Sequence[Any]] | Table, **example: Unpack[Example]
     ) -> Callable[[Callable[[Case], Answer | Pass]], Callable[[Case], Answer | Pass]]:
         """Give a decorator that adds a rule after those written so far, with this table as its example."""
 

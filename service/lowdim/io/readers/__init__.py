@@ -1,61 +1,93 @@
-"""The formats that are read, and how each is recognised."""
+"""The formats that are read. A new one is a file in this package, and a row of `FORMATS` or of `OBJECTS`."""
 
-import codecs
-import gzip
+import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from lowdim.errors import InvalidOption, MalformedBody, TooLarge, UnsupportedFormat, shorten
+from lowdim.errors import InvalidOption, MalformedBody, Problem, UnsupportedFormat, shorten
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
-from lowdim.io.readers import arrow, json, npy, text, xlsx
-from lowdim.io.readers.dialect import decoded
-from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
-from lowdim.spool import CHUNK, Blob, spooled
+from lowdim.io.readers import arrays, arrow, frames, json, json_values, npy, tables, text, xlsx
+from lowdim.io.readers.unwrapping import inflated, without_byte_order_mark
+from lowdim.spool import Blob
+
+__all__ = ["FORMATS", "OBJECTS", "Format", "Payload", "identify", "inflated", "payload_of"]
 
 Reader = Callable[[Any, Reading, Purpose], CellReader]
 
-BY_MAGIC: dict[bytes, Reader] = {
-    b"\x93NUMPY": npy.read,
-    b"PAR1\x15": arrow.read_parquet,
-    arrow.FILE_MAGIC: arrow.read_arrow,
-    b"\xff\xff\xff\xff": arrow.read_arrow,
-    b"PK\x03\x04": xlsx.read,
-}
-FORMATS = "JSON, CSV, TSV, xlsx, Parquet, Arrow or npy"
-
-_LAYOUT_OPTIONS = {
-    "header": (text.read, xlsx.read),
-    "delimiter": (text.read,),
-    "sheet": (xlsx.read,),
-    "decimal": (text.read, xlsx.read, json.read, arrow.read_arrow, arrow.read_parquet),
-}
-_MAGIC = re.compile(b"|".join(map(re.escape, BY_MAGIC)))
-_JSON_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
-# Windows calls a CSV file vnd.ms-excel, and curl calls anything a form.
-_TEXT_TYPE = re.compile(
-    r"|text/(?!html|xml).*|application/(.*(csv|gzip)|octet-stream|vnd.ms-excel|x-www-form-urlencoded)"
-)
+LAYOUT_OPTIONS = ("header", "delimiter", "sheet", "decimal")
 _BINARY_TYPE = re.compile(r".*(npy|parquet|arrow|spreadsheetml).*")
 
 
 @dataclass(frozen=True)
+class Format:
+    """One kind of file, or of Python object, that holds a table."""
+
+    name: str
+    """What messages call it."""
+    recognises: Callable[..., bool]
+    """Is given a file's first 512 bytes and its declared media type, or else the object."""
+    reader: Reader
+    takes: tuple[str, ...] = ()
+    """Those of `LAYOUT_OPTIONS` that the reader uses. The others are refused."""
+    load: Callable[[Any], Any] = lambda content: content
+    """Turns the file's `Blob`, or the object, into the content that the reader is given."""
+
+
+def _begins(*signatures: bytes) -> Callable[[bytes, str], bool]:
+    return lambda head, media_type: head.startswith(signatures)
+
+
+def _is_text(head: bytes, media_type: str) -> bool:
+    return text.recognises(head, media_type) and not _BINARY_TYPE.fullmatch(media_type)
+
+
+FORMATS = (
+    Format("npy", _begins(b"\x93NUMPY"), npy.read),
+    Format("Parquet", _begins(b"PAR1\x15"), arrow.read_parquet, ("decimal",)),
+    Format("Arrow", _begins(arrow.FILE_MAGIC, b"\xff\xff\xff\xff"), arrow.read_arrow, ("decimal",)),
+    Format("xlsx", _begins(b"PK\x03\x04"), xlsx.read, ("header", "decimal", "sheet")),
+    Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse),
+    Format("CSV or TSV", _is_text, text.read, ("header", "delimiter", "decimal")),
+)
+"""The first row that recognises a file reads it, so formats with a signature come before those without."""
+
+OBJECTS = (
+    Format("a NumPy array", arrays.is_array, arrays.read, load=arrays.of_array),
+    Format("a SciPy sparse matrix", arrays.is_sparse, arrays.read, load=arrays.of_sparse),
+    Format("a list or dict", json_values.recognises, json.read, ("decimal",), load=json_values.document_of),
+    Format("a pandas DataFrame", frames.is_pandas, arrow.read_table, ("decimal",), load=frames.of_pandas),
+    Format("an Arrow or Polars table", frames.is_stream, arrow.read_table, ("decimal",), load=frames.of_stream),
+    Format("a lowdim Table", tables.recognises, tables.read),
+)
+"""The first row that recognises a Python object reads it."""
+
+_TAKES = {format.reader: format.takes for format in (*FORMATS, *OBJECTS)}
+
+
+@dataclass(frozen=True)
 class Payload:
-    """One table, and the reader that it needs."""
+    """One table that is not read yet, and the reader that it needs."""
 
     content: Any
     reader: Reader
 
+    @property
+    def is_json(self) -> bool:
+        """Tell whether `content` is a `json.Document`."""
+        return self.reader is json.read
+
     def open(self, options: Reading, purpose: Purpose = "features") -> CellReader:
+        """Open the table for reading. It may be opened more than once."""
         return self.reader(self.content, options, purpose)
 
     def open_for(self, options: Reading, expected: Expected, purpose: Purpose = "features") -> CellReader:
-        """A first row of numbers is the header if those numbers are the names that a model expects."""
+        """Open the table for a model. A first row of numbers is the header if they are the names that it expects."""
         self.refuse_unused(options)
-        if options.header is None and expected.named_by_numbers and self.reader in (text.read, xlsx.read):
+        if options.header is None and expected.named_by_numbers and "header" in _TAKES[self.reader]:
             reader = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(reader.blocks()).names or ()
             if 2 * len(set(names) & set(expected.names)) > len(expected.names):
@@ -63,50 +95,46 @@ class Payload:
         return self.open(options, purpose)
 
     def refuse_unused(self, options: Reading) -> None:
-        for name, readers in _LAYOUT_OPTIONS.items():
-            if getattr(options, name) is not None and self.reader not in readers:
+        """Refuse any of `LAYOUT_OPTIONS` that is set, and that this format does not use."""
+        for name in LAYOUT_OPTIONS:
+            if getattr(options, name) is not None and name not in _TAKES[self.reader]:
                 raise InvalidOption(f"The option {name} has no effect on a table of this format. Leave it out.")
 
 
 def identify(blob: Blob, media_type: str = "") -> Payload:
-    """By its first bytes, and only then by what it was declared to be."""
-    blob = inflated(blob)
+    """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
+    blob = without_byte_order_mark(inflated(blob))
     head = blob.data[:512]
-    if magic := _MAGIC.match(head):
-        return Payload(blob, BY_MAGIC[magic[0]])
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        reserve(6 * blob.size)
-        expect(cells=10 * blob.size)
-        blob = Blob(decoded(blob.data[:]).encode())
-    elif head.startswith(codecs.BOM_UTF8):
-        expect(cells=blob.size)
-        blob = spooled(chunk[3 * (not at) :] for at, chunk in enumerate(blob.chunks()))
-    head = blob.data[:512]
-    if media_type.endswith("json") or (_JSON_START.match(head) and not media_type.endswith(("csv", "values"))):
-        return Payload(json.parse(blob), json.read)
+    for format in FORMATS:
+        if format.recognises(head, media_type):
+            return Payload(format.load(blob), format.reader)
+    raise _unrecognised(head, media_type)
+
+
+def payload_of(value: object) -> Payload:
+    """Give the payload of a path, of a file's bytes, or of any of `OBJECTS`. Reading it never changes the value."""
+    if isinstance(value, str | os.PathLike):
+        return identify(Blob(Path(os.fsdecode(value))))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return identify(Blob(bytes(value)))
+    for kind in OBJECTS:
+        if kind.recognises(value):
+            return Payload(kind.load(value), kind.reader)
+    raise UnsupportedFormat(
+        f"An object of the type {type(value).__name__} is not a table. Pass a path, bytes, {_names(OBJECTS)}."
+    )
+
+
+def _unrecognised(head: bytes, media_type: str) -> Problem:
     if head.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UnsupportedFormat("This is an old .xls workbook, or one with a password. Save it as .xlsx or CSV.")
+        return UnsupportedFormat("This is an old .xls workbook, or one with a password. Save it as .xlsx or CSV.")
     if _BINARY_TYPE.fullmatch(media_type):
-        raise MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
-    if re.search(rb"[\0-\x08\x0e-\x19]", head) or not _TEXT_TYPE.fullmatch(media_type):
-        raise UnsupportedFormat(f"The body is of an unknown type, or is text with control bytes in it. Send {FORMATS}.")
-    return Payload(blob, text.read)
+        return MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
+    return UnsupportedFormat(
+        f"The body is of an unknown type, or is text with control bytes in it. Send {_names(FORMATS)}."
+    )
 
 
-def inflated(blob: Blob) -> Blob:
-    if blob.data[:2] != b"\x1f\x8b":
-        return blob
-    leave_event_loop()
-    try:
-        return spooled(_inflate(blob, allowance.get().max_body_bytes))
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise MalformedBody("The gzip stream is damaged or cut short. Send it whole, with --data-binary.") from None
-
-
-def _inflate(blob: Blob, limit: float) -> Iterator[bytes]:
-    with blob.open() as packed, gzip.open(packed) as file:
-        while chunk := file.read(CHUNK):
-            check_deadline()
-            if file.tell() > limit:
-                raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
-            yield chunk
+def _names(formats: tuple[Format, ...]) -> str:
+    *others, last = (format.name for format in formats)
+    return f"{', '.join(others)}, or {last}"

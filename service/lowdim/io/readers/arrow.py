@@ -1,4 +1,4 @@
-"""Parquet and Arrow IPC."""
+"""Parquet, Arrow IPC, and Arrow tables in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -71,6 +71,11 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     return _reader("Arrow", schema, batches, options, purpose, sum(sizes))
 
 
+def read_table(table: pa.Table, options: Reading, purpose: Purpose) -> CellReader:
+    """Open an Arrow table that is in memory."""
+    return _reader("Arrow", table.schema, lambda: iter(table.to_batches()), options, purpose, len(table))
+
+
 def _reader(
     format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, n_rows: int, before: int = 0
 ) -> CellReader:
@@ -114,7 +119,8 @@ def readable(format: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, MemoryError) or "AWS Error" in str(error):  # No fault of the file.
+        # These are no fault of the file. Arrow marks a failure of S3 only in its message.
+        if isinstance(error, MemoryError) or "AWS Error" in str(error):
             raise
         reason = shorten(str(error).partition("\n")[0], 160)
         raise MalformedBody(

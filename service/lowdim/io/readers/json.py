@@ -1,5 +1,6 @@
 """JSON tables: pandas's `split`, a list of objects, columns by name, or a bare list."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -22,6 +23,7 @@ from lowdim.spool import Blob
 from lowdim.table import Array, Labels
 
 SHAPES = 'Send {"data": [[1, 2], [3, 4]]}, with "columns" and "index" if it has labels, or a list of objects.'
+_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Document:
         if not isinstance(value, dict):
             return cls(value)
         return cls(value.pop("data", None), value.pop("columns", None), value.pop("index", None), value)
+
+
+def recognises(head: bytes, media_type: str) -> bool:
+    """Tell whether a file is declared to be JSON, or begins as JSON does and is not declared to be CSV or TSV."""
+    return media_type.endswith("json") or (bool(_START.match(head)) and not media_type.endswith(("csv", "values")))
 
 
 def parse(blob: Blob) -> Document:

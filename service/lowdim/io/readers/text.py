@@ -26,6 +26,16 @@ from lowdim.table import Array
 BLOCK = 2**21
 HEAD_ROWS, HEAD_BYTES = 40, 2**18
 _NEWLINE, _QUOTE = ord("\n"), ord('"')
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
+# Windows calls a CSV file vnd.ms-excel, and curl calls anything a form.
+_MEDIA_TYPE = re.compile(
+    r"|text/(?!html|xml).*|application/(.*(csv|gzip)|octet-stream|vnd.ms-excel|x-www-form-urlencoded)"
+)
+
+
+def recognises(head: bytes, media_type: str) -> bool:
+    """Tell whether a file has no control bytes at its start, and is declared as nothing that rules out text."""
+    return not _CONTROL.search(head) and bool(_MEDIA_TYPE.fullmatch(media_type))
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:

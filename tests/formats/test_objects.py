@@ -1,0 +1,205 @@
+"""Python objects are read as the files that hold the same table, and are never changed."""
+
+import copy
+import gzip
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from lowdim.errors import DuplicateLabels, InvalidOption, InvalidTable, TooLarge, UnsupportedFormat
+from lowdim.io.layout.square import as_square
+from lowdim.io.options import Reading
+from lowdim.io.readers import payload_of
+from lowdim.io.reading import read_whole
+from lowdim.resources import Allowance, as_granted
+from lowdim.table import Table, are_names, as_text, numbered
+from tests.formats.support import saved
+
+ROWS = [[1.0, 2.0], [3.0, 5.0], [4.0, 4.0]]
+COLUMNS = {"id": list("abc"), "x": [1, 3, 4], "y": [2.0, 5.0, 4.0], "g": list("uuv")}
+CSV = b"id,x,y,g\na,1,2,u\nb,3,5,u\nc,4,4,v\n"
+DISTANCES = [[0, 3.5, 4.5], [3.5, 0, 5.5], [4.5, 5.5, 0]]
+
+
+class OtherFrame:
+    """Offers only Arrow's stream interface, with the string views that Polars uses."""
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        views = {name: pa.array(COLUMNS[name], pa.string_view()) for name in ("id", "g")}
+        return pa.table(COLUMNS | views).__arrow_c_stream__(requested_schema)
+
+
+def read(value, purpose="features", **options):
+    reading = Reading(**options)
+    return read_whole(payload_of(value).open(reading, purpose), reading, purpose)
+
+
+def parts(table):
+    metadata = {name: as_text(column) for name, column in table.metadata.items()}
+    return table.values.tolist(), list(table.index), list(table.columns), metadata
+
+
+LABELLED = (ROWS, list("abc"), list("xy"), {"g": list("uuv")})
+
+
+def test_a_path_is_read_where_it_lies(tmp_path):
+    path = tmp_path / "table.csv"
+    with pytest.raises(FileNotFoundError):
+        payload_of(path)
+    path.write_bytes(CSV)
+    assert payload_of(path).content.content == path
+    assert parts(read(path)) == parts(read(str(path))) == LABELLED
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        CSV,
+        bytearray(gzip.compress(CSV)),
+        COLUMNS,
+        {"data": {name: np.array(column) for name, column in COLUMNS.items()}},
+        pd.DataFrame(COLUMNS).to_dict("records"),
+        pd.DataFrame(COLUMNS).set_index("id").to_dict("split"),
+        pd.DataFrame(COLUMNS).set_index("id").rename_axis(None),
+        OtherFrame(),
+        pa.table(COLUMNS),
+        pa.table(COLUMNS).to_reader(2),
+        Table(np.array(ROWS), list("abc"), list("xy"), {"g": list("uuv")}),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_labelled_table(value):
+    assert parts(read(value)) == LABELLED
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ROWS,
+        tuple(map(tuple, ROWS)),
+        list(np.float32(ROWS)),
+        [list(row) for row in np.int8(ROWS)],
+        np.array(ROWS, ">i2"),
+        pd.DataFrame(ROWS),
+        sparse.csr_matrix(ROWS),
+        sparse.coo_array(np.int64(ROWS)),
+        Table(np.array(ROWS), numbered(3), numbered(2)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_bare_matrix(value):
+    table = read(value)
+    assert parts(table) == (ROWS, list("012"), list("01"), {})
+    assert not are_names(table.index) and not are_names(table.columns)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_are_not_copied_and_cannot_be_written(dtype):
+    array = np.array(ROWS, dtype)
+    values = read(array).values
+    assert np.shares_memory(values, array)
+    assert array.flags.writeable and not values.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda array: array,
+        lambda array: array[::-1, ::-1],
+        lambda array: pd.DataFrame(array, copy=False),
+        lambda array: Table(array, list("abc"), list("abc")),
+    ],
+)
+def test_squaring_distances_leaves_the_callers_array(wrap):
+    array = np.array(DISTANCES)
+    values = as_square(read(wrap(array), "distances")).values
+    assert values.sum() == array.sum()
+    values **= 2
+    assert array.tolist() == DISTANCES
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.ma.masked_equal([[1, -9], [3, 5]], -9),
+        [[1, float("nan")], [3, 5]],
+        [np.array([1, np.nan]), np.array([3, 5])],
+        [{"x": 1, "y": pd.NA, "g": date(2026, 1, 2)}, {"x": 3, "y": 5, "g": float("nan")}],
+    ],
+)
+def test_missing_cells(value):
+    np.testing.assert_array_equal(read(value).values, [[1, np.nan], [3, 5]])
+
+
+def test_a_dict_is_left_as_it_was():
+    value = {"data": ROWS, "columns": ["x", "y"]}
+    before = copy.deepcopy(value)
+    assert list(read(value).columns) == ["x", "y"]
+    assert value == before
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame(ROWS, [7, 8, 9], [400, 410.5]),
+        pd.DataFrame(ROWS, pd.date_range("2026-01-01", periods=3), ["x", 7]),
+        pd.DataFrame(ROWS, range(3, 9, 2)).assign(g=pd.Categorical([1.5, 1.5, 2]), flag=[True, False, True]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The DataFrame has column names of mixed type")
+def test_a_frame_is_read_as_its_parquet_file(frame):
+    assert parts(read(frame)) == parts(read(saved(frame.to_parquet)))
+    assert read(frame).values.tolist() == ROWS
+
+
+def test_a_table_keeps_its_roles_and_takes_options():
+    metadata = {"age": np.array([31.0, 45, np.nan]), "dose": ["1.5", None, "2"]}
+    table = Table(np.array(ROWS), numbered(3), ["id", "site_id"], metadata)
+    assert parts(read(table)) == parts(table)
+    assert read(table, features=["age", "id"]).values[0].tolist() == [31, 1]
+    assert list(read(table, metadata_columns=["id"]).metadata) == ["id", "age", "dose"]
+    assert list(read(table, "metadata").metadata) == ["id", "site_id", "age", "dose"]
+    genes = Table(np.array(ROWS), list("abc"), list("xy"), metadata)
+    assert parts(read(genes, samples_in="columns")) == (np.transpose(ROWS).tolist(), list("xy"), list("abc"), {})
+
+
+@pytest.mark.parametrize(
+    ("value", "problem", "mention"),
+    [
+        (np.array([["a", "b"]]), UnsupportedFormat, "astype"),
+        (np.array(ROWS, object), UnsupportedFormat, "object"),
+        (np.array(ROWS, complex), UnsupportedFormat, "complex"),
+        (np.zeros((2, 2, 2)), InvalidTable, "shape"),
+        ([[1.0, float("inf")]], InvalidTable, "infinite"),
+        ([[1, {2}]], UnsupportedFormat, "set"),
+        (pd.DataFrame(ROWS, columns=["x", "x"]), DuplicateLabels, "'x'"),
+        (pd.DataFrame({"mixed": [1, "a"]}), InvalidTable, "mixed"),
+        (pa.chunked_array([[1, 2]]), UnsupportedFormat, "one column"),
+        (None, UnsupportedFormat, "NoneType"),
+        ({1, 2}, UnsupportedFormat, "a NumPy array"),
+    ],
+)
+def test_refusals(value, problem, mention):
+    with pytest.raises(problem, match=mention):
+        read(value)
+
+
+def test_a_sparse_matrix_reserves_its_dense_size():
+    with pytest.raises(TooLarge, match="made dense"):
+        as_granted(Allowance(host_memory=1e6), read, sparse.eye_array(1000))
+
+
+def test_an_option_that_an_object_cannot_use_is_refused():
+    with pytest.raises(InvalidOption, match="header"):
+        payload_of(np.array(ROWS)).refuse_unused(Reading(header=True))
+
+
+def test_no_data_frame_library_is_imported():
+    code = "import sys, lowdim.io.readers as r; r.payload_of([[1]]); print({'pandas', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
