@@ -1,6 +1,7 @@
 """Arrow columns as Polars, Spark and others write them are read, or refused by name."""
 
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from tests.formats.support import saved
+from lowdim.errors import InvalidTable
+from tests.formats.support import read, saved
 from tests.harness.answers import SQUARE, close, near, svd_of
 from tests.harness.server import refused
 
@@ -85,3 +87,81 @@ def test_a_structure_of_numbers_is_refused_by_name(api):
     model = api.fit("pca", body, **problem["fixes"][0])
     assert api.table(model, "coordinates", metadata_columns="place")["place"].iloc[0] == '{"x":6.0,"y":1.0}'
     assert len(api.table(model, "transform", body)) == 4
+
+
+def parquet(**columns):
+    return saved(lambda file: pq.write_table(pa.table(columns), file))
+
+
+def test_a_list_and_columns_that_both_fit_an_unnamed_model_are_a_question(api):
+    model, columns = api.fit("pca", ROWS), dict(zip("abcd", ROWS.T, strict=True))
+    body = parquet(**columns, bbox=ROWS[::-1].tolist(), site_id=[1, 1, 2, 2, 3])
+    problem = refused(api.post(model["links"]["self"] + "/transform", body), 422, "invalid_table", "'bbox'")
+    assert problem["fixes"] == [{"features": list("abcd")}, {"features": ["bbox"]}]
+    for fix, rows in zip(problem["fixes"], (ROWS, ROWS[::-1].copy()), strict=True):
+        near(api.table(model, "transform", body, **fix), api.table(model, "transform", rows))
+
+
+def test_several_lists_are_a_question(api):
+    body = parquet(page=[40, 7, 900, 13, 5], text=ROWS.tolist(), image=ROWS[:, :2].tolist())
+    problem = refused(api.post("/v1/pca", body), 422, "invalid_table", "'text', 'image'")
+    assert problem["fixes"] == [{"features": ["text"]}, {"features": ["image"]}, {"features": ["text", "image"]}]
+    for fix, rows in zip(problem["fixes"], (ROWS, ROWS[:, :2], np.hstack([ROWS, ROWS[:, :2]])), strict=True):
+        model = api.fit("pca", body, **fix)
+        near(api.table(model, "transform", body), api.table(api.fit("pca", rows), "coordinates"))
+
+
+@pytest.mark.parametrize("kind", [float, Decimal])
+def test_a_dictionary_of_fractions_is_numbers(kind):
+    table = read(arrow(a=[1, 2, 3, 4], b=pa.array(list(map(kind, ["1.5", "2.5", "1.5", "4"]))).dictionary_encode()))
+    assert table.values.tolist() == [[1, 1.5], [2, 2.5], [3, 1.5], [4, 4]]
+
+
+def test_floats_that_pandas_calls_categories_are_metadata():
+    table = read(saved(pd.DataFrame({"a": [1, 2], "dose": pd.Categorical([0.5, 1.5])}).to_feather))
+    assert table.metadata == {"dose": ["0.5", "1.5"]}
+
+
+PACKED = [np.float32(row).tobytes() for row in [[0, 0, 0]] * 3 + [[1, 0.1, -3]]]  # Zeros are valid UTF-8.
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [[True, False]] * 4,
+        [{"price": Decimal("1.5")}] * 4,
+        PACKED,
+        pa.array(PACKED, pa.binary_view()),
+        pa.array(PACKED).dictionary_encode(),
+    ],
+    ids=["list of booleans", "structure of decimals", "bytes", "byte views", "dictionary of bytes"],
+)
+def test_columns_that_may_hide_numbers_are_refused_by_name(column):
+    body = arrow(a=SQUARE[:, 0], b=SQUARE[:, 1], odd=column)
+    with pytest.raises(InvalidTable, match="'odd'") as caught:
+        read(body)
+    assert caught.value.fixes == [{"metadata_columns": ["odd"]}]
+    assert list(read(body, **caught.value.fixes[0]).metadata) == ["odd"]
+
+
+@pytest.mark.parametrize("column", [["é".encode(), b"x", None, b"x"], [key.bytes for key in KEYS]])
+def test_bytes_that_are_text_or_keys_are_metadata(column):
+    assert list(read(arrow(a=SQUARE[:, 0], b=SQUARE[:, 1], kind=column)).metadata) == ["kind"]
+
+
+@pytest.mark.parametrize("options", [{}, {"features": ["a,b", "late", "empty"]}])
+def test_one_fix_sets_all_uneven_lists_aside(options):
+    empty, late = pa.array([[]] * 4, pa.list_(pa.int8())), [[1, 2]] * 3 + [[1]]
+    body = arrow(a=SQUARE[:, 0], b=SQUARE[:, 1], dose=[1, 2, 3, 4], empty=empty, late=late)
+    options = options | {"metadata_columns": ["dose"]}
+    with pytest.raises(InvalidTable, match="'empty', 'late'") as caught:
+        read(body, **options)
+    [fix] = caught.value.fixes
+    assert fix["metadata_columns"] == ["dose", "empty", "late"]
+    np.testing.assert_array_equal(read(body, **options | fix).values, SQUARE)
+
+
+def test_lists_that_turn_uneven_in_a_later_batch_are_refused():
+    with pytest.raises(InvalidTable, match="several lengths") as caught:
+        read(arrow(a=SQUARE[:, 0], late=[[1, 2]] * 3 + [[1]]))
+    assert caught.value.fixes == [{"metadata_columns": ["late"]}]

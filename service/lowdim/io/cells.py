@@ -138,7 +138,9 @@ def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) ->
     n_columns = first.numbers.shape[1]
     numbers = np.empty_like(first.numbers, dtype=np.float64, shape=(expected, n_columns))
     n_rows, held, text_cells, index = 0, 0, [], list[str]()
+    opaque = first.opaque
     for block in chain([first, second], rest):
+        opaque |= block.opaque
         end = n_rows + len(block.numbers)
         if block.text_cells is not None:
             text_cells.append(replace(block.text_cells, rows=block.text_cells.rows + n_rows))
@@ -152,4 +154,6 @@ def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) ->
         index += block.index or ()
         if n_rows >= enough:
             break
-    return replace(first, numbers=numbers[:n_rows], text_cells=TextCells.join(text_cells), index=index or None)
+    return replace(
+        first, numbers=numbers[:n_rows], text_cells=TextCells.join(text_cells), index=index or None, opaque=opaque
+    )

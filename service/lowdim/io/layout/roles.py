@@ -70,6 +70,15 @@ class _Case:
             chosen = [name for name in chosen if name not in lists] + places
         return pick(chosen, self.names, "column")
 
+    def list_name(self, places: range) -> str:
+        """Give the name of the column of lists that was spread into these places."""
+        return self.names[places[0]].removesuffix("[0]")
+
+    def is_key(self, column: int) -> bool:
+        """Tell whether a column is whole numbers under a name such as `site_id`."""
+        name = self.names[column]
+        return (names_keys(name) or names_labels(name)) and self.profile.is_whole(column)
+
     def set_aside(self, columns: Iterable[int], *, text_only: bool = False) -> _Metadata | Pass:
         """Answer that these columns are metadata, but for those that have a role or that the model wants."""
         found = [at for at in columns if self.undecided[at] and self.names[at] not in self.wanted]
@@ -149,6 +158,39 @@ def _mothur_columns(case: _Case) -> _Metadata | Pass:
     return case.set_aside([0, 2]) if begins_like_mothur(case.names, case.options) else PASS
 
 
+@ROLES.rule({"v": [[1, 2], [3, 5]], "box": [[0, 9], [4, 7]]}, refusal="'v', 'box' each hold lists")
+def _several_lists(case: _Case) -> Pass:
+    """Two or more columns hold lists, and nothing says which of them are the features."""
+    vectors = case.profile.cells.vectors
+    if case.wanted or len(vectors) < 2:
+        return PASS
+    lists = [case.list_name(places) for places in vectors]
+    raise InvalidTable(
+        f"The columns {listed(lists)} each hold lists of numbers. Name those to analyse in features.",
+        column=lists[0],
+        fixes=[*({"features": [name]} for name in lists), {"features": lists}],
+    )
+
+
+@ROLES.rule({"x": [1], "y": [2], "box": [[0, 9]]}, model=Expected(numbered(2)), refusal="either the lists in 'box'")
+def _list_or_columns(case: _Case) -> Pass:
+    """A model's features have no names, and both the one column of lists and the other numbers have its width."""
+    profile, vectors = case.profile, case.profile.cells.vectors
+    if case.expected is None or are_names(case.expected.names) or len(vectors) != 1:
+        return PASS
+    others = [at for at in np.flatnonzero(case.undecided).tolist() if at not in vectors[0]]
+    numbers = [at for at in others if not (profile.n_texts[at] or profile.is_declared_text(at) or case.is_key(at))]
+    if not len(numbers) == len(vectors[0]) == len(case.expected.names):
+        return PASS
+    name, columns = case.list_name(vectors[0]), [case.names[at] for at in numbers]
+    raise InvalidTable(
+        f"The model's {len(columns):,} features have no names, and could be either the lists in {quoted(name)} or "
+        f"the columns {listed(columns)}. Name them in features.",
+        column=name,
+        fixes=[{"features": columns}, {"features": [name]}],
+    )
+
+
 @ROLES.rule({"page": [4, 9], "v": [[1, 2], [3, 5]]}, features=["v[0]", "v[1]"], metadata=["page"])
 def _one_list(case: _Case) -> _Features | Pass:
     """Exactly one column holds lists. It is an embedding, which the other numbers only describe."""
@@ -192,8 +234,7 @@ def _keys(case: _Case) -> _Metadata | Pass:
     """A column is whole numbers under a name such as `site_id`, and the table is not one of distances."""
     if case.purpose == "distances":
         return PASS
-    keys = (at for at, name in enumerate(case.names[:NAMED_COLUMNS]) if names_keys(name) or names_labels(name))
-    return case.set_aside(filter(case.profile.is_whole, keys))
+    return case.set_aside(filter(case.is_key, range(min(len(case.names), NAMED_COLUMNS))))
 
 
 @ROLES.rule("x,note\n1,7\n3,lost", model=Expected(["x"]), features=["x"], metadata=["note"])

@@ -1,18 +1,19 @@
 """Parquet, Arrow IPC, and Arrow tables in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from lowdim.errors import InvalidTable, MalformedBody, shorten
+from lowdim.errors import InvalidTable, MalformedBody, listed, shorten
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers.arrow_columns import Columns, spread_out
-from lowdim.io.readers.arrow_types import is_vector, plain_type, vector_length
+from lowdim.io.readers.arrow_types import all_have_length, is_vector, plain_type, vector_length
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
 from lowdim.spool import Blob
+from lowdim.table import split_choices
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 
@@ -84,13 +85,15 @@ def _reader(
         raise InvalidTable("The table has no columns. Send columns of numbers.")
     is_plain = all(kind == plain_type(kind) for kind in schema.types)
     with readable(format):
-        schema, widths = _with_vectors(schema, batches, options) if n_rows else (schema, {})
+        schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})
     columns, step = Columns(schema, options, purpose, widths), batch_rows(len(schema))
 
     def blocks() -> Iterator[Cells]:
         start = before
         with readable(format):
             for batch in batches():
+                if _uneven(batch, widths):
+                    raise _uneven_lists(batches, widths, options, purpose)
                 for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
                     check_deadline()
                     yield columns.cells(spread_out(piece, widths) if widths or not is_plain else piece, start)
@@ -101,16 +104,58 @@ def _reader(
     return CellReader(format.lower(), (n_rows, len(schema)), blocks)
 
 
-def _with_vectors(schema: pa.Schema, batches: Batches, options: Reading) -> tuple[pa.Schema, dict[str, int]]:
-    """The schema once its columns of lists are spread out, and their widths, which only a row can tell."""
-    vectors = {field.name: at for at, field in enumerate(schema) if is_vector(field.type)}
-    named = {part.partition("[")[0] for choice in options.features for part in choice.split(",")} or set(vectors)
-    vectors = {name: at for name, at in vectors.items() if name in named and name not in options.metadata_columns}
-    if not vectors or len(set(schema.names)) < len(schema):
+def _with_vectors(
+    schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose
+) -> tuple[pa.Schema, dict[str, int]]:
+    """Give the schema with its columns of lists spread out, and their lengths, which only a row can tell."""
+    lists = _lists_to_spread(schema, options)
+    if not lists:
         return pa.schema([field.with_type(plain_type(field.type)) for field in schema], schema.metadata), {}
     first = next(batch for batch in batches() if len(batch))
-    widths = {name: vector_length(first[at]) for name, at in vectors.items()}
+    widths = {name: vector_length(first[name]) for name in lists}
+    if _uneven(first, widths):
+        raise _uneven_lists(batches, widths, options, purpose)
     return spread_out(first, widths).schema.with_metadata(schema.metadata or {}), widths
+
+
+def _lists_to_spread(schema: pa.Schema, options: Reading) -> list[str]:
+    """Give the names of the columns of lists that may be features. Any others are read as text."""
+    lists = [field.name for field in schema if is_vector(field.type)]
+    if not lists or len(set(schema.names)) < len(schema):  # Repeated names are refused later.
+        return []
+    aside = split_choices(options.metadata_columns, schema.names)
+    chosen = {_column_of(name, lists) for name in split_choices(options.features, schema.names)}
+    return [name for name in lists if name not in aside and (name in chosen or not chosen)]
+
+
+def _column_of(feature: str, lists: Collection[str]) -> str:
+    """Give the name of the column that a feature comes from: `v` for `v[3]`."""
+    return feature if feature in lists else feature.partition("[")[0]
+
+
+def _uneven(batch: pa.RecordBatch, widths: dict[str, int]) -> set[str]:
+    """Give the columns whose lists in this batch are empty, or not of the length in `widths`."""
+    return {name for name, length in widths.items() if not all_have_length(batch[name], length)}
+
+
+def _uneven_lists(batches: Batches, widths: dict[str, int], options: Reading, purpose: Purpose) -> InvalidTable:
+    """Give the refusal of all the columns of uneven lists. It reads the whole file, so that one fix covers them."""
+    found: set[str] = set()
+    for batch in batches():
+        check_deadline()
+        found |= _uneven(batch, widths)
+    names = [name for name in widths if name in found]
+    fix = {"metadata_columns": [*options.metadata_columns, *names]}
+    if options.features:  # A column cannot be named as both.
+        fix["features"] = [
+            name for name in split_choices(options.features, widths) if _column_of(name, widths) not in found
+        ]
+    return InvalidTable(
+        f"The lists in {listed(names)} are empty, or of several lengths. Make those of each column equally long, or "
+        "list the columns in metadata_columns.",
+        column=names[0],
+        fixes=[] if purpose == "metadata" else [fix],  # Options do not apply to a table of metadata.
+    )
 
 
 @contextmanager

@@ -12,7 +12,16 @@ from lowdim.io.cells import Cells, Purpose, TextCells
 from lowdim.io.layout.names import verbatim_columns
 from lowdim.io.numbers import parse_cells
 from lowdim.io.options import Reading
-from lowdim.io.readers.arrow_types import as_floats, as_matrix, as_text, is_number, is_opaque, is_string, plain
+from lowdim.io.readers.arrow_types import (
+    as_floats,
+    as_matrix,
+    as_text,
+    is_number,
+    is_opaque,
+    is_string,
+    may_be_packed,
+    plain,
+)
 
 
 def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
@@ -70,7 +79,8 @@ class Columns:
                 )
             else:
                 numbers[:, at] = as_floats(column)
-        return replace(cells, numbers=numbers, text_cells=TextCells.join(text_cells))
+        packed = {at for at in cells.categories if may_be_packed(batch[at])}
+        return replace(cells, numbers=numbers, text_cells=TextCells.join(text_cells), opaque=cells.opaque | packed)
 
     def _places(self, name: str) -> range:
         start = self.schema.names.index(f"{name}[0]")

@@ -14,20 +14,32 @@ from lowdim.table import Array
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_KEY_BYTES = 16  # Bytes of this length are taken for a UUID or a hash.
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Give the type that stores an extension type or a run-end encoding. UUIDs and flags keep theirs."""
+    """Give the type behind an extension type, a run-end encoding, or a dictionary of floats or decimals.
+
+    UUIDs and flags keep their types, and so do other dictionaries, which are categories.
+    """
     if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType | pa.Bool8Type):
         return plain_type(kind.storage_type)
-    return plain_type(kind.value_type) if isinstance(kind, pa.RunEndEncodedType) else kind
+    if isinstance(kind, pa.RunEndEncodedType):
+        return plain_type(kind.value_type)
+    if isinstance(kind, pa.DictionaryType):
+        values = kind.value_type
+        return values if pa.types.is_floating(values) or pa.types.is_decimal(values) else kind
+    return kind
 
 
 def plain(column: pa.Array) -> pa.Array:
     """Give the column as its `plain_type`."""
     if column.type == plain_type(column.type):
         return column
+    if isinstance(column.type, pa.DictionaryType):
+        return column.dictionary_decode()
     return plain(pc.run_end_decode(column) if isinstance(column.type, pa.RunEndEncodedType) else column.storage)
 
 
@@ -52,12 +64,30 @@ def is_vector(kind: pa.DataType) -> bool:
 
 
 def is_opaque(kind: pa.DataType) -> bool:
-    """Tell whether a column is bytes, or a structure with numbers in it: it may hold features that are not read."""
+    """Tell whether a type may hold features that are not read: fixed bytes, nested numbers, or lists of booleans."""
     kind = plain_type(kind)
-    if pa.types.is_nested(kind):
-        members = [plain_type(kind.field(at).type) for at in range(kind.num_fields)]
-        return any(is_opaque(member) or (is_number(member) and member != pa.null()) for member in members)
-    return isinstance(kind, pa.FixedSizeBinaryType) and not pa.types.is_decimal(kind) and kind.byte_width != 16
+    if not pa.types.is_nested(kind):
+        return bool(pa.types.is_fixed_size_binary(kind) and kind.byte_width != _KEY_BYTES)
+    members = [plain_type(kind.field(at).type) for at in range(kind.num_fields)]
+    if isinstance(kind, _LISTS) and members == [pa.bool_()]:
+        return True
+    numbers = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
+    return any(is_opaque(member) or any(test(member) for test in numbers) for member in members)
+
+
+def may_be_packed(column: pa.Array) -> bool:
+    """Tell whether a column is bytes that are neither UTF-8 nor 16-byte keys, and so may be packed floats."""
+    values = column.dictionary if isinstance(column.type, pa.DictionaryType) else column
+    if values.type not in _BYTES:
+        return False
+    values = values.cast(pa.large_binary())
+    if set(pc.unique(pc.binary_length(values)).to_pylist()) <= {_KEY_BYTES, None}:
+        return False
+    try:
+        values.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return True
+    return False
 
 
 def as_floats(column: pa.Array) -> Array:
@@ -75,17 +105,21 @@ def vector_length(vectors: pa.Array) -> int:
     return int(length)
 
 
+def all_have_length(vectors: pa.Array, length: int) -> bool:
+    """Tell whether every cell that is not null has `length` numbers, and that is more than none."""
+    vectors = plain(vectors)
+    if vectors.null_count:
+        vectors = vectors.drop_null()
+    lengths = _spark_lengths(vectors) if isinstance(vectors.type, pa.StructType) else pc.list_value_length(vectors)
+    return length > 0 and len(pc.unique(lengths)) <= 1 and (not len(vectors) or vector_length(vectors) == length)
+
+
 def as_matrix(vectors: pa.Array, name: str, length: int) -> Array:
-    """Give a column of lists as a `length` × n_rows matrix. A null cell is `length` missing numbers."""
+    """Give lists that all have this length as a `length` × n_rows matrix. A null cell is that many NaNs."""
     reserve(16 * length * len(vectors), cure="Write it in smaller row groups or batches")
     matrix, present = np.full((length, len(vectors)), np.nan), vectors.is_valid().to_numpy(zero_copy_only=False)
     vectors = plain(vectors).filter(present)
-    is_spark = isinstance(vectors.type, pa.StructType)
-    lengths = _spark_lengths(vectors) if is_spark else pc.list_value_length(vectors)
-    if not length or len(pc.unique(lengths)) > 1 or (len(vectors) and vector_length(vectors) != length):
-        cure = "Make them equally long, or list the column in metadata_columns."
-        raise InvalidTable(f"Column {quoted(name)} holds lists of several lengths. {cure}", column=name)
-    if is_spark:
+    if isinstance(vectors.type, pa.StructType):
         matrix[:, present] = _spark_rows(vectors, name, length).T
         return matrix
     while isinstance(vectors.type, _LISTS):
