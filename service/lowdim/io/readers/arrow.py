@@ -147,9 +147,8 @@ def _uneven_lists(batches: Batches, widths: dict[str, int], options: Reading, pu
     names = [name for name in widths if name in found]
     fix = {"metadata_columns": [*options.metadata_columns, *names]}
     if options.features:  # A column cannot be named as both.
-        fix["features"] = [
-            name for name in split_choices(options.features, widths) if _column_of(name, widths) not in found
-        ]
+        chosen = split_choices(options.features, widths)
+        fix["features"] = [name for name in chosen if _column_of(name, widths) not in found]
     return InvalidTable(
         f"The lists in {listed(names)} are empty, or of several lengths. Make those of each column equally long, or "
         "list the columns in metadata_columns.",

@@ -22,6 +22,7 @@ from lowdim.io.readers.arrow_types import (
     may_be_packed,
     plain,
 )
+from lowdim.resources import check_deadline
 
 
 def spread_out(batch: pa.RecordBatch, widths: dict[str, int]) -> pa.RecordBatch:
@@ -70,13 +71,13 @@ class Columns:
             return replace(cells, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
         numbers, text_cells = np.empty((len(batch), len(self.schema)), order="F"), []
         for at, column in enumerate(batch.columns):
+            check_deadline()
             if at in self._text_columns:
                 decimal = self.options.decimal if at in cells.strings else None
                 read = parse_cells(as_text(column), 1, decimal or ".", [0])
                 numbers[:, at] = read.numbers[:, 0]
-                text_cells += (
-                    [replace(read.text_cells, columns=read.text_cells.columns + at)] if read.text_cells else []
-                )
+                if read.text_cells:
+                    text_cells.append(replace(read.text_cells, columns=read.text_cells.columns + at))
             else:
                 numbers[:, at] = as_floats(column)
         packed = {at for at in cells.categories if may_be_packed(batch[at])}

@@ -40,7 +40,7 @@ def recognises(head: bytes, media_type: str) -> bool:
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     """Open a text table. Its delimiter, decimal mark and header are found from its first lines."""
-    expect(cells=5 * min(blob.size, BLOCK))  # Splitting and parsing a block pass over its bytes about five times.
+    expect(cells=5 * blob.size)  # Splitting and parsing pass over the bytes about five times.
     if blob.data.find(b"\n", 0, BLOCK) < 0 <= blob.data.find(b"\r", 0, BLOCK):  # Excel for Mac.
         blob = spooled(chunk.replace(b"\r", b"\n") for chunk in blob.chunks())
     ends, lines = _head(blob)

@@ -36,8 +36,8 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     rows = [[_as_text(value, decimal) for value in row] for row in values]
     head = rows[: 4 * HEAD_ROWS]
     hashed = {at for at, row in enumerate(head) if row[0].startswith("#")}
-    as_text = {at for at, row in enumerate(values[: len(head)]) if all(isinstance(value, str) for value in row)}
-    header = find_header(head, hashed, as_text, options, purpose)
+    all_text = {at for at, row in enumerate(values[: len(head)]) if all(isinstance(value, str) for value in row)}
+    header = find_header(head, hashed, all_text, options, purpose)
     body = [row for row in rows[header.start :] if not is_comment(row, header.n_columns)]
     cells = parse_rows(body, header.n_columns, decimal, header.verbatim)
     cells = cells if purpose == "new rows" else cells.without_empty_rows()
