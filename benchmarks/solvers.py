@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from benchmarks.fits import pcoa_eigenvalues, variances
 from benchmarks.measure import Draw, Row, Rows, measure, relative_error
 from lowdim.numerics import pca, pcoa
-from lowdim.numerics.distances import Metric, distances
+from lowdim.numerics.distances import METRICS, Metric, distances
 from lowdim.numerics.permanova import permanova
 from lowdim.numerics.selection import ComponentSelection
 from tests.formats.support import read
@@ -26,16 +26,16 @@ warnings.simplefilter("ignore")
 
 def of_pca(draw: Draw) -> Rows:
     shapes = [(200_000, 100, 10), (60_000, 784, 50), (200, 20_000, 10), (1000, 20_000, 10), (5000, 5000, 10)]
-    for *shape, kept in shapes:
-        yield from _pca_rows(signal(*draw.near(*shape), draw.number()), kept)
+    for *shape, n_components in shapes:
+        yield from _pca_rows(signal(*draw.near(*shape), draw.number()), n_components)
 
 
-def _pca_rows(rows: np.ndarray, kept: int) -> Rows:
-    (count, width), error = rows.shape, partial(relative_error, expected=variances(rows))
-    tall, work = count > 10 * width, f"Solver, {count:,} × {width:,}, k {kept}"
-    ours = measure(lambda: pca.fit(rows, ComponentSelection(kept)).eigenvalues, error)
+def _pca_rows(rows: np.ndarray, n_components: int) -> Rows:
+    (n_samples, n_features), error = rows.shape, partial(relative_error, expected=variances(rows))
+    tall, work = n_samples > 10 * n_features, f"Solver, {n_samples:,} × {n_features:,}, k {n_components}"
+    ours = measure(lambda: pca.fit(rows, ComponentSelection(n_components)).eigenvalues, error)
     theirs = {
-        solver: measure(lambda solver=solver: PCA(kept, svd_solver=solver).fit(rows).explained_variance_, error)
+        solver: measure(lambda solver=solver: PCA(n_components, svd_solver=solver).fit(rows).explained_variance_, error)
         for solver in (["covariance_eigh"] if tall else ["arpack", "randomized"])
     }
     best = min(theirs, key=lambda solver: theirs[solver].seconds)
@@ -73,7 +73,7 @@ def of_metrics(draw: Draw) -> Rows:
     shape = draw.near(2000, 2000)
     for name, level in (("dense", 5), ("95% zeros", 0.037)):
         table = counts(*shape, draw.number(), level)
-        for metric in get_args(Metric):
+        for metric in METRICS:
             yield _metric_row(f"`{metric}`, {shape[0]:,} × {shape[1]:,}, {name}", table, metric)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
@@ -10,14 +11,14 @@ from lowdim.numerics.moments import Moments, ScatterRoot
 from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import close, near, signal, svd_of, with_spectrum
 
-# Each shape takes another route.
+# A route is the solver, and then Krylov if that solves the solver's matrix.
 SHAPES = {
     "svd": (30, 8),
-    "moments": (4000, 40),
-    "moments, then krylov": (1500, 500),
+    "covariance": (4000, 40),
+    "covariance, then krylov": (1500, 500),
     "gram": (50, 3000),
-    "gram, then krylov": (480, 1400),
-    "krylov on the data": (1700, 1750),
+    "gram, then krylov": (500, 1400),
+    "krylov": (1700, 1750),
 }
 SPECTRA = {
     "falling": lambda size: 1 / np.arange(1, size + 1),
@@ -29,18 +30,65 @@ SPECTRA = {
 USUAL = ComponentSelection(10, at_most=True)
 
 
+@pytest.mark.parametrize(
+    ("n_samples", "n_features", "n_components", "solver"),
+    [
+        (150, 4, 4, "svd"),
+        (10, 2000, 10, "svd"),
+        (10, 2001, 10, "gram"),
+        (200_000, 100, 10, "covariance"),
+        (60_000, 784, 50, "covariance"),
+        (1000, 20_000, 10, "gram"),
+        (1440, 1440, 10, "covariance"),
+        (1441, 1441, 10, "krylov"),
+        (5000, 20_000, 10, "krylov"),
+        (5000, 20_000, 100, "gram"),
+        (5000, 5000, 5000, "covariance"),
+    ],
+)
+def test_the_solver_for_a_shape(n_samples, n_features, n_components, solver):
+    assert pca.choose_solver(n_samples, n_features, n_components) == solver
+
+
+@pytest.mark.parametrize("n_components", [5, 6, 10])
+@pytest.mark.parametrize("route", SHAPES)
+def test_each_shape_takes_its_route(monkeypatch, route, n_components):
+    """Exactly one decomposition gives the answer, so a silent fallback fails this test."""
+    answered = []
+
+    def watch(module, name):
+        original = getattr(module, name)
+
+        def watched(*args, **kwargs):
+            answer = original(*args, **kwargs)
+            if answer is not None:
+                answered.append(name)
+            return answer
+
+        monkeypatch.setattr(module, name, watched)
+
+    watch(eigen, "krylov")
+    watch(eigen, "direct")
+    watch(scipy.linalg, "svd")
+    shape = SHAPES[route]
+    rows = with_spectrum(*shape, SPECTRA["falling"](min(min(shape) - 1, 300)))
+    pca.fit(rows, ComponentSelection(n_components, at_most=True))
+    assert pca.choose_solver(*shape, n_components) == route.split(",")[0]
+    assert answered == [{"svd": "svd", "covariance": "direct", "gram": "direct"}.get(route, "krylov")]
+
+
 @pytest.mark.parametrize("spectrum", SPECTRA)
 @pytest.mark.parametrize("route", SHAPES)
 def test_every_route_finds_a_known_spectrum(route, spectrum):
-    count, width = SHAPES[route]
-    singular = SPECTRA[spectrum](min(count - 1, width, 600))
-    rows = with_spectrum(count, width, singular)
-    axes = pca.fit(rows, USUAL)
-    close(axes.eigenvalues, singular[:10] ** 2 / (count - 1))
-    close(axes.scaling.total, np.square(singular).sum() / (count - 1))
-    near(axes.vectors.T @ axes.vectors, np.eye(len(axes.eigenvalues)), 1e-9)
-    close(np.square(axes.project(rows)).sum(axis=0), singular[:10] ** 2, 1e-7)
-    assert (axes.residual == 0) == (len(singular) <= 10)
+    n_samples, n_features = SHAPES[route]
+    singular = SPECTRA[spectrum](min(n_samples - 1, n_features, 600))
+    rows = with_spectrum(n_samples, n_features, singular)
+    solution = pca.fit(rows, USUAL)
+    close(solution.eigenvalues, singular[:10] ** 2 / (n_samples - 1))
+    close(solution.scaling.total, np.square(singular).sum() / (n_samples - 1))
+    near(solution.vectors.T @ solution.vectors, np.eye(len(solution.eigenvalues)), 1e-9)
+    close(np.square(solution.project(rows)).sum(axis=0), singular[:10] ** 2, 1e-7)
+    assert (solution.residual == 0) == (len(singular) <= 10)
 
 
 @pytest.mark.parametrize(("center", "scale"), [(True, False), (True, True), (False, False), (False, True)])
@@ -48,11 +96,11 @@ def test_every_route_finds_a_known_spectrum(route, spectrum):
 def test_every_route_equals_lapack(route, center, scale):
     rows = signal(*SHAPES[route])
     variances, vectors = svd_of(rows, center, scale)
-    axes = pca.fit(rows, ComponentSelection(6), center=center, scale=scale)
-    close(axes.eigenvalues, variances[:6])
-    near(axes.vectors, vectors[:, :6], up_to_sign=True)
-    close(axes.residual, variances[6:].sum())
-    close(axes.residual_width, variances[6:].sum() ** 2 / np.square(variances[6:]).sum(), 1e-6)
+    solution = pca.fit(rows, ComponentSelection(6), center=center, scale=scale)
+    close(solution.eigenvalues, variances[:6])
+    near(solution.vectors, vectors[:, :6], up_to_sign=True)
+    close(solution.residual, variances[6:].sum())
+    close(solution.residual_width, variances[6:].sum() ** 2 / np.square(variances[6:]).sum(), 1e-6)
 
 
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-12), (0, 1e120), (0, 1e-120)])
@@ -70,15 +118,15 @@ def test_rounding_under_an_offset_is_no_component(route):
 def test_scores_equal_scikit_learn():
     rows, new = signal(300, 25), signal(9, 25, seed=1)
     theirs = PCA(7, svd_solver="full").fit(rows)
-    axes = pca.fit(rows, ComponentSelection(7))
-    scores, q = axes.measure(new)
+    solution = pca.fit(rows, ComponentSelection(7))
+    scores, q = solution.measure(new)
     near(scores, theirs.transform(new))  # Both make the largest loading positive.
     close(q, np.square(new - theirs.inverse_transform(scores)).sum(axis=1))
 
 
 @given(st.integers(3, 400), st.integers(2, 60), st.integers(0, 999), st.floats(-1e6, 1e6), st.floats(1e-9, 1e9))
-def test_shifting_rescaling_and_reordering(count, width, seed, shift, factor):
-    rows = signal(count, width, seed)
+def test_shifting_rescaling_and_reordering(n_samples, n_features, seed, shift, factor):
+    rows = signal(n_samples, n_features, seed)
     moved = np.random.default_rng(seed).permutation((rows + shift) * factor)
     before, after = pca.fit(rows, ComponentSelection(2)), pca.fit(moved, ComponentSelection(2))
     close(after.eigenvalues, before.eigenvalues * factor**2, 1e-7)

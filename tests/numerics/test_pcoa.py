@@ -8,14 +8,14 @@ from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import close, counts, gower, near, signal, svd_of
 
 
-def bray_curtis(count):
-    return squareform(pdist(counts(count, 30), "braycurtis"))
+def bray_curtis(n_samples):
+    return squareform(pdist(counts(n_samples, 30), "braycurtis"))
 
 
-@pytest.mark.parametrize("count", [12, 150, 900])
+@pytest.mark.parametrize("n_samples", [12, 150, 900])
 @pytest.mark.filterwarnings("ignore:.*negative eigenvalues")
-def test_equals_scikit_bio(count):
-    distances = bray_curtis(count)
+def test_equals_scikit_bio(n_samples):
+    distances = bray_curtis(n_samples)
     theirs = skbio.stats.ordination.pcoa(skbio.DistanceMatrix(distances), method="eigh", dimensions=4)
     ours = pcoa.fit(distances**2, ComponentSelection(4))
     close(ours.eigenvalues, theirs.eigvals)
@@ -24,29 +24,32 @@ def test_equals_scikit_bio(count):
     close(ours.trace, np.trace(gower(distances**2)))
 
 
-@pytest.mark.parametrize("count", [40, 700])
-def test_gower_places_points_where_pca_does(count):
-    rows, new = signal(count, 5), signal(6, 5, seed=1) * 3
-    scaled = pcoa.fit(squareform(pdist(rows, "sqeuclidean")), ComponentSelection(10, at_most=True))
-    near(scaled.project(cdist(new, rows)), (new - rows.mean(axis=0)) @ svd_of(rows)[1], up_to_sign=True)
+@pytest.mark.parametrize("n_samples", [40, 700])
+def test_gower_places_points_where_pca_does(n_samples):
+    rows, new = signal(n_samples, 5), signal(6, 5, seed=1) * 3
+    solution = pcoa.fit(squareform(pdist(rows, "sqeuclidean")), ComponentSelection(10, at_most=True))
+    near(solution.project(cdist(new, rows)), (new - rows.mean(axis=0)) @ svd_of(rows)[1], up_to_sign=True)
 
 
-@pytest.mark.parametrize("count", [20, 520])
+@pytest.mark.parametrize("n_samples", [20, 520])
 @pytest.mark.parametrize("correction", ["lingoes", "cailliez"])
-def test_corrections_equal_their_definitions(count, correction):
-    distances, off_diagonal = bray_curtis(count), 1 - np.eye(count)
+def test_corrections_equal_their_definitions(n_samples, correction):
+    distances, off_diagonal = bray_curtis(n_samples), 1 - np.eye(n_samples)
     if correction == "lingoes":
         constant = -np.linalg.eigvalsh(gower(distances**2))[0]
         squared = distances**2 + 2 * constant * off_diagonal
     else:
-        blocks = [[np.zeros((count, count)), 2 * gower(distances**2)], [-np.eye(count), -4 * gower(distances)]]
+        blocks = [
+            [np.zeros((n_samples, n_samples)), 2 * gower(distances**2)],
+            [-np.eye(n_samples), -4 * gower(distances)],
+        ]
         constant = np.linalg.eigvals(np.block(blocks)).real.max()
         squared = (distances + constant * off_diagonal) ** 2
-    scaled = pcoa.fit(distances**2, ComponentSelection(3), correction, spectrum=True)
-    close(scaled.constant, constant)
-    close(scaled.eigenvalues, np.linalg.eigvalsh(gower(squared))[:-4:-1])
-    assert scaled.lowest == 0
-    near(scaled.project(distances), scaled.coordinates)
+    solution = pcoa.fit(distances**2, ComponentSelection(3), correction, spectrum=True)
+    close(solution.constant, constant)
+    close(solution.eigenvalues, np.linalg.eigvalsh(gower(squared))[:-4:-1])
+    assert solution.lowest == 0
+    near(solution.project(distances), solution.coordinates)
 
 
 @pytest.mark.parametrize("correction", ["lingoes", "cailliez"])
@@ -55,8 +58,8 @@ def test_euclidean_distances_need_no_correction(correction):
 
 
 @pytest.mark.parametrize("spectrum", [True, False])
-@pytest.mark.parametrize("count", [100, 333, 1500])
-def test_equal_distances_tie_every_axis(count, spectrum):
-    scaled = pcoa.fit(1 - np.eye(count), ComponentSelection(10), "cailliez", spectrum=spectrum)
-    near(scaled.coordinates.T @ scaled.coordinates, np.eye(10) / 2, 1e-10)
-    near(scaled.project(1 - np.eye(count)), scaled.coordinates)
+@pytest.mark.parametrize("n_samples", [100, 333, 1500])
+def test_equal_distances_tie_every_axis(n_samples, spectrum):
+    solution = pcoa.fit(1 - np.eye(n_samples), ComponentSelection(10), "cailliez", spectrum=spectrum)
+    near(solution.coordinates.T @ solution.coordinates, np.eye(10) / 2, 1e-10)
+    near(solution.project(1 - np.eye(n_samples)), solution.coordinates)

@@ -8,37 +8,48 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from lowdim.numerics.parallel import slices
-from lowdim.resources import allowance, claim
+from lowdim.resources import allowance, expect, reserve
 from lowdim.table import Array
 
 LINKS = 10  # Near neighbours that each core point is joined to before the gaps between pieces are searched.
 
 
 def dbscan(points: Array, eps: float, min_samples: int) -> Array:
-    """Cluster numbers as scikit-learn gives them: in order of first core point, −1 for noise."""
-    count = len(points)
-    claim(memory=count * (40 * LINKS + 32 * points.shape[1]), seconds=count * (2e-5 + min(min_samples, count) * 2e-7))
-    labels = np.full(count, -1)
-    if min_samples > count:
+    """Give the cluster of each of the points (n_samples × n_dimensions), or −1 for noise.
+
+    Clusters are numbered as scikit-learn numbers them: in the order of their first core points.
+    """
+    n_samples, n_dimensions = points.shape
+    reserve(n_samples * (40 * LINKS + 32 * n_dimensions))
+    labels = np.full(n_samples, -1)
+    if min_samples > n_samples:
         return labels
-    core = _neighbours(KDTree(points), points, [min_samples], eps)[:, 0] < count
-    if not core.any():
+    is_core = _neighbours(_tree(points), points, [min_samples], eps)[:, 0] < n_samples
+    if not is_core.any():
         return labels
-    tree = KDTree(points[core])
-    labels[core] = clusters = _connect(tree, eps)
-    rest = np.flatnonzero(~core)
+    tree = _tree(points[is_core])
+    labels[is_core] = clusters = _connect(tree, eps)
+    rest = np.flatnonzero(~is_core)
     for block in slices(len(rest), max(1, 2**20 // min_samples)):
         near = _neighbours(tree, points[rest[block]], list(range(1, min_samples + 1)), eps)
-        first = np.append(clusters, count)[near].min(axis=1)
-        labels[rest[block]] = np.where(first < count, first, -1)
+        first = np.append(clusters, n_samples)[near].min(axis=1)  # A border point joins its first cluster.
+        labels[rest[block]] = np.where(first < n_samples, first, -1)
     return labels
 
 
+def _tree(points: Array) -> KDTree:
+    n_levels = len(points).bit_length()
+    expect(cells=3 * points.size * n_levels)  # Each level bounds the points, selects a median and parts them.
+    return KDTree(points)
+
+
 def _neighbours(tree: KDTree, points: Array, ranks: list[int], eps: float) -> Array:
-    """Neighbours within `eps`, with the tree's size where there are too few.
+    """Give each point's neighbours of these ranks (1 is the nearest) within `eps`, or `tree.n` where it has none.
 
     Any that are within `eps` will do, so a quick, loose search comes first. Only where that falls short is it exact.
     """
+    # At worst a search compares every pair. It also keeps each neighbour in a heap.
+    expect(cells=points.size * tree.n, objects=len(points) * ranks[-1])
     search = partial(
         tree.query, k=ranks, distance_upper_bound=np.nextafter(eps, np.inf), workers=allowance.get().threads
     )
@@ -49,7 +60,7 @@ def _neighbours(tree: KDTree, points: Array, ranks: list[int], eps: float) -> Ar
 
 
 def _connect(tree: KDTree, eps: float) -> Array:
-    """Connected pieces of the core points. Only points with more than `LINKS` neighbours can hide a link."""
+    """Give each core point's connected piece. Only points with more than `LINKS` neighbours can hide a link."""
     near = _neighbours(tree, tree.data, list(range(1, LINKS + 1)), eps)
     sources, ranks = np.nonzero(near < tree.n)
     pieces = _merge(np.arange(tree.n), sources, near[sources, ranks])
@@ -61,7 +72,7 @@ def _connect(tree: KDTree, eps: float) -> Array:
         for bit in range(int(numbers.max(initial=0)).bit_length()):
             side = (numbers >> bit) & 1 == 1
             fewer, more = sorted((crowded[side], crowded[~side]), key=len)
-            nearest = _neighbours(KDTree(tree.data[more]), tree.data[fewer], [1], eps)[:, 0]
+            nearest = _neighbours(_tree(tree.data[more]), tree.data[fewer], [1], eps)[:, 0]
             linked = nearest < len(more)
             pieces = _merge(pieces, fewer[linked], more[nearest[linked]])
         if pieces.max() == before:
@@ -69,6 +80,7 @@ def _connect(tree: KDTree, eps: float) -> Array:
 
 
 def _merge(pieces: Array, left: Array, right: Array) -> Array:
+    """Give the pieces after joining that of each point in `left` to that of its partner in `right`."""
     size = pieces.max() + 1
     links = coo_array((np.ones(len(left), dtype=bool), (pieces[left], pieces[right])), shape=(size, size))
     merged: Array = connected_components(links, directed=False)[1][pieces]

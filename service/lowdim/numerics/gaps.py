@@ -12,27 +12,34 @@ from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.table import Array
 
 
-def completed(axes: PcaSolution, rows: Array, missing: Array) -> Array:
+def completed(solution: PcaSolution, rows: Array, missing: Array) -> Array:
     """Give the rows with each missing cell at its expected value under probabilistic PCA."""
-    return Imputer(axes.scaling.center, axes.scaling.scale, axes.vectors, _shrinkage(axes)).fill(rows, missing)
+    return Imputer(solution.scaling.center, solution.scaling.scale, solution.vectors, _shrinkage(solution)).fill(
+        rows, missing
+    )
 
 
-def q_shares(axes: PcaSolution, missing: Array) -> Array:
+def q_shares(solution: PcaSolution, missing: Array) -> Array:
     """Give the share of a whole row's Q that each row is expected to have, or NaN if it has too few cells to judge."""
-    (n_features, n_components), n_present = axes.vectors.shape, (~missing).sum(axis=1)
-    noise = (axes.scaling.variances - np.square(axes.vectors) @ axes.eigenvalues).clip(0)
-    noise /= (1 - squared_norms(axes.vectors)).clip(1e-6)
-    noise = noise / noise.mean() if axes.residual and noise.any() else np.ones(n_features)
-    fitted = _shrinkage(axes).sum()
+    n_features, n_components = solution.vectors.shape
+    n_present = (~missing).sum(axis=1)
+    noise = (solution.scaling.variances - np.square(solution.vectors) @ solution.eigenvalues).clip(0)
+    noise /= (1 - squared_norms(solution.vectors)).clip(1e-6)
+    noise = noise / noise.mean() if solution.residual and noise.any() else np.ones(n_features)
+    fitted = _shrinkage(solution).sum()
     freedom = np.maximum(n_present - fitted, 1) / max(n_features - fitted, 1)
     shares = np.minimum(freedom * (~missing @ noise) / np.maximum(n_present, 1), 1)
     too_few = (n_present <= n_components) & (2 * n_present <= n_features)
     return np.where(too_few, np.nan, shares.clip(1e-6))
 
 
-def _shrinkage(axes: PcaSolution) -> Array:
-    noise = axes.residual / max(1, len(axes.vectors) - len(axes.eigenvalues)) or 1e-8 * axes.eigenvalues[-1]
-    shrinkage: Array = 1 - (noise / axes.eigenvalues).clip(1e-13, 1)
+def _shrinkage(solution: PcaSolution) -> Array:
+    """Give (λ − σ²)/λ for each component, where σ² is the variance of the noise in probabilistic PCA."""
+    n_features, n_components = solution.vectors.shape
+    noise = solution.residual / max(1, n_features - n_components)
+    if not noise:
+        noise = 1e-8 * solution.eigenvalues[-1]
+    shrinkage: Array = 1 - (noise / solution.eigenvalues).clip(1e-13, 1)
     return shrinkage
 
 
@@ -48,11 +55,15 @@ class Gaps:
     q_shares: Array
 
     @classmethod
-    def of(cls, axes: PcaSolution, rows: Array, missing: Array, unknown: Array) -> "Gaps":
-        """`unknown` marks the cells that the missing ones leave unknown after preprocessing."""
+    def of(cls, solution: PcaSolution, rows: Array, missing: Array, unknown: Array) -> "Gaps":
+        """Give the scores and Q of the rows that have `missing` cells.
+
+        `unknown` marks the cells that the missing ones leave unknown after preprocessing. Both masks are shaped as
+        `rows`.
+        """
         at = np.flatnonzero(missing.any(axis=1))
-        scores, q = axes.measure(completed(axes, rows[at], unknown[at]))
-        return cls(at, missing[at].sum(axis=1), scores, q, q_shares(axes, unknown[at]))
+        scores, q = solution.measure(completed(solution, rows[at], unknown[at]))
+        return cls(at, missing[at].sum(axis=1), scores, q, q_shares(solution, unknown[at]))
 
     def derive(self, signs: Array) -> "Gaps":
         """Keep the first `len(signs)` components, times those signs."""

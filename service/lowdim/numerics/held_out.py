@@ -6,9 +6,11 @@ rank-one change of the scatter matrix, whose effect follows from the row's score
 
 import numpy as np
 
+from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
 from lowdim.numerics.parallel import each, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
+from lowdim.resources import expect
 from lowdim.table import Array
 
 BULK_NODES = 40
@@ -24,67 +26,74 @@ def q_by_components(scores: Array, q: Array) -> Array:
     return np.column_stack([q[:, None] + later, q])
 
 
-def held_out_q(axes: PcaSolution, scores: Array, q: Array) -> Array:
+def held_out_q(solution: PcaSolution, scores: Array, q: Array) -> Array:
     """Give each training row's held-out Q under the first 1, 2, … components, as rows × components.
 
     The values are yet to be multiplied by `rotation_factors`. A formula serves for most rows. The few that hold the
     most of a component get the exact answer, since without them that component may not have been kept.
     """
-    held_out = _by_regression(axes, scores, q)
+    held_out = _by_regression(solution, scores, q)
     leading = range(min(scores.shape[1], EXACT_COMPONENTS))
-    pull = np.maximum.accumulate((np.square(scores) / axes.eigenvalues)[:, : len(leading)], axis=1)
-    is_strong = (pull > STRONG_PULL) | (axes.scaling.count <= FEW_SAMPLES)
-    most = FEW_SAMPLES if axes.scaling.count <= FEW_SAMPLES else EXACT_ROWS
-    if len(at := np.argsort(-pull[:, -1])[: min(most, np.count_nonzero(is_strong[:, -1]))]):
-        exact = _by_downdate(axes, scores[at], q[at], leading) / rotation_factors(axes, leading)
+    pull = np.maximum.accumulate((np.square(scores) / solution.eigenvalues)[:, : len(leading)], axis=1)
+    has_few_samples = solution.scaling.count <= FEW_SAMPLES
+    is_strong = (pull > STRONG_PULL) | has_few_samples
+    n_exact = min(FEW_SAMPLES if has_few_samples else EXACT_ROWS, np.count_nonzero(is_strong[:, -1]))
+    if n_exact:
+        at = np.argsort(-pull[:, -1])[:n_exact]
+        exact = _by_downdate(solution, scores[at], q[at], leading) / rotation_factors(solution, leading)
         held_out[at, : len(leading)] = np.where(is_strong[at], exact, held_out[at, : len(leading)])
     return held_out
 
 
-def rotation_factors(axes: PcaSolution, last_kept: range) -> Array:
-    """Tell how far the formula falls short, because close eigenvalues let every row turn the axes towards itself."""
-    scores, q = average_row(axes)
-    exact, by_formula = _by_downdate(axes, scores, q, last_kept)[0], _by_regression(axes, scores, q)[0, last_kept]
+def rotation_factors(solution: PcaSolution, last_kept: range) -> Array:
+    """Give the factor by which `held_out_q` falls short, for each position of the last kept component.
+
+    The formula misses that close eigenvalues let every row turn the axes towards itself.
+    """
+    scores, q = average_row(solution)
+    exact = _by_downdate(solution, scores, q, last_kept)[0]
+    by_formula = _by_regression(solution, scores, q)[0, last_kept]
     factors: Array = np.maximum(exact * reciprocal(by_formula), 1)
     return factors
 
 
-def average_row(axes: PcaSolution) -> tuple[Array, Array]:
+def average_row(solution: PcaSolution) -> tuple[Array, Array]:
     """Give the scores (1 × components) and the Q of a training row that has an even share of every component."""
-    share = 1 - 1 / axes.scaling.count
-    return np.sqrt(share * axes.eigenvalues)[None], np.array([share * axes.residual])
+    share = 1 - 1 / solution.scaling.count
+    return np.sqrt(share * solution.eigenvalues)[None], np.array([share * solution.residual])
 
 
-def _by_regression(axes: PcaSolution, scores: Array, q: Array) -> Array:
+def _by_regression(solution: PcaSolution, scores: Array, q: Array) -> Array:
     """Regress the loadings on the other rows' scores, and project the row on them again.
 
     With the leverage h and the sums of squares s = (n − 1)·λ, that gives Q / ((1 − h)² + Q·Σ t²/s²).
     """
-    n_samples = axes.scaling.count
-    sums_of_squares = (n_samples - 1) * axes.eigenvalues
+    n_samples = solution.scaling.count
+    sums_of_squares = (n_samples - 1) * solution.eigenvalues
     shares = np.square(scores) / sums_of_squares
-    leverage = shares.cumsum(axis=1) + (1 / n_samples if axes.scaling.centred else 0)
+    leverage = shares.cumsum(axis=1) + (1 / n_samples if solution.scaling.centred else 0)
     in_sample = q_by_components(scores, q)
     refitted = np.square(1 - leverage) + in_sample * (shares / sums_of_squares).cumsum(axis=1)
     held_out: Array = in_sample / refitted.clip(1e-30)
     return held_out
 
 
-def _by_downdate(axes: PcaSolution, scores: Array, q: Array, last_kept: range) -> Array:
+def _by_downdate(solution: PcaSolution, scores: Array, q: Array, last_kept: range) -> Array:
     """Take each row out of the covariance and solve again. Gives a column for each last kept component.
 
     The matrix stays small, since eigenvalues far from those components are merged into bands.
     """
-    n_samples, n_kept = axes.scaling.count, scores.shape[1]
-    eigenvalues, variances = whole_spectrum(axes)
-    left_out = variances[n_kept:] / variances[n_kept:].sum()
+    n_samples, n_components = solution.scaling.count, scores.shape[1]
+    eigenvalues, variances = whole_spectrum(solution)
+    left_out = variances[n_components:] / variances[n_components:].sum()
     squares = np.hstack([np.square(scores), np.outer(q, left_out)])
     bands = np.r_[0, last_kept.start - BAND_EDGES, last_kept, last_kept.stop - 1 + BAND_EDGES]
     bands = np.unique(bands[(bands >= 0) & (bands < len(eigenvalues))])
     unit = eigenvalues[0]
     levels = np.add.reduceat(eigenvalues / unit * variances, bands) / np.add.reduceat(variances, bands)
-    stretch = n_samples / (n_samples - 1) if axes.scaling.centred else 1
+    stretch = n_samples / (n_samples - 1) if solution.scaling.centred else 1
     rows = np.sqrt(np.add.reduceat(squares, bands, axis=1) / unit)
+    expect(flops=len(rows) * direct_flops(len(bands)))
     downdated = np.diag(levels) - stretch / (n_samples - 1) * rows[:, :, None] * rows[:, None, :]
     rising = np.square(np.einsum("ij,ijk->ik", rows, np.linalg.eigh(downdated).eigenvectors))
     beyond = np.column_stack([rising.cumsum(axis=1)[:, -2::-1], np.zeros(len(rows))])
@@ -92,82 +101,84 @@ def _by_downdate(axes: PcaSolution, scores: Array, q: Array, last_kept: range) -
     return held_out
 
 
-def whole_spectrum(axes: PcaSolution) -> tuple[Array, Array]:
+def whole_spectrum(solution: PcaSolution) -> tuple[Array, Array]:
     """Give falling eigenvalues, and the variance that each stands for.
 
     Those that the solver did not compute are a few nodes of a Marchenko-Pastur law with the same sum and spread.
     """
-    known, scaling = axes.spectrum, axes.scaling
+    known, scaling = solution.spectrum, solution.scaling
     n_unknown, rest = scaling.most_components - len(known), scaling.total - known.sum()
-    if not (n_unknown and axes.residual) or rest < 1e-9 * scaling.total:
+    if not (n_unknown and solution.residual) or rest < 1e-9 * scaling.total:
         return known, known
-    cut = known[len(axes.eigenvalues) :] / axes.residual
-    squares = 1 / residual_width(axes) - (np.square(cut).sum() if axes.residual_width else 0)
-    mean, middle = rest / n_unknown, axes.residual / rest * axes.residual * squares
+    cut = known[len(solution.eigenvalues) :] / solution.residual
+    squares = 1 / residual_width(solution) - (np.square(cut).sum() if solution.residual_width else 0)
+    mean, middle = rest / n_unknown, solution.residual / rest * solution.residual * squares
     angles = np.linspace(0, np.pi, BULK_NODES + 2)[1:-1]
     nodes = middle + 2 * np.sqrt(mean) * np.sqrt(max(middle - mean, 0)) * np.cos(angles)
     shares = np.square(np.sin(angles))
     return np.r_[known, nodes.clip(1e-9 * mean, known[-1])], np.r_[known, rest * shares / shares.sum()]
 
 
-def residual_width(axes: PcaSolution) -> float:
+def residual_width(solution: PcaSolution) -> float:
     """Give (Σλ)² / Σλ² of the eigenvalues left out. If the solver did not find it, it is that of white noise."""
-    n_kept, n_features = len(axes.eigenvalues), int(np.count_nonzero(axes.scaling.spread))
-    return axes.residual_width or 1 / (1 / max(1, axes.scaling.count - n_kept) + 1 / max(1, n_features - n_kept))
+    n_components, n_features = len(solution.eigenvalues), int(np.count_nonzero(solution.scaling.spread))
+    samples_left, features_left = max(1, solution.scaling.count - n_components), max(1, n_features - n_components)
+    return solution.residual_width or 1 / (1 / samples_left + 1 / features_left)
 
 
-def normal_rows(axes: PcaSolution, count: int) -> tuple[Array, Array]:
+def normal_rows(solution: PcaSolution, n_rows: int) -> tuple[Array, Array]:
     """Make up the scores and Q of training rows with this spectrum, had they been normal.
 
     Such rows are uniform on a sphere, so each dimension's share of a row is a share of a sum of χ².
     """
-    rng, (eigenvalues, variances) = np.random.default_rng(0), whole_spectrum(axes)
-    n_kept, n_dimensions = len(axes.eigenvalues), axes.scaling.count - axes.scaling.centred
+    rng = np.random.default_rng(0)
+    eigenvalues, variances = whole_spectrum(solution)
+    n_components, n_dimensions = len(solution.eigenvalues), solution.scaling.degrees_of_freedom
     degrees = variances / eigenvalues
-    draws = rng.chisquare(np.append(degrees, max(n_dimensions - degrees.sum(), 1e-9)), (count, len(degrees) + 1))
-    leverages = draws[:, :-1] / draws.sum(axis=1, keepdims=True) * n_dimensions / axes.scaling.count
-    squares = leverages * eigenvalues * (axes.scaling.count - 1)
-    return np.sqrt(squares[:, :n_kept]), squares[:, n_kept:].sum(axis=1)
+    draws = rng.chisquare(np.append(degrees, max(n_dimensions - degrees.sum(), 1e-9)), (n_rows, len(degrees) + 1))
+    leverages = draws[:, :-1] / draws.sum(axis=1, keepdims=True) * n_dimensions / solution.scaling.count
+    squares = leverages * eigenvalues * (solution.scaling.count - 1)
+    return np.sqrt(squares[:, :n_components]), squares[:, n_components:].sum(axis=1)
 
 
-def mean_held_out_q(axes: PcaSolution, rows: ScatterRoot) -> Array:
+def mean_held_out_q(solution: PcaSolution, rows: ScatterRoot) -> Array:
     """Give the mean of `held_out_q` over some of the training rows, of which only the moments are known."""
-    scores, q = axes.measure(np.vstack([rows.root + axes.scaling.center, rows.centre.mean]))
+    scores, q = solution.measure(np.vstack([rows.root + solution.scaling.center, rows.centre.mean]))
     in_sample = q_by_components(scores, q)
     mean = in_sample[:-1].sum(axis=0) / rows.centre.count + in_sample[-1]
-    average = average_row(axes)
-    held_out: Array = mean * _by_regression(axes, *average)[0] * reciprocal(q_by_components(*average)[0])
+    average = average_row(solution)
+    held_out: Array = mean * _by_regression(solution, *average)[0] * reciprocal(q_by_components(*average)[0])
     return held_out
 
 
-def rescaling_factors(axes: PcaSolution, rows: Array) -> Array:
-    """Tell how much each training row's Q grows when the features' scales, too, are estimated without it."""
-    scaling, factors = axes.scaling, np.ones(len(rows))
+def rescaling_factors(solution: PcaSolution, rows: Array) -> Array:
+    """Give the factor by which each training row's Q grows when the scales, too, are estimated without it."""
+    scaling, factors = solution.scaling, np.ones(len(rows))
     n_samples = scaling.count
     if not scaling.scaled:
         return factors
-    if not axes.residual:  # Nothing is left of a row to judge by, and only fewer components will be asked about.
-        axes = axes.derive(np.ones(len(axes.eigenvalues) // 2))
+    if not solution.residual:  # Nothing is left of a row to judge by, and only fewer components will be asked about.
+        solution = solution.derive(np.ones(len(solution.eigenvalues) // 2))
     own_weight = n_samples / (n_samples - 1) if scaling.centred else 1
 
     def fill(at: slice) -> None:
         standardised = scaling.apply(rows[at])
-        squares = np.square(_held_out_residuals(axes, standardised))
+        squares = np.square(_held_out_residuals(solution, standardised))
         others = n_samples - 1 - own_weight * np.square(standardised)
         # A feature that varies in this row alone would have been constant, and left in its own units.
         growth = np.where(others > 1e-9 * n_samples, (n_samples - 2) / others.clip(1e-30), np.square(scaling.scale))
         factors[at] = np.einsum("ij,ij->i", squares, growth) / squares.sum(axis=1).clip(1e-300)
 
-    each(fill, row_blocks(rows.shape, at_least=max(32, 2 * len(axes.eigenvalues))))
+    each(fill, row_blocks(rows.shape, at_least=max(32, 2 * len(solution.eigenvalues))))
     return factors
 
 
-def _held_out_residuals(axes: PcaSolution, standardised: Array) -> Array:
+def _held_out_residuals(solution: PcaSolution, standardised: Array) -> Array:
     """Give the residuals whose squares `held_out_q` sums, each up to a factor."""
-    n_samples = axes.scaling.count
-    scores = standardised @ axes.vectors
+    n_samples = solution.scaling.count
+    scores = standardised @ solution.vectors
     q = (squared_norms(standardised) - squared_norms(scores)).clip(0)
-    pulls = scores / ((n_samples - 1) * axes.eigenvalues)
-    leverage = np.einsum("ij,ij->i", scores, pulls) + (1 / n_samples if axes.scaling.centred else 0)
-    residuals: Array = standardised - (scores - pulls * (q / (1 - leverage).clip(1e-12))[:, None]) @ axes.vectors.T
+    pulls = scores / ((n_samples - 1) * solution.eigenvalues)
+    leverage = np.einsum("ij,ij->i", scores, pulls) + (1 / n_samples if solution.scaling.centred else 0)
+    residuals: Array = standardised - (scores - pulls * (q / (1 - leverage).clip(1e-12))[:, None]) @ solution.vectors.T
     return residuals

@@ -1,7 +1,8 @@
-"""The loops that BLAS cannot do, compiled by Numba. Only workers import this.
+"""The loops that BLAS cannot do, compiled by Numba. Reach them through `compiled.load_kernels`.
 
 A distance kernel's inner loop runs across outputs, not along a sum, so it vectorises without reordering any
-arithmetic: a pair of rows gives the same bits in any tile.
+arithmetic: a pair of rows gives the same bits in any tile. Each takes `rows` (n_rows × n_features) and the
+transposed `others` (n_features × n_others), and accumulates into `out` (n_rows × n_others).
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 
 from lowdim.table import Array
 
-SPAN = 128
+SPAN = 128  # Samples that one call of `within_groups` covers.
 DEPTH = 8  # Features folded into the output at each pass. Callers pad to a multiple with zeros.
 
 Function = TypeVar("Function")
@@ -46,7 +47,7 @@ def _differences(a: float, b: float, c: float, d: float) -> float:
 
 @_inline
 def _relative_gaps(a: float, b: float, c: float, d: float) -> float:
-    """Over a common denominator, since division is what takes the time. Two zeros add nothing."""
+    """Add two Canberra terms over a common denominator, since division is slow. Two zeros add nothing."""
     first, second = max(abs(a) + abs(b), 1e-150), max(abs(c) + abs(d), 1e-150)
     return (abs(a - b) * second + abs(c - d) * first) / (first * second)
 
@@ -78,49 +79,55 @@ def _sweep(terms: Terms, fold: Fold, rows: Array, others: Array, out: Array) -> 
 
 @_compile
 def cityblock(rows: Array, others: Array, out: Array) -> None:
+    """Add Σ|x − y| to `out`."""
     _sweep(_gaps, _add, rows, others, out)
 
 
 @_compile
 def sqeuclidean(rows: Array, others: Array, out: Array) -> None:
+    """Add Σ(x − y)² to `out`."""
     _sweep(_squared_gaps, _add, rows, others, out)
 
 
 @_compile
 def chebyshev(rows: Array, others: Array, out: Array) -> None:
+    """Raise `out` to max|x − y|."""
     _sweep(_larger_gap, _larger, rows, others, out)
 
 
 @_compile
 def canberra(rows: Array, others: Array, out: Array) -> None:
+    """Add Σ|x − y| / (|x| + |y|) to `out`."""
     _sweep(_relative_gaps, _add, rows, others, out)
 
 
 @_compile
 def hamming(rows: Array, others: Array, out: Array) -> None:
-    """The count of features that differ."""
+    """Add the number of features that differ to `out`."""
     _sweep(_differences, _add, rows, others, out)
 
 
 @_compile
 def within_groups(squared: Array, groups: Array, weights: Array, start: int, out: Array) -> None:
-    """For each grouping (a column of `groups`), add the weighted squares from SPAN samples to their later mates.
+    """Add to `out` the squared distances from `SPAN` samples to the later samples of their groups, weighted.
 
-    Eight samples have 256 subsets. With a row's sum over each, a grouping costs one look-up for eight pairs.
+    `groups` is n_samples × n_groupings, `weights` has an entry for each group, and `out` one for each grouping. Eight
+    samples have 256 subsets. With a row's sum over each, a grouping costs one look-up for eight pairs.
     """
-    count, groupings = groups.shape
-    members = np.zeros((groupings, len(weights), SPAN // 8), np.uint8)
-    for j in range(min(SPAN, count - start)):
-        for g in range(groupings):
+    n_samples, n_groupings = groups.shape
+    members = np.zeros((n_groupings, len(weights), SPAN // 8), np.uint8)
+    for j in range(min(SPAN, n_samples - start)):
+        for g in range(n_groupings):
             members[g, groups[start + j, g], j // 8] |= 1 << j % 8
     sums = np.zeros((SPAN // 8, 256))
-    for i in range(start + 1, count):
+    for i in range(start + 1, n_samples):
         for j in range(SPAN):
-            square, size = squared[i, start + j] if start + j < i else 0.0, 1 << j % 8
+            square = squared[i, start + j] if start + j < i else 0.0
+            size = 1 << j % 8
             without, with_it = sums[j // 8, :size], sums[j // 8, size : 2 * size]
             for subset in range(size):
                 with_it[subset] = without[subset] + square
-        for g in range(groupings):
+        for g in range(n_groupings):
             mine, even, odd = groups[i, g], 0.0, 0.0
             for at in range(0, SPAN // 8, 2):
                 even += sums[at, members[g, mine, at]]

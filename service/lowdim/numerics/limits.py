@@ -12,6 +12,7 @@ from lowdim.numerics import held_out
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.scaling import EPSILON
+from lowdim.resources import check_deadline, expect
 from lowdim.table import Array
 
 SAMPLE_SIZE = 3000  # Of this many rows, 30 lie beyond a 99% limit.
@@ -21,7 +22,7 @@ GROSS_GAP = 7  # A gap between the largest values of this many usual gaps parts 
 
 
 def t2_limit(n_samples: int, n_components: int, level: float, *, new: bool) -> float:
-    """Give the limit for new rows or training rows, or NaN if the samples are too few to set one."""
+    """Give Hotelling's T² limit for new rows or training rows, or NaN if the samples are too few to set one."""
     n, k = n_samples, n_components
     if new:
         return float(k * (n**2 - 1) / (n * (n - k)) * fdtri(k, n - k, level)) if n > k else float("nan")
@@ -29,14 +30,15 @@ def t2_limit(n_samples: int, n_components: int, level: float, *, new: bool) -> f
 
 
 def training_q_limit(q: Array, level: float) -> float:
-    """Give the limit for the training rows' own Q. The largest has no say in it, so that it can exceed it."""
+    """Give the limit for the training rows' own Q. The largest Q is left out, so that it can exceed the limit."""
+    expect(cells=q.size * len(q).bit_length())
     others = np.sort(q)[-2::-1]
     return upper_quantile(others, np.arange(1, len(others) + 1), level)
 
 
-def rounding_q_limit(axes: PcaSolution) -> float:
+def rounding_q_limit(solution: PcaSolution) -> float:
     """Give the Q that rounding can leave in a row that keeps the training rows' exact relations."""
-    scaling = axes.scaling
+    scaling = solution.scaling
     return 1e-12 * scaling.total + float(np.square(100 * EPSILON * scaling.center / scaling.scale).sum())
 
 
@@ -78,33 +80,35 @@ class QDistribution:
     """Ranks × components."""
 
     @classmethod
-    def of_rows(cls, axes: PcaSolution, rows: Array) -> "QDistribution":
+    def of_rows(cls, solution: PcaSolution, rows: Array) -> "QDistribution":
         """Estimate it from training rows, as they were prepared for the fit."""
-        return cls.of_scores(axes, *axes.measure(rows), held_out.rescaling_factors(axes, rows))
+        return cls.of_scores(solution, *solution.measure(rows), held_out.rescaling_factors(solution, rows))
 
     @classmethod
-    def of_scores(cls, axes: PcaSolution, scores: Array, q: Array, factors: Array | None = None) -> "QDistribution":
+    def of_scores(cls, solution: PcaSolution, scores: Array, q: Array, factors: Array | None = None) -> "QDistribution":
         """Estimate it from training rows' scores and Q. Each row's held-out Q is multiplied by its factor."""
-        values = held_out.held_out_q(axes, scores, q)
+        expect(cells=scores.size * len(scores).bit_length())  # The sort.
+        values = held_out.held_out_q(solution, scores, q)
         if factors is not None:
             values *= factors[:, None]
         ranks = _ranks(len(values))
         return cls(ranks, np.sort(values, axis=0)[-ranks])
 
     @classmethod
-    def of_spectrum(cls, axes: PcaSolution, size: int | None = None) -> "QDistribution":
+    def of_spectrum(cls, solution: PcaSolution, size: int | None = None) -> "QDistribution":
         """Estimate it where nothing is left of the rows, from made-up normal rows with the same spectrum."""
-        ranks = _ranks(size or min(axes.scaling.count, SAMPLE_SIZE))
-        made_up = held_out.held_out_q(axes, *held_out.normal_rows(axes, SAMPLE_SIZE))
+        ranks = _ranks(size or min(solution.scaling.count, SAMPLE_SIZE))
+        made_up = held_out.held_out_q(solution, *held_out.normal_rows(solution, SAMPLE_SIZE))
         return cls(ranks, np.quantile(made_up, 1 - ranks / (ranks[-1] + 1), axis=0))
 
-    def limit(self, axes: PcaSolution, level: float) -> float:
-        """Give the Q limit for new rows. `axes` may be cut to fewer components than were fitted."""
-        last = len(axes.eigenvalues) - 1
-        factor = float(held_out.rotation_factors(axes, range(last, last + 1))[0])
+    def limit(self, solution: PcaSolution, level: float) -> float:
+        """Give the Q limit for new rows. `solution` may be cut to fewer components than were fitted."""
+        last = len(solution.eigenvalues) - 1
+        factor = float(held_out.rotation_factors(solution, range(last, last + 1))[0])
         return factor * upper_quantile(self.values[:, last], self.ranks, level)
 
     def cut(self, n_components: int) -> "QDistribution":
+        """Give the distribution for a model that keeps only the first `n_components`."""
         return QDistribution(self.ranks, self.values[:, :n_components])
 
     def carried_over(self, rows: ScatterRoot, before: PcaSolution, after: PcaSolution) -> "QDistribution":
@@ -113,7 +117,7 @@ class QDistribution:
         Its shape is kept, and its size follows the rows' mean Q. Normal rows stand in for the components
         that those rows were too few to judge.
         """
-        mean_before, mean_after = (held_out.mean_held_out_q(axes, rows) for axes in (before, after))
+        mean_before, mean_after = (held_out.mean_held_out_q(solution, rows) for solution in (before, after))
         n_known = min(np.count_nonzero(mean_before), len(mean_after), before.scaling.count // ROWS_A_COMPONENT)
         values = np.zeros((len(self.ranks), len(mean_after)))
         if mean_after[n_known:].any():
@@ -128,17 +132,20 @@ class QDistribution:
         ranks, pooled = _ranks(size), -np.sort(-np.vstack([self.values, other.values]), axis=0)
         values = np.empty((len(ranks), pooled.shape[1]))
         for at, falling in enumerate(pooled.T):
+            check_deadline()
             places = sum(size * weight * part._share_above(falling, at) for part, weight in parts)
             values[:, at] = np.interp(ranks, places, falling)
         return QDistribution(ranks, values)
 
     def _share_above(self, q: Array, column: int) -> Array:
+        """Give the share of the sample that is at least each `q`, in one column of `values`."""
         ranks = np.interp(-q, -self.values[:, column], self.ranks, left=0)
         shares: Array = np.floor(ranks + 1e-9) / self.ranks[-1]
         return shares
 
 
 def _ranks(size: int) -> Array:
+    """Give the ranks to keep of a sample of this size: all the first ones, and then ever fewer."""
     spaced = np.geomspace(min(EVERY_RANK, size), size, 40).round().astype(np.int64)
     return np.union1d(np.arange(1, spaced[0]), spaced)
 
@@ -151,5 +158,6 @@ class QSpread:
     degrees: float
 
     @classmethod
-    def of_eigenvalues(cls, axes: PcaSolution) -> "QSpread":
-        return cls(axes.residual, held_out.residual_width(axes) if axes.residual else 0.0)
+    def of_eigenvalues(cls, solution: PcaSolution) -> "QSpread":
+        """Give the approximation that follows from the eigenvalues left out."""
+        return cls(solution.residual, held_out.residual_width(solution) if solution.residual else 0.0)

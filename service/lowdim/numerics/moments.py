@@ -1,14 +1,15 @@
 """Summaries of rows that merge. The one accumulator behind tall fits, streams, updates and Dask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import scipy.linalg
 
-from lowdim.numerics.parallel import in_shares, row_blocks
-from lowdim.resources import allowance, claim
+from lowdim.numerics.eigen import direct_flops
+from lowdim.numerics.parallel import in_shares, row_blocks, until_deadline
+from lowdim.resources import allowance, expect, reserve
 from lowdim.table import Array
 
 RowMap = Callable[[Array], Array]
@@ -23,52 +24,63 @@ class Centre:
     """A mean in two parts, so that an origin of 1e9 costs the offset no digits."""
 
     count: int
+    """The number of samples."""
     origin: Array
     offset: Array
 
     @property
     def mean(self) -> Array:
+        """Give the mean of each feature."""
         mean: Array = self.origin + self.offset
         return mean
 
     def merge(self, other: "Centre") -> tuple["Centre", Array]:
-        """The common centre, and the row whose outer product is the scatter between the two."""
-        count = self.count + other.count
+        """Give the centre of both sets of rows, and the vector whose outer product is the scatter between them."""
+        n_samples = self.count + other.count
         step = (other.origin - self.origin) + (other.offset - self.offset)
-        merged = Centre(count, self.origin, self.offset + step * (other.count / count))
-        return merged, step * np.sqrt(self.count * other.count / count)
+        merged = Centre(n_samples, self.origin, self.offset + step * (other.count / n_samples))
+        return merged, step * np.sqrt(self.count * other.count / n_samples)
 
 
 @dataclass(frozen=True)
 class Moments:
+    """The mean and scatter of some rows. Adding two gives the moments of both sets of rows together."""
+
     centre: Centre
     scatter: Array
-    """Σ (x − mean)(x − mean)ᵀ, or only its diagonal."""
+    """Σ (x − mean)(x − mean)ᵀ, n_features × n_features, or only its diagonal."""
 
     @classmethod
     def of(cls, rows: Array, through: RowMap = np.asarray, *, diagonal: bool = False) -> "Moments":
-        """The moments of `through(rows)`. Each block is shifted in cache before it is multiplied."""
-        count = len(rows)
-        sample = through(rows[:: max(1, count // 16)]).astype(np.float64)
-        origin = sample[0] + (sample - sample[0]).mean(axis=0)  # Exact for a constant column.
-        width = len(origin)
+        """Give the moments of `through(rows)`, with only the diagonal of the scatter if `diagonal` is set.
 
-        def accumulate(blocks: Sequence[slice]) -> tuple[Array, Array]:
-            sums, products = np.zeros(width), np.zeros(width if diagonal else (width, width))
+        Each block is shifted to near the mean while it is in cache, so that a large mean cancels no digits.
+        """
+        n_samples = len(rows)
+        sample = through(rows[:: max(1, n_samples // 16)]).astype(np.float64)
+        origin = sample[0] + (sample - sample[0]).mean(axis=0)  # Exact for a constant column.
+        n_features = len(origin)
+        blocks = row_blocks(rows.shape, at_least=8 if diagonal else min(2 * n_features, 2048))
+        if not diagonal:
+            expect(flops=n_samples * n_features**2, cells=n_features**2)  # The product rowsᵀ·rows.
+
+        def accumulate(share: Iterable[slice]) -> tuple[Array, Array]:
+            sums, products = np.zeros(n_features), np.zeros(n_features if diagonal else (n_features, n_features))
             buffer = np.empty_like(rows[blocks[0]], dtype=np.float64)
-            for block in blocks:
+            for block in share:
                 shifted = np.subtract(through(rows[block]), origin, out=buffer[: block.stop - block.start])
                 sums += np.ones(len(shifted)) @ shifted
                 products += np.einsum("ij,ij->j", shifted, shifted) if diagonal else shifted.T @ shifted
             return sums, products
 
-        blocks = row_blocks(rows.shape, at_least=8 if diagonal else min(2 * width, 2048))
-        few_enough = diagonal or allowance.get().threads * width**2 <= 2**23  # Each thread has a matrix of its own.
-        parts = in_shares(accumulate, blocks) if few_enough else [accumulate(blocks)]
+        few_enough = (
+            diagonal or allowance.get().threads * n_features**2 <= 2**23
+        )  # Each thread has a matrix of its own.
+        parts = in_shares(accumulate, blocks) if few_enough else [accumulate(until_deadline(blocks))]
         sums, products = (reduce(np.add, part) for part in zip(*parts, strict=True))
-        offset = sums / count
+        offset = sums / n_samples
         products -= sums * offset if diagonal else np.outer(sums, offset)
-        return cls(Centre(count, origin, offset), products)
+        return cls(Centre(n_samples, origin, offset), products)
 
     def __add__(self, other: "Moments") -> "Moments":
         centre, between = self.centre.merge(other.centre)
@@ -76,6 +88,7 @@ class Moments:
 
     @property
     def squares(self) -> Array:
+        """Give each feature's sum of squares about its mean."""
         return np.maximum(self.scatter if self.scatter.ndim == 1 else np.diag(self.scatter), 0)
 
 
@@ -85,9 +98,11 @@ class ScatterRoot:
 
     centre: Centre
     root: Array
+    """Any number of rows × n_features."""
 
     @classmethod
     def of(cls, rows: Array) -> "ScatterRoot":
+        """Give the root of these rows' scatter. For a wide table, that is the centred rows themselves."""
         if len(rows) > rows.shape[1]:
             return cls.refine(Moments.of(rows), lambda through: Moments.of(rows, through))
         centre = Moments.of(rows, diagonal=True).centre
@@ -95,19 +110,23 @@ class ScatterRoot:
 
     @classmethod
     def refine(cls, moments: Moments, reread: Callable[[RowMap], Moments]) -> "ScatterRoot":
-        """As accurate as QR. Nearly dependent columns take a second pass, along the axes that the first one found."""
-        sizes, values, vectors = _balanced_eigen(moments)
-        varying = np.count_nonzero(sizes)
-        if varying == 0 or values[-varying] > RESOLUTION * values[-1]:
-            return cls(moments.centre, np.sqrt(values)[:, None] * vectors.T * sizes)
-        rotation = Rotation(moments.centre.mean, vectors * reciprocal(sizes)[:, None])
-        inner_sizes, inner_values, inner_vectors = _balanced_eigen(reread(rotation))
-        inner_root = np.sqrt(inner_values)[:, None] * inner_vectors.T * inner_sizes
-        return cls(moments.centre, inner_root @ vectors.T * sizes)
+        """Give the root of a scatter matrix, as accurately as QR of the rows would.
+
+        Nearly dependent features take a second pass, along the axes that the first one found. `reread` makes that pass:
+        it gives the moments of the same rows after a map.
+        """
+        norms, values, vectors = _balanced_eigen(moments)
+        n_varying = np.count_nonzero(norms)
+        if n_varying == 0 or values[-n_varying] > RESOLUTION * values[-1]:
+            return cls(moments.centre, np.sqrt(values)[:, None] * vectors.T * norms)
+        rotation = Rotation(moments.centre.mean, vectors * reciprocal(norms)[:, None])
+        inner_norms, inner_values, inner_vectors = _balanced_eigen(reread(rotation))
+        inner_root = np.sqrt(inner_values)[:, None] * inner_vectors.T * inner_norms
+        return cls(moments.centre, inner_root @ vectors.T * norms)
 
     def __add__(self, other: "ScatterRoot") -> "ScatterRoot":
         centre, between = self.centre.merge(other.centre)
-        claim(memory=8 * (self.root.nbytes + other.root.nbytes), cure="Analyse fewer features")
+        reserve(8 * (self.root.nbytes + other.root.nbytes), "Analyse fewer features")
         stacked = np.vstack([self.root, other.root, between])
         return ScatterRoot(centre, triangular(stacked) if len(stacked) > len(between) else stacked)
 
@@ -118,39 +137,49 @@ class ScatterRoot:
         """
         root, centre = self.root, self.centre
         if len(root) < root.shape[1] or root.shape[1] > MOST_SCATTERED:
-            claim(memory=3 * root.nbytes, seconds=len(root) * root.size * 1e-9, cure="Analyse fewer features")
+            reserve(3 * root.nbytes, "Analyse fewer features")
+            expect(flops=3 * len(root) * root.size + direct_flops(len(root)))
             root = np.linalg.eigh(root @ root.T).eigenvectors.T @ root
         return ScatterRoot(Centre(centre.count, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
 
     def moments(self, *, diagonal: bool = False) -> Moments:
+        """Give the moments that this is the root of, with only the diagonal of the scatter if `diagonal` is set."""
         root = self.root
-        return Moments(self.centre, np.einsum("ij,ij->j", root, root) if diagonal else root.T @ root)
+        if diagonal:
+            return Moments(self.centre, np.einsum("ij,ij->j", root, root))
+        expect(flops=root.size * root.shape[1])
+        return Moments(self.centre, root.T @ root)
 
 
 @dataclass(frozen=True)
 class Rotation:
+    """The map (rows − mean)·basis. It is a class so that it can be sent to another process."""
+
     mean: Array
     basis: Array
 
     def __call__(self, rows: Array) -> Array:
+        """Give the centred rows in the new basis."""
         rotated: Array = (rows - self.mean) @ self.basis
         return rotated
 
 
 def _balanced_eigen(moments: Moments) -> tuple[Array, Array, Array]:
-    """Column norms, and the eigenpairs of the correlations: units then cost no accuracy."""
-    sizes = np.sqrt(moments.squares)
-    weights = reciprocal(sizes)
+    """Give the features' norms, and the eigenpairs of their correlations, on which units cost no accuracy."""
+    expect(flops=direct_flops(len(moments.scatter)))
+    norms = np.sqrt(moments.squares)
+    weights = reciprocal(norms)
     values, vectors = scipy.linalg.eigh(moments.scatter * weights * weights[:, None], driver="evd")
-    return sizes, np.maximum(values, 0), vectors
+    return norms, np.maximum(values, 0), vectors
 
 
 def triangular(rows: Array) -> Array:
-    """R of QR: a square with the same product with itself."""
+    """Give R of the QR decomposition: at most n_features rows, with Rᵀ·R = rowsᵀ·rows."""
+    expect(flops=2 * rows.size * min(rows.shape))
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def reciprocal(values: Array) -> Array:
-    """1/x, and 0 for 0."""
+    """Give 1/x for each value, and 0 for 0."""
     inverse: Array = np.divide(1, values, out=np.zeros(values.shape), where=values != 0)
     return inverse

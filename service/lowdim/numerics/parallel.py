@@ -1,4 +1,4 @@
-"""Cache-sized blocks, spread over the cores that the work was granted."""
+"""Cache-sized blocks, spread over the cores that the work was granted. Every loop here checks the deadline."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from lowdim.resources import allowance, as_granted
+from lowdim.resources import allowance, as_granted, check_deadline
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,34 +19,46 @@ blas = cache(ThreadpoolController)
 _pool = cache(ThreadPoolExecutor)
 
 
-def slices(count: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+def slices(length: int, step: int) -> list[slice]:
+    """Give consecutive slices of `step` positions that cover `range(length)`. The last may be shorter."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def row_blocks(shape: tuple[int, ...], at_least: int = 1) -> list[slice]:
+    """Give slices of a matrix's rows that each fit in cache, or hold `at_least` rows if that is more."""
     step = max(at_least, CACHE_CELLS // (shape[1] or 1))
     return [slice(0, shape[0])] if 0 < shape[0] <= step else slices(shape[0], step)
 
 
+def until_deadline(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, and check the deadline before each."""
+    for item in items:
+        check_deadline()
+        yield item
+
+
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`map` on threads, each with a serial BLAS. A `spread` inside one runs serially."""
+    """Give `function(item)` for each item, in order, from threads that each have a serial BLAS.
+
+    A `spread` inside another runs serially.
+    """
     threads = allowance.get().threads
     if threads == 1 or len(items) < 2:
-        return [function(item) for item in items]
+        return [function(item) for item in until_deadline(items)]
     with blas().limit(limits=1):
         one_thread = allowance.get().for_one_thread()
         return list(_pool(threads).map(lambda item: as_granted(one_thread, function, item), items))
 
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """A lazy `map` whose threads stay a few items ahead of its reader."""
+    """Yield `function(item)` for each item, in order, from threads that stay a few items ahead of the reader."""
     granted = allowance.get()
     if granted.threads == 1:
-        yield from map(function, items)
+        yield from map(function, until_deadline(items))
         return
     one_thread, running = granted.for_one_thread(), deque[Future[Result]]()
     try:
-        for item in items:
+        for item in until_deadline(items):
             running.append(_pool(granted.threads).submit(as_granted, one_thread, function, item))
             if len(running) > 2 * granted.threads:
                 yield running.popleft().result()
@@ -56,14 +68,15 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
         wait([future for future in running if not future.cancel()])
 
 
-def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
-    """One call a thread, with its share of the items: for work that keeps a buffer or a running sum."""
+def in_shares(function: Callable[[Iterable[Item]], Result], items: Sequence[Item]) -> list[Result]:
+    """Call `function` once on each thread, with its share of the items, so that it can keep a buffer or a sum."""
     threads = max(1, min(allowance.get().threads, len(items)))
-    return spread(function, [items[start::threads] for start in range(threads)])
+    return spread(function, [until_deadline(items[start::threads]) for start in range(threads)])
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`spread` for many small items, with the results in no particular order."""
+    """Give `function(item)` for each item, in any order. For many small items it is cheaper than `spread`."""
     if len(items) == 1:
         return [function(items[0])]
-    return [result for share in in_shares(lambda share: list(map(function, share)), items) for result in share]
+    shares = in_shares(lambda share: list(map(function, share)), items)
+    return [result for share in shares for result in share]

@@ -1,11 +1,12 @@
-"""Exact PCA by the cheapest route: moments for tall data, the Gram matrix for wide, Krylov for large.
+"""Exact PCA by the cheapest solver: the covariance for tall data, the Gram matrix for wide, Krylov for large.
 
-Those routes work on products of the data. Where a kept eigenvalue is too small for a product to resolve, the answer
+Those solvers work on products of the data. Where a kept eigenvalue is too small for a product to resolve, the answer
 comes from an SVD instead.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy.linalg
@@ -18,58 +19,93 @@ from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.products import gram_product
 from lowdim.numerics.scaling import EPSILON, Scaling
 from lowdim.numerics.selection import ComponentSelection
-from lowdim.resources import claim, report
+from lowdim.resources import expect, leave_event_loop, report, reserve
 from lowdim.table import Array
+
+Solver = Literal["svd", "covariance", "gram", "krylov"]
 
 SMALL = 200_000  # In n·p·min(n, p): an SVD then takes well under a millisecond.
 
 
-def fit(rows: Array, wanted: ComponentSelection, *, center: bool = True, scale: bool = False) -> PcaSolution:
-    count, width = rows.shape
-    size = min(count, width)
-    on_data = size > 120 * eigen.block_width(wanted.to_solve(size))
-    tall = count >= width and not on_data
-    solving = 10 * size * eigen.block_width(wanted.to_solve(size)) if on_data else size**2
-    claim(
-        memory=rows.nbytes + 8 * ((0 if tall else rows.size) + 5 * solving + (count + width) * wanted.to_solve(size)),
-        seconds=rows.size * (size * 3e-11 + 5e-9) + size**3 * 3e-10,
-    )
-    moments = Moments.of(rows, diagonal=not tall or rows.size * size <= SMALL)
+def choose_solver(n_samples: int, n_features: int, n_components: int) -> Solver:
+    """Give the cheapest solver for a table of this shape.
+
+    - `svd` decomposes a small table itself.
+    - `krylov` multiplies a few vectors by a table whose sides are both long, and forms no square matrix.
+    - `covariance` forms the n_features × n_features matrix of a tall table.
+    - `gram` forms the n_samples × n_samples matrix of a wide table.
+
+    The last two leave it to `eigen.leading_of` whether LAPACK or Krylov then solves their matrix.
+    """
+    short = min(n_samples, n_features)
+    if n_samples * n_features * short <= SMALL:
+        return "svd"
+    if short > 120 * eigen.block_width(n_components):
+        return "krylov"
+    return "covariance" if n_samples >= n_features else "gram"
+
+
+def fit(rows: Array, selection: ComponentSelection, *, center: bool = True, scale: bool = False) -> PcaSolution:
+    """Give the PCA of the rows (n_samples × n_features), as R's `prcomp` does with the same `center` and `scale`."""
+    n_samples, n_features = rows.shape
+    n_components = selection.to_solve(min(n_samples, n_features))
+    solver = choose_solver(n_samples, n_features, n_components)
+    _require_resources(solver, rows, n_components)
+    moments = Moments.of(rows, diagonal=solver != "covariance")
     report(0.5)
-    if moments.scatter.ndim == 2:
+    if solver == "covariance":
         return of_moments(
             moments,
             lambda: ScatterRoot.refine(moments, lambda through: Moments.of(rows, through)),
-            wanted,
+            selection,
             center=center,
             scale=scale,
         )
     scaling = _scaling(moments, center, scale)
-    if rows.size * size > SMALL and (axes := _by_products(rows, scaling, wanted, on_data)):
-        return axes
-    claim(memory=rows.nbytes + 8 * (3 * rows.size + 6 * size**2), seconds=rows.size * size * 5e-10)
-    return _by_svd(_standardised(rows, scaling), scaling, wanted)
+    if solver in ("gram", "krylov"):
+        solution = _by_products(rows, scaling, selection, by_krylov=solver == "krylov")
+        if solution is not None:
+            return solution
+    reserve(rows.nbytes + 8 * (3 * rows.size + 6 * min(rows.shape) ** 2))
+    return _by_svd(_standardised(rows, scaling), scaling, selection)
+
+
+def _require_resources(solver: Solver, rows: Array, n_components: int) -> None:
+    """State the solver's memory and its longest calls, so that large work moves on before it reads the rows."""
+    short = min(rows.shape)
+    copy_cells = 0 if solver == "covariance" else rows.size
+    solver_cells = 50 * short * eigen.block_width(n_components) if solver == "krylov" else 5 * short**2
+    result_cells = sum(rows.shape) * n_components
+    reserve(rows.nbytes + 8 * (copy_cells + solver_cells + result_cells))
+    if solver == "krylov":
+        leave_event_loop()
+    else:
+        expect(flops=rows.size * short + eigen.direct_flops(short), cells=2 * rows.size)
 
 
 def of_moments(
-    moments: Moments, factor: Callable[[], ScatterRoot], wanted: ComponentSelection, *, center: bool, scale: bool
+    moments: Moments, find_root: Callable[[], ScatterRoot], selection: ComponentSelection, *, center: bool, scale: bool
 ) -> PcaSolution:
-    """From the scatter matrix; `factor` is called only if that cannot resolve what is wanted."""
+    """Give the PCA of rows that are known by their moments, with the whole scatter matrix.
+
+    `find_root` is called only if the scatter cannot resolve the smallest selected eigenvalue.
+    """
     scaling = _scaling(moments, center, scale)
     products = moments.scatter if center else moments.scatter + np.outer(scaling.count * scaling.mean, scaling.mean)
     weights = scaling.weights / np.sqrt(scaling.count - 1)
     covariance = products * weights
     covariance *= weights[:, None]
-    found = eigen.leading_of(covariance, wanted.to_solve(scaling.most_components))
-    if count := _resolved(found.values, scaling, wanted):
-        return _axes(scaling, found.values, found.vectors[:, :count], covariance)
-    return _of_root(factor().root, scaling, wanted)
+    found = eigen.leading_of(covariance, selection.to_solve(scaling.most_components))
+    if n_components := _n_resolved(found.values, scaling, selection):
+        return _solution(scaling, found.values, found.vectors[:, :n_components], covariance)
+    return _by_root(find_root().root, scaling, selection)
 
 
-def of_factor(factor: ScatterRoot, wanted: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution:
-    if len(factor.root) >= factor.root.shape[1]:
-        return of_moments(factor.moments(), lambda: factor, wanted, center=center, scale=scale)
-    return _of_root(factor.root, _scaling(factor.moments(diagonal=True), center, scale), wanted)
+def of_factor(scatter: ScatterRoot, selection: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution:
+    """Give the PCA of rows that are known by the root of their scatter."""
+    if len(scatter.root) >= scatter.root.shape[1]:
+        return of_moments(scatter.moments(), lambda: scatter, selection, center=center, scale=scale)
+    return _by_root(scatter.root, _scaling(scatter.moments(diagonal=True), center, scale), selection)
 
 
 def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
@@ -79,10 +115,11 @@ def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
     return scaling
 
 
-def _of_root(root: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution:
+def _by_root(root: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution:
+    """Give the PCA by an SVD of the scatter's root."""
     if not scaling.centred:
         root = np.vstack([root, np.sqrt(scaling.count) * scaling.mean])
-    return _by_svd(root * scaling.weights, scaling, wanted)
+    return _by_svd(root * scaling.weights, scaling, selection)
 
 
 @dataclass(frozen=True)
@@ -93,65 +130,84 @@ class _ShortSide:
     offset: Array
     """The mean that is still in `data`. A small one is cheaper to correct for than to take out."""
     scaling: Scaling
-    wide: bool
+    is_wide: bool
 
     @classmethod
-    def of(cls, rows: Array, scaling: Scaling, wide: bool) -> "_ShortSide":
+    def of(cls, rows: Array, scaling: Scaling, is_wide: bool) -> "_ShortSide":
+        """Standardise the rows, or use them without a copy where only a small mean would be taken out."""
         center = scaling.center
         if rows.dtype == np.float64 and not scaling.scaled and center @ center <= 10 * scaling.total:
-            return cls(rows, center, scaling, wide)
-        return cls(_standardised(rows, scaling), np.zeros_like(center), scaling, wide)
+            return cls(rows, center, scaling, is_wide)
+        return cls(_standardised(rows, scaling), np.zeros_like(center), scaling, is_wide)
+
+    @property
+    def size(self) -> int:
+        """Give the number of rows, and of columns, of the product."""
+        n_samples, n_features = self.data.shape
+        return int(n_samples if self.is_wide else n_features)
 
     def times(self, block: Array) -> Array:
-        if self.wide:
+        """Give each row of the block times the product, without forming it."""
+        if self.is_wide:
             image = self._centred(gram_product(self._centred(block), self.data.T))
         else:
             image = gram_product(block, self.data) - np.outer(block @ self.offset, self.scaling.count * self.offset)
         return image / (self.scaling.count - 1)
 
     def formed(self) -> Array:
+        """Give the product as a matrix."""
         data = self.data
-        if self.wide:
+        if self.is_wide:
             return self._centred(self._centred(data @ data.T).T) / (len(data) - 1)
         products: Array = Moments.of(data).scatter if self.scaling.centred else data.T @ data
         return products / (len(data) - 1)
 
     def axes(self, vectors: Array) -> Array:
-        """Its eigenvectors as directions among the features, of any length."""
-        return (self._centred(vectors.T) @ self.data).T if self.wide else vectors
+        """Give the product's eigenvectors as directions among the features, of any length."""
+        return (self._centred(vectors.T) @ self.data).T if self.is_wide else vectors
 
     def _centred(self, block: Array) -> Array:
         return block - block.mean(axis=1, keepdims=True) if self.scaling.centred else block
 
 
-def _by_products(rows: Array, scaling: Scaling, wanted: ComponentSelection, on_data: bool) -> PcaSolution | None:
-    (short, long), count = sorted(rows.shape), wanted.to_solve(scaling.most_components)
-    side = _ShortSide.of(rows, scaling, wide=rows.shape[1] > (1.5 if on_data else 1) * len(rows))
+def _by_products(
+    rows: Array, scaling: Scaling, selection: ComponentSelection, *, by_krylov: bool
+) -> PcaSolution | None:
+    """Give the PCA from the product of the table's short side, or None if only an SVD can resolve it."""
+    n_samples, n_features = rows.shape
+    short, long = sorted(rows.shape)
+    n_components = selection.to_solve(scaling.most_components)
+    # Krylov works among the samples only if they are far fewer than the features.
+    is_wide = n_features > 1.5 * n_samples if by_krylov else n_features > n_samples
+    side = _ShortSide.of(rows, scaling, is_wide)
     # Forming the product costs as much as this many steps, so no more are tried.
-    steps = max(16, int(short / eigen.block_width(count) / 8 * (1 + 3 * short / long)))
-    found = eigen.krylov(side.times, rows.shape[not side.wide], count, most_steps=steps) if on_data else None
+    steps = max(16, int(short / eigen.block_width(n_components) / 8 * (1 + 3 * short / long)))
+    found = eigen.krylov(side.times, side.size, n_components, most_steps=steps) if by_krylov else None
     product = None
     if found is None:
-        claim(memory=rows.nbytes + side.data.nbytes + 40 * short**2)
-        found = eigen.leading_of(product := side.formed(), count)
+        reserve(rows.nbytes + side.data.nbytes + 40 * short**2)
+        expect(flops=rows.size * short)
+        product = side.formed()
+        found = eigen.leading_of(product, n_components)
     report(0.8)
-    kept = _resolved(found.values, scaling, wanted, float(side.offset @ side.offset))
-    vectors = side.axes(found.vectors[:, : kept or count])
-    if kept:
-        return _axes(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
-    return _if_low_rank(rows, vectors, scaling, wanted) if eigen.suits_krylov(short, count) else None
+    n_kept = _n_resolved(found.values, scaling, selection, float(side.offset @ side.offset))
+    vectors = side.axes(found.vectors[:, : n_kept or n_components])
+    if n_kept:
+        return _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
+    return _if_low_rank(rows, vectors, scaling, selection) if eigen.suits_krylov(short, n_components) else None
 
 
-def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution | None:
-    """Where `vectors` span the rows, a thin SVD is the whole answer."""
-    claim(memory=3 * 8 * rows.size)
+def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution | None:
+    """Give the PCA by a thin SVD if `vectors` span the rows, and None if they do not."""
+    reserve(3 * 8 * rows.size)
+    expect(flops=4 * rows.size * vectors.shape[1])
     data = _standardised(rows, scaling)
     left = np.linalg.qr(data @ np.linalg.qr(vectors).Q).Q
     thin = left.T @ data
     rest = sum(each(lambda at: np.square(data[at] - left[at] @ thin).sum(), row_blocks(data.shape, 64)))
     rounding = (max(data.shape) * EPSILON * np.linalg.norm(thin, 2)) ** 2
     rounding += scaling.count * np.square(EPSILON * scaling.center * scaling.weights).sum()
-    return _by_svd(thin, scaling, wanted) if rest <= rounding else None
+    return _by_svd(thin, scaling, selection) if rest <= rounding else None
 
 
 def _standardised(rows: Array, scaling: Scaling) -> Array:
@@ -167,49 +223,62 @@ def _standardised(rows: Array, scaling: Scaling) -> Array:
     return data
 
 
-def _resolved(values: Array, scaling: Scaling, wanted: ComponentSelection, uncentred: float = 0) -> int:
-    """How many components to keep, or 0 if a product cannot resolve them, or cannot tell whether more follow."""
+def _n_resolved(values: Array, scaling: Scaling, selection: ComponentSelection, uncentred: float = 0) -> int:
+    """Give the number of components to keep, or 0 if a product cannot resolve them or tell whether more follow."""
     values = values[: scaling.most_components]
-    count, floor = wanted.needs(values, scaling.total), RESOLUTION * (values[0] + uncentred / 10)
-    more_follow = scaling.total - values[:count].sum() > floor
-    if values[count - 1] <= floor or not (more_follow or count == scaling.most_components):
+    n_components, floor = selection.needs(values, scaling.total), RESOLUTION * (values[0] + uncentred / 10)
+    more_follow = scaling.total - values[:n_components].sum() > floor
+    if values[n_components - 1] <= floor or not (more_follow or n_components == scaling.most_components):
         return 0
-    return wanted.keep(values, scaling.total)
+    return selection.keep(values, scaling.total)
 
 
-def _axes(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> PcaSolution:
-    count = vectors.shape[1]
-    residual = 0.0 if count == scaling.most_components else scaling.total - float(values[:count].sum())
-    width: float | None = None if residual else 0.0
+def _solution(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> PcaSolution:
+    """Assemble a solution from eigenpairs. `product` gives the residual's width, and is overwritten."""
+    n_components = vectors.shape[1]
+    residual = 0.0 if n_components == scaling.most_components else scaling.total - float(values[:n_components].sum())
+    residual_width: float | None = None if residual else 0.0
     if residual and product is not None:
         product /= residual
-        width = 1 / float(np.einsum("ij,ij->", product, product) - np.square(values[:count] / residual).sum())
+        residual_width = 1 / float(
+            np.einsum("ij,ij->", product, product) - np.square(values[:n_components] / residual).sum()
+        )
     spectrum = values[: scaling.most_components]
-    return PcaSolution(scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, width)
+    return PcaSolution(
+        scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, residual_width
+    )
 
 
-def _by_svd(data: Array, scaling: Scaling, wanted: ComponentSelection) -> PcaSolution:
-    """From any matrix whose product with itself is the standardised data's."""
+def _by_svd(data: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution:
+    """Give the PCA by an SVD of any matrix whose product with itself is that of the standardised rows."""
+    expect(flops=_svd_flops(data))
     if len(data) > 2 * data.shape[1]:
         data = triangular(data)
     vectors, singular, _ = scipy.linalg.svd(data.T, full_matrices=False, check_finite=False)
     spectrum = np.square(singular[: _rank(singular, vectors, scaling)]) / (scaling.count - 1)
     if not len(spectrum):
         raise DegenerateData("The rows differ only by rounding, so there is no variance to analyse.")
-    count = wanted.keep(spectrum, scaling.total)
-    residual = float(spectrum[count:].sum())
-    width = 1 / float(np.square(spectrum[count:] / residual).sum()) if residual else 0.0
-    return PcaSolution(scaling, _oriented(vectors[:, :count], scaling), spectrum, residual, width)
+    n_components = selection.keep(spectrum, scaling.total)
+    residual = float(spectrum[n_components:].sum())
+    residual_width = 1 / float(np.square(spectrum[n_components:] / residual).sum()) if residual else 0.0
+    return PcaSolution(scaling, _oriented(vectors[:, :n_components], scaling), spectrum, residual, residual_width)
+
+
+def _svd_flops(data: Array) -> int:
+    """Give the operations of a thin SVD with its vectors (Golub and Van Loan, 8.6)."""
+    short = min(data.shape)
+    return int(6 * data.size * short + 20 * short**3)
 
 
 def _rank(singular: Array, vectors: Array, scaling: Scaling) -> int:
-    """Singular values count above the solver's rounding, and above the data's own under a large offset."""
-    count, width = scaling.count, len(scaling.mean)
+    """Count the singular values above the solver's rounding, and above the data's own under a large offset."""
+    n_samples, n_features = scaling.count, len(scaling.mean)
     offsets = np.linalg.norm(vectors * (EPSILON * scaling.center * scaling.weights)[:, None], axis=0)
-    noise = max(count, width) * EPSILON * singular[0] + (np.sqrt(count) + np.sqrt(width)) * offsets
+    noise = max(n_samples, n_features) * EPSILON * singular[0] + (np.sqrt(n_samples) + np.sqrt(n_features)) * offsets
     return min(int(np.logical_and.accumulate(singular > noise).sum()), scaling.most_components)
 
 
 def _oriented(vectors: Array, scaling: Scaling) -> Array:
-    vectors = vectors * (scaling.spread > 0)[:, None]
+    """Give the vectors with zero loadings for constant features, and with their largest loadings positive."""
+    vectors = np.where(scaling.spread[:, None] > 0, vectors, 0)
     return np.ascontiguousarray(vectors * eigen.signs(vectors) + 0.0)  # Adding 0 turns −0.0 into 0.0.

@@ -12,9 +12,11 @@ from lowdim.table import Array
 
 @dataclass(frozen=True)
 class PcaSolution:
+    """A solved PCA: how rows are standardised, the principal axes, and the variance along each."""
+
     scaling: Scaling
     vectors: Array
-    """Features × components."""
+    """The axes as orthonormal columns, n_features × n_components."""
     spectrum: Array
     """Every computed eigenvalue, the kept ones first."""
     residual: float
@@ -24,11 +26,12 @@ class PcaSolution:
 
     @property
     def eigenvalues(self) -> Array:
+        """Give the variance along each kept component."""
         return self.spectrum[: self.vectors.shape[1]]
 
     @property
     def spans_features(self) -> bool:
-        """Whether there is an axis for each feature, so that no row can lie off the axes."""
+        """Tell whether there is an axis for each feature, so that no row can lie off the axes."""
         return bool(self.vectors.shape[0] == self.vectors.shape[1])
 
     @cached_property
@@ -37,6 +40,7 @@ class PcaSolution:
         return weights
 
     def project(self, rows: Array) -> Array:
+        """Give the scores of the rows, n_samples × n_components: (rows − center) / scale · vectors."""
         center, weights = self.scaling.center, self._weights
         if rows.size <= CACHE_CELLS:
             return np.asarray((rows - center).dot(weights))
@@ -45,9 +49,10 @@ class PcaSolution:
         return scores
 
     def measure(self, rows: Array, *, new: bool = False) -> tuple[Array, Array]:
-        """Give each row's scores, and Q: its squared distance from the axes' span.
+        """Give the rows' scores (n_samples × n_components), and each row's Q: its squared distance from the axes.
 
-        Where the axes span the training rows, the Q of those is only rounding, and is given as 0.
+        `new` tells that they are not training rows. Where the axes span the training rows, the Q of those is only
+        rounding, and is given as 0.
         """
         is_spanned = self.spans_features if new else not self.residual
         scores, q = np.empty((len(rows), self.vectors.shape[1])), np.empty(len(rows))
@@ -66,16 +71,18 @@ class PcaSolution:
         return scores, q
 
     def residuals(self, rows: Array) -> Array:
+        """Give what the axes leave of the standardised rows, n_samples × n_features."""
         standardised = self.scaling.apply(rows)
         residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
         return np.zeros_like(residuals) if self.spans_features else residuals
 
     def restore(self, scores: Array) -> Array:
+        """Give the rows (n_samples × n_features) on the axes that have these scores, in the features' own units."""
         rows: Array = scores @ self.vectors.T * self.scaling.scale + self.scaling.center
         return rows
 
     def correlations(self) -> Array:
-        """Pearson's correlation of each feature with each component's scores; 0 for a constant."""
+        """Give each feature's correlation with each component, n_features × n_components. A constant has 0."""
         scaling = self.scaling
         means = (scaling.mean - scaling.center) / scaling.scale * np.sqrt(scaling.count / (scaling.count - 1))
         score_means = means @ self.vectors
@@ -85,7 +92,7 @@ class PcaSolution:
         return correlations
 
     def derive(self, signs: Array) -> "PcaSolution":
-        """The first `len(signs)` axes, times those signs."""
+        """Give the solution with only the first `len(signs)` axes, each times its sign."""
         cut = self.eigenvalues[len(signs) :]
         residual, width = self.residual + float(cut.sum()), self.residual_width
         if len(cut) and width is not None:
@@ -99,5 +106,6 @@ class PcaSolution:
 
 
 def squared_norms(rows: Array) -> Array:
+    """Give each row's sum of squares."""
     norms: Array = np.einsum("ij,ij->i", rows, rows)
     return norms

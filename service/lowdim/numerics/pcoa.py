@@ -9,7 +9,7 @@ from lowdim.errors import DegenerateData
 from lowdim.numerics import eigen
 from lowdim.numerics.products import times_rows
 from lowdim.numerics.selection import ComponentSelection
-from lowdim.resources import claim, report
+from lowdim.resources import check_deadline, expect, report, reserve
 from lowdim.table import Array
 
 Correction = Literal["none", "lingoes", "cailliez"]
@@ -24,68 +24,85 @@ class PcoaSolution:
     """A solved PCoA, with what Gower's formula needs to place new samples."""
 
     coordinates: Array
+    """n_samples × n_components."""
     spectrum: Array
     """Every computed eigenvalue, the kept ones first."""
     lowest: float
+    """The smallest eigenvalue, or an upper bound of it if the spectrum was not computed."""
     mean_squares: Array
     """Each sample's mean squared distance."""
     correction: Correction
     constant: float
+    """The constant of the correction, or 0."""
 
     @property
     def eigenvalues(self) -> Array:
+        """Give the eigenvalue of each kept axis, which is the sum of its squared coordinates."""
         return self.spectrum[: self.coordinates.shape[1]]
 
     @property
     def trace(self) -> float:
+        """Give the trace of B: the sum of all eigenvalues, negative ones included."""
         return float(self.mean_squares.sum()) / 2
 
     def project(self, distances: Array) -> Array:
-        """Gower (1968): x = −½·Λ⁻¹·Xᵀ·(d² − the training samples' mean d²)."""
+        """Give new samples' coordinates from their distances to the training samples (n_new × n_samples).
+
+        The formula is Gower's (1968): x = −½·Λ⁻¹·Xᵀ·(d² − the training samples' mean d²).
+        """
+        expect(flops=2 * len(distances) * self.coordinates.size, cells=distances.size)
         squared = corrected(np.square(distances, dtype=np.float64), self.correction, self.constant)
-        rows, itself = np.arange(len(distances)), distances.argmin(axis=1)
-        squared[rows, itself] *= distances[rows, itself] > ROUNDING * distances.max(axis=1)
+        # A training sample's distance to itself was not corrected, so a row's first zero stays zero.
+        nearest = distances.argmin(axis=1)
+        coinciding = np.flatnonzero(distances.min(axis=1) <= ROUNDING * distances.max(axis=1))
+        squared[coinciding, nearest[coinciding]] = 0
         squared -= self.mean_squares
         squared -= squared.mean(axis=1, keepdims=True)
         placed: Array = squared @ (self.coordinates / (-2 * self.eigenvalues))
         return placed
 
     def derive(self, signs: Array) -> "PcoaSolution":
+        """Give the solution with only the first `len(signs)` axes, each times its sign."""
         return replace(self, coordinates=self.coordinates[:, : len(signs)] * signs)
 
 
 def fit(
-    squared: Array, wanted: ComponentSelection, correction: Correction = "none", *, spectrum: bool = False
+    squared: Array, selection: ComponentSelection, correction: Correction = "none", *, spectrum: bool = False
 ) -> PcoaSolution:
-    """From squared distances, which a correction overwrites."""
-    size = len(squared)
-    claim(memory=1.15 * squared.nbytes, seconds=size**3 * (3e-10 if correction == "none" else 3e-9))
+    """Give the PCoA of squared distances (n_samples × n_samples), as R's `cmdscale` does.
+
+    A correction overwrites `squared`. With `spectrum`, every eigenvalue is computed.
+    """
+    n_samples = len(squared)
+    reserve(1.15 * squared.nbytes)
     if not squared[0].any() and not squared.any():
         raise DegenerateData("Every distance is zero, so there is nothing to place. Send samples that differ.")
     constant = _correct(squared, correction)
     report(0.6)
-    count = wanted.to_solve(size)
-    found = eigen.direct(_formed(squared, copies=4), count) if spectrum else _leading(squared, count)
+    n_components = selection.to_solve(n_samples)
+    found = eigen.direct(_formed(squared, copies=4), n_components) if spectrum else _leading(squared, n_components)
     values = found.values
-    axes = values[values > AXIS * values[0]]
-    count = wanted.keep(axes, float(axes.sum()))
-    coordinates = found.vectors[:, :count] * np.sqrt(values[:count])
-    values = np.where(np.abs(values) > AXIS * values[0], values, 0) if spectrum else values[:count]
+    positive = values[values > AXIS * values[0]]
+    n_components = selection.keep(positive, float(positive.sum()))
+    coordinates = found.vectors[:, :n_components] * np.sqrt(values[:n_components])
+    values = np.where(np.abs(values) > AXIS * values[0], values, 0) if spectrum else values[:n_components]
     return PcoaSolution(
         np.ascontiguousarray(coordinates * eigen.signs(coordinates)),
         values,
         float(values[-1]) if spectrum else found.lowest,
-        squared @ np.full(size, 1 / size),
+        squared @ np.full(n_samples, 1 / n_samples),
         correction,
         constant,
     )
 
 
 def corrected(squared: Array, correction: Correction, constant: float) -> Array:
-    """In place: d² + 2c for Lingoes, (d + c)² for Cailliez."""
-    if constant and correction == "lingoes":
+    """Correct squared distances in place, and give them: d² + 2c for Lingoes, and (d + c)² for Cailliez."""
+    if not constant:
+        return squared
+    if correction == "lingoes":
         squared += 2 * constant
-    elif constant:
+    else:
         np.sqrt(squared, out=squared)
         squared += constant
         np.square(squared, out=squared)
@@ -100,8 +117,9 @@ def _correct(squared: Array, correction: Correction) -> float:
     """
     if correction == "none":
         return 0.0
-    first, constant = float(_leading(squared, 1, watch=None).values[0]), 0.0
+    first, constant = float(_leading(squared, 1, watch_below=None).values[0]), 0.0
     for _ in range(50):
+        check_deadline()
         lowest, direction = _lowest(squared, first)
         if lowest > -(1e-13 if constant else AXIS) * first:
             break
@@ -117,20 +135,24 @@ def _correct(squared: Array, correction: Correction) -> float:
 
 
 def _lowest(squared: Array, shift: float) -> tuple[float, Array]:
-    """B's lowest eigenpair among centred vectors, as the largest of shift·J − B."""
-    size = len(squared)
+    """Give B's lowest eigenpair among centred vectors, found as the largest of shift·J − B."""
+    n_samples = len(squared)
     found = eigen.leading(
         lambda block: shift * _centred(block) - _times(squared, block),
-        lambda: shift * _centred(np.eye(size)) - _formed(squared, copies=5),
-        size,
+        lambda: shift * _centred(np.eye(n_samples)) - _formed(squared, copies=5),
+        n_samples,
         1,
     )
     return shift - float(found.values[0]), found.vectors[:, 0]
 
 
-def _leading(squared: Array, count: int, watch: float | None = NOTABLY_NEGATIVE) -> eigen.Eigen:
+def _leading(squared: Array, n_components: int, watch_below: float | None = NOTABLY_NEGATIVE) -> eigen.Eigen:
     return eigen.leading(
-        lambda block: _times(squared, block), lambda: _formed(squared, copies=4), len(squared), count, watch=watch
+        lambda block: _times(squared, block),
+        lambda: _formed(squared, copies=4),
+        len(squared),
+        n_components,
+        watch_below=watch_below,
     )
 
 
@@ -140,11 +162,14 @@ def _centred(block: Array) -> Array:
 
 
 def _times(squared: Array, block: Array) -> Array:
+    """Give each row of the block times B, without forming it."""
     return _centred(times_rows(_centred(block), squared)) / -2
 
 
 def _formed(squared: Array, copies: int) -> Array:
-    claim(memory=(1 + copies) * squared.nbytes, cure="Ask for fewer components and spectrum=false")
+    """Give B for LAPACK, with memory reserved for so many `copies` of it."""
+    reserve((1 + copies) * squared.nbytes, "Ask for fewer components and spectrum=false")
+    expect(flops=eigen.direct_flops(len(squared)))  # LAPACK comes next.
     matrix = _centred(squared)
     matrix -= matrix.mean(axis=0)
     matrix /= -2

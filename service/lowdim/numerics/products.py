@@ -1,6 +1,6 @@
 """A few vectors times a large matrix: the step that Krylov repeats, and that BLAS does at half its speed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -13,41 +13,46 @@ CACHED_CELLS = 2**19
 
 
 def times_rows(block: Array, matrix: Array) -> Array:
-    """block·matrixᵀ."""
-    if matrix.size < 4 * CACHED_CELLS or not _strip(block, matrix):
+    """Give block·matrixᵀ, which is b × n for a block of b × p and a matrix of n × p."""
+    if matrix.size < 4 * CACHED_CELLS or not _strip_height(block, matrix):
         whole: Array = block @ matrix.T
         return whole
     out = np.empty((len(matrix), len(block)))
-    each(lambda at: _into(out[at], block, matrix[at]), _spans(block, matrix, 8))
+    each(lambda at: _multiply_into(out[at], block, matrix[at]), _spans(block, matrix, 8))
     return out.T
 
 
 def gram_product(block: Array, matrix: Array) -> Array:
-    """block·matrixᵀ·matrix, with each run of rows used for both products while it is in cache."""
+    """Give block·matrixᵀ·matrix, which is b × p for a block of b × p and a matrix of n × p.
 
-    def partial(spans: Sequence[slice]) -> Array:
+    Each span of rows serves both products while it is in cache.
+    """
+
+    def partial_sum(spans: Iterable[slice]) -> Array:
         total = np.zeros(block.shape)
         for at in spans:
-            total += _into(np.empty((at.stop - at.start, len(block))), block, matrix[at]).T @ matrix[at]
+            total += _multiply_into(np.empty((at.stop - at.start, len(block))), block, matrix[at]).T @ matrix[at]
         return total
 
-    total: Array = reduce(np.add, in_shares(partial, _spans(block, matrix, 1)))
+    total: Array = reduce(np.add, in_shares(partial_sum, _spans(block, matrix, 1)))
     return total
 
 
-def _strip(block: Array, matrix: Array) -> int:
-    """How many rows make a small product; 0 if that would be too few to pay."""
+def _strip_height(block: Array, matrix: Array) -> int:
+    """Give the number of rows that make one small product, or 0 if they would be too few to gain from it."""
     rows = min(32, SMALL_PRODUCT // block.size // 4 * 4)
     return rows if rows >= 8 and matrix.flags.c_contiguous else 0
 
 
-def _spans(block: Array, matrix: Array, size: int) -> list[slice]:
-    strip = _strip(block, matrix) or 8
-    return slices(len(matrix), max(96, size * CACHED_CELLS // matrix.shape[1]) // strip * strip)
+def _spans(block: Array, matrix: Array, n_caches: int) -> list[slice]:
+    """Give slices of the matrix's rows, each a whole number of strips and about `n_caches` times the cache."""
+    strip = _strip_height(block, matrix) or 8
+    return slices(len(matrix), max(96, n_caches * CACHED_CELLS // matrix.shape[1]) // strip * strip)
 
 
-def _into(out: Array, block: Array, rows: Array) -> Array:
-    strip = _strip(block, rows)
+def _multiply_into(out: Array, block: Array, rows: Array) -> Array:
+    """Write rows·blockᵀ into `out`, and give it."""
+    strip = _strip_height(block, rows)
     if strip and len(rows) % strip == 0:  # NumPy loops over the strips with no return to Python.
         np.matmul(rows.reshape(-1, strip, rows.shape[1]), block.T, out=out.reshape(-1, strip, len(block)))
     else:

@@ -11,13 +11,17 @@ from lowdim.table import Array
 
 @dataclass(frozen=True)
 class Reservoir:
-    """Each row draws a random key, and those with the smallest keys stay. Two reservoirs merge in any order."""
+    """A uniform sample of up to `SAMPLE_SIZE` rows.
+
+    Each row draws a random key, and those with the smallest keys stay. So two reservoirs can be added in any order.
+    """
 
     rows: Array
     keys: Array
 
     @classmethod
     def empty(cls, n_features: int) -> "Reservoir":
+        """Give the sample of no rows."""
         return cls(np.empty((0, n_features)), np.empty(0))
 
     def offered(self, rows: Array) -> "Reservoir":

@@ -13,7 +13,10 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 @dataclass(frozen=True)
 class Scaling:
+    """The features' means and standard deviations, and whether rows are centred and scaled by them."""
+
     count: int
+    """The number of samples."""
     mean: Array
     std: Array
     centred: bool
@@ -21,44 +24,56 @@ class Scaling:
 
     @classmethod
     def of(cls, moments: Moments, *, center: bool = True, scale: bool = False) -> "Scaling":
-        count, mean = moments.centre.count, moments.centre.mean
-        std = np.sqrt(moments.squares / (count - 1))
+        """Give the scaling of the rows that have these moments."""
+        n_samples, mean = moments.centre.count, moments.centre.mean
+        std = np.sqrt(moments.squares / (n_samples - 1))
         std[std <= 2 * EPSILON * np.abs(mean)] = 0  # 0.1 + 0.2 beside 0.3 is no variation.
-        return cls(count, mean, std, center, scale)
+        return cls(n_samples, mean, std, center, scale)
 
     @cached_property
     def center(self) -> Array:
+        """Give what is subtracted from each feature: its mean, or 0 without centring."""
         return self.mean if self.centred else np.zeros_like(self.mean)
 
     @cached_property
     def spread(self) -> Array:
-        """The root mean square about the centre, over n − 1."""
+        """Give each feature's root mean square about `center`, over n − 1."""
         return self.std if self.centred else np.hypot(self.std, self.mean * np.sqrt(self.count / (self.count - 1)))
 
     @cached_property
     def scale(self) -> Array:
+        """Give what each feature is divided by: its spread, or 1 if it has none or is not scaled."""
         return np.where(self.spread > 0, self.spread, 1) if self.scaled else np.ones_like(self.mean)
 
     @cached_property
     def weights(self) -> Array:
-        """1/scale, and 0 for columns with nothing to analyse."""
-        weights: Array = (self.spread > 0) / self.scale
+        """Give 1/scale for each feature, and 0 for one with no spread."""
+        weights: Array = np.where(self.spread > 0, 1 / self.scale, 0)
         return weights
 
     @cached_property
     def variances(self) -> Array:
+        """Give each standardised feature's mean square, over n − 1."""
         variances: Array = np.square(self.spread * self.weights)
         return variances
 
     @property
     def total(self) -> float:
+        """Give the total variance of the standardised rows, which is the sum of all eigenvalues."""
         return float(self.variances.sum())
 
     @property
+    def degrees_of_freedom(self) -> int:
+        """Give the number of samples, less the one that centring uses up."""
+        return self.count - 1 if self.centred else self.count
+
+    @property
     def most_components(self) -> int:
-        return min(self.count - self.centred, int(np.count_nonzero(self.spread)))
+        """Give the highest rank that the standardised rows can have."""
+        return min(self.degrees_of_freedom, int(np.count_nonzero(self.spread)))
 
     def apply(self, rows: Array) -> Array:
+        """Give the standardised rows, (rows − center) / scale, as a new array."""
         standardised: Array = rows - self.center
         if self.scaled:
             standardised /= self.scale

@@ -1,4 +1,4 @@
-"""One pass over a claimed distance matrix: measure its faults, average it with its transpose, and square it."""
+"""One pass over a distance matrix: measure its faults, average it with its transpose, and square it."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from lowdim.table import Array
 
 @dataclass(frozen=True, order=True)
 class Fault:
+    """The size and place of a flaw in a distance matrix. A size of 0 means that there is none."""
+
     size: float = 0.0
     row: int = 0
     column: int = 0
@@ -17,13 +19,17 @@ class Fault:
 
 @dataclass(frozen=True)
 class Survey:
+    """The largest distance in a matrix, and its worst flaws."""
+
     largest: float
     asymmetry: Fault
-    """The worst one. Infinite where a cell is not finite."""
+    """The largest difference between a cell and its mirror. It is infinite where a cell is not finite."""
     negative: Fault
+    """The most negative cell, by its magnitude."""
 
 
 def square_in_place(matrix: Array) -> Survey:
+    """Overwrite a square matrix with its symmetrised squares and a zero diagonal. Give a survey of what it held."""
     blocks = slices(len(matrix), 192)
 
     def visit(pair: tuple[slice, slice]) -> Survey:
@@ -52,5 +58,6 @@ def square_in_place(matrix: Array) -> Survey:
 
 
 def _worst(sizes: Array, pair: tuple[slice, slice]) -> Fault:
+    """Give the largest of a tile's `sizes`, with its place in the whole matrix."""
     row, column = np.unravel_index(sizes.argmax(), sizes.shape)
     return Fault(float(sizes[row, column]), pair[0].start + int(row), pair[1].start + int(column))
