@@ -84,15 +84,33 @@ def test_a_fit_stops_when_its_caller_hangs_up(tmp_path):
         assert ok(server.get("/v1/models"))["models"] == []
 
 
-@pytest.mark.parametrize(("drain_seconds", "components", "status"), [(60, 2, 201), (1, "all", 503)])
-def test_sigterm_drains(tmp_path, drain_seconds, components, status):
-    with Server(tmp_path, drain_seconds=drain_seconds, cores=1) as server, ThreadPoolExecutor() as pool:
-        job = server.start_job("/v1/pca", SLOW, n_components=components)
-        fit = pool.submit(server.post, "/v1/pca", SLOW, n_components=components)
-        wait_for(lambda: "lowdim_tasks_running 2.0" in server.get("/metrics").text)
+def is_listening(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) == 0
+
+
+@pytest.mark.parametrize("as_job", [False, True], ids=["request", "job"])
+@pytest.mark.parametrize("ends_in_time", [True, False], ids=["ends", "outlasts"])
+def test_sigterm_drains(tmp_path, as_job, ends_in_time):
+    """The worker is held still, so the fit ends only if the test lets it, and only after the drain has begun."""
+    headers = {"Prefer": "respond-async"} if as_job else {}
+    with ThreadPoolExecutor() as pool, Server(tmp_path, drain_seconds=600 if ends_in_time else 1) as server:
+        (worker,) = server.workers()
+        worker.suspend()
+        sent = pool.submit(server.post, "/v1/pca", npy(signal(1000, 1000)), headers=headers, n_components=2)
+        wait_for(lambda: "lowdim_tasks_running 1.0" in server.get("/metrics").text)
+        if as_job:
+            sent.result()
         server.process.send_signal(signals.SIGTERM)
-        assert fit.result().status_code == status
+        wait_for(lambda: not is_listening(server))
+        if ends_in_time:
+            worker.resume()
+        reply = sent.result()
         server.process.wait(60)
         assert not list((tmp_path / "spool").iterdir())
     with Server(tmp_path) as again:
-        assert ok(again.get(f"/v1/jobs/{job['id']}"))["status"] == ("succeeded" if status == 201 else "failed")
+        if as_job:
+            assert ok(again.get(f"/v1/jobs/{ok(reply)['id']}"))["status"] == ("succeeded" if ends_in_time else "failed")
+        else:
+            assert reply.status_code == (201 if ends_in_time else 503)
+        assert len(ok(again.get("/v1/models"))["models"]) == (1 if ends_in_time else 0)

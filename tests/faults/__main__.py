@@ -4,25 +4,29 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.faults import scenarios
+from tests.faults import scenarios, verdicts
 from tests.harness.peers import Postgres, postgres_folder
 
 
 def database_restart(folder):
-    if postgres_folder() is None:
-        return "skipped: PostgreSQL is not installed"
     with Postgres() as postgres:
         return scenarios.database_restart(folder, postgres)
 
 
 FAULTS = {
-    "kills": lambda folder: scenarios.kills(folder, rounds=100),
-    "worker": scenarios.killed_worker,
-    "disk": scenarios.full_disk,
-    "postgres": database_restart,
-    "overload": lambda folder: scenarios.overload(folder, seconds=600),
+    "kills": (lambda folder: scenarios.kills(folder, rounds=100), verdicts.kills),
+    "worker": (scenarios.killed_worker, verdicts.killed_worker),
+    "disk": (scenarios.full_disk, verdicts.full_disk),
+    "postgres": (database_restart, verdicts.database_restart),
+    "overload": (lambda folder: scenarios.overload(folder, seconds=600), verdicts.overload),
 }
 
 for name in sys.argv[1:] or FAULTS:
+    if name == "postgres" and postgres_folder() is None:
+        print("postgres: skipped, since PostgreSQL is not installed")
+        continue
+    scenario, verdict = FAULTS[name]
     with tempfile.TemporaryDirectory() as scratch:
-        print(f"{name}: {FAULTS[name](Path(scratch, 'store'))}", flush=True)
+        seen = scenario(Path(scratch, "store"))
+    print(f"{name}: {seen}", flush=True)
+    verdict(seen)

@@ -1,6 +1,6 @@
-"""Faults that the service must survive. Each raises if it does not, and otherwise gives its figures."""
+"""Faults that the service must survive. Each gives what it measured, for `verdicts` to judge."""
 
-import itertools
+import io
 import random
 import resource
 import threading
@@ -13,8 +13,8 @@ import httpx2
 import numpy as np
 import psutil
 
-from tests.harness.answers import SQUARE, close, signal
-from tests.harness.server import Server, npy, ok, refused, wait_for
+from tests.harness.answers import SQUARE, signal
+from tests.harness.server import Server, npy, ok, wait_for
 
 MEDIUM, SLOW = npy(signal(40_000, 40)), npy(np.random.default_rng(0).random((2500, 2500)))
 
@@ -32,9 +32,23 @@ def gone(process):
     return True
 
 
+def outcome(reply):
+    """Give a reply's status, and for a refusal its code too."""
+    return str(reply.status_code) if reply.is_success else f"{reply.status_code} {reply.json()['code']}"
+
+
+def is_whole(server, model):
+    """Tell whether a stored model's rows can be read, and agree with its summary."""
+    reply = server.ask(model, "coordinates", format="npy", components="PC1")
+    if not reply.is_success:
+        return False
+    return np.isclose(np.load(io.BytesIO(reply.content)).var(ddof=1), model["eigenvalues"][0], rtol=1e-8, atol=0)
+
+
 def kills(folder, rounds, **settings):
     """kill -9 under concurrent fits, small and large, direct and as jobs."""
     rng, acknowledged, accepted, checked = random.Random(0), set(), set(), set()
+    lost, half_written, stuck_jobs, spool_left = set(), set(), set(), set()
 
     def keep_fitting(server, body, headers=None):
         with suppress(httpx2.TransportError):
@@ -43,81 +57,89 @@ def kills(folder, rounds, **settings):
                 (accepted if headers else acknowledged).add(ok(reply)["id"])
                 time.sleep(0.1 if headers else 0.01)
 
+    def kill_under_load(server, pool):
+        n_acknowledged, n_accepted = len(acknowledged), len(accepted)
+        loads = [(SQUARE,), (SQUARE,), (MEDIUM,), (MEDIUM, {"Prefer": "respond-async"})]
+        fitters = [pool.submit(keep_fitting, server, *load) for load in loads]
+        wait_for(lambda: len(acknowledged) > n_acknowledged and len(accepted) > n_accepted)
+        time.sleep(rng.uniform(0, 0.6))
+        workers = server.workers()
+        server.process.kill()
+        wait_for(lambda: all(map(gone, workers)))
+        for fitter in fitters:
+            fitter.result()
+
     for number in range(rounds + 1):
+        spool_before = set(folder.glob("spool/*"))
         with Server(folder, **settings) as server, ThreadPoolExecutor(4) as pool:
-            assert len(list((folder / "spool").iterdir())) == 1, "spool files were left"
+            spool_left |= spool_before & set(folder.glob("spool/*"))
             jobs, stored = list(every(server, "jobs")), {model["id"]: model for model in every(server, "models")}
-            assert accepted <= {job["id"] for job in jobs} and all(
-                job["status"] in ("succeeded", "failed") for job in jobs
-            )
             acknowledged |= {job["model_id"] for job in jobs if job["status"] == "succeeded"}
-            assert acknowledged <= stored.keys(), "an acknowledged model was lost"
-            for model_id in stored.keys() - checked:
-                scores = np.frombuffer(
-                    server.ask(stored[model_id], "coordinates", format="npy", components="PC1").content[128:]
-                )
-                close(scores.var(ddof=1), stored[model_id]["eigenvalues"][0])
-                checked.add(model_id)
+            lost |= (acknowledged - stored.keys()) | (accepted - {job["id"] for job in jobs})
+            stuck_jobs |= {job["id"] for job in jobs if job["status"] not in ("succeeded", "failed")}
+            half_written |= {key for key in stored.keys() - checked if not is_whole(server, stored[key])}
+            checked |= stored.keys()
             if number < rounds:
-                loads = [(SQUARE,), (SQUARE,), (MEDIUM,), (MEDIUM, {"Prefer": "respond-async"})]
-                fitters = [pool.submit(keep_fitting, server, *load) for load in loads]
-                time.sleep(rng.uniform(0.1, 0.7))
-                workers = server.workers()
-                server.process.kill()
-                wait_for(lambda: all(map(gone, workers)))  # noqa: B023
-                for fitter in fitters:
-                    fitter.result()
-    failed = sum(job["status"] == "failed" for job in jobs)
-    return f"{rounds} kills: {len(acknowledged):,} models acknowledged, 0 lost, 0 half-written; {failed} jobs failed"
+                kill_under_load(server, pool)
+    return {
+        "kills": rounds,
+        "acknowledged": len(acknowledged),
+        "jobs": len(accepted),
+        "lost": len(lost),
+        "half_written": len(half_written),
+        "stuck_jobs": len(stuck_jobs),
+        "spool_left": len(spool_left),
+    }
 
 
 def killed_worker(folder):
+    """kill -9 of a busy worker beside another fit, and then of every idle one."""
     with Server(folder) as server, ThreadPoolExecutor() as pool:
         (worker,) = server.workers()
         doomed = server.start_job("/v1/pca", SLOW, n_components="all")
         server.job_when(doomed, lambda job: job["progress"] > 0)  # Work that has not begun goes to another worker.
-        other = pool.submit(server.fit, "pca", MEDIUM)
+        other = pool.submit(server.post, "/v1/pca", MEDIUM)
         worker.kill()
-        assert server.job_when(doomed)["error"]["status"] == 503
-        assert other.result()["n_samples"] == 40_000
+        seen = {"its_job": server.job_when(doomed)["error"]["status"], "other_fit": other.result().status_code}
         for idle in server.workers():
             idle.kill()
             wait_for(lambda: gone(idle))  # noqa: B023
-        assert server.fit("pca", MEDIUM)["n_samples"] == 40_000
-    return "a busy worker cost one 503, and an idle one nothing"
+        return seen | {"fit_after_idle_kills": server.post("/v1/pca", MEDIUM).status_code}
 
 
 def full_disk(folder):
     """A limit on file size stands in for the disk, since mounting a small one takes root."""
     with Server(folder) as server:
-        first, process, unlimited = (
-            server.fit("pca", SQUARE),
-            psutil.Process(server.process.pid),
-            resource.RLIM_INFINITY,
-        )
-        process.rlimit(psutil.RLIMIT_FSIZE, (1_000_000, unlimited))
-        refused(server.post("/v1/pca", MEDIUM), 507, "storage_full")
-        replies = (server.post("/v1/pca", SQUARE) for _ in range(1000))
-        stored = 1 + len(list(itertools.takewhile(lambda reply: reply.status_code != 507, replies)))
-        assert stored < 1000 and server.ask(first, "transform", [1, 2]).is_success
-        process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
-        server.fit("pca", MEDIUM)
-        assert len(list(every(server, "models"))) == stored + 1
-    return "507 from the spool and from the database, reads went on, and writes recovered"
+        first, process = server.fit("pca", SQUARE), psutil.Process(server.process.pid)
+        process.rlimit(psutil.RLIMIT_FSIZE, (1_000_000, resource.RLIM_INFINITY))
+        seen, acknowledged = {"spooled_fit": outcome(server.post("/v1/pca", MEDIUM))}, 1
+        while (reply := server.post("/v1/pca", SQUARE)).is_success and acknowledged < 1000:
+            acknowledged += 1
+        seen |= {"small_fit": outcome(reply), "read": outcome(server.ask(first, "transform", [1, 2]))}
+        process.rlimit(psutil.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        seen["fit_with_room"] = outcome(server.post("/v1/pca", MEDIUM))
+        return seen | {"acknowledged": acknowledged + 1, "stored": len(list(every(server, "models")))}
 
 
 def database_restart(folder, postgres):
+    """A read, a fit and the readiness probe, while PostgreSQL is down and straight after it is back."""
     with Server(folder, database_url=postgres.new_database()) as server:
         model = server.fit("pca", SQUARE)
+
+        def replies():
+            return [server.ask(model, "loadings"), server.post("/v1/pca", SQUARE), server.get("/readyz")]
+
         postgres.stop()
         try:
-            for reply in (server.post("/v1/pca", SQUARE), server.ask(model, "loadings"), server.get("/readyz")):
-                assert refused(reply, 503, "unavailable") and reply.headers["retry-after"]
-            assert server.get("/healthz").is_success
+            while_down, liveness = replies(), server.get("/healthz")
         finally:
             postgres.start()
-        assert server.ask(model, "loadings").is_success and server.fit("pca", SQUARE)
-    return "503 while it was down, and the first request after it succeeded"
+        return {
+            "while_down": [outcome(reply) for reply in while_down],
+            "retry_after": [reply.headers.get("retry-after") for reply in while_down],
+            "liveness": outcome(liveness),
+            "afterwards": [outcome(reply) for reply in replies()],
+        }
 
 
 def overload(folder, seconds):
@@ -150,7 +172,9 @@ def overload(folder, seconds):
         stop.set()
         for caller in callers:
             caller.result()
-    assert all(status < 300 or status == 503 for status in statuses), statuses
-    early, late = np.median(memory[5:10]), np.median(memory[15:])
-    assert seconds < 60 or late < 1.1 * early, memory
-    return f"{seconds} s: {dict(sorted(statuses.items()))}; {early:.0f} MB in the 2nd quarter, {late:.0f} in the 4th"
+    return {
+        "seconds": seconds,
+        "statuses": dict(sorted(statuses.items())),
+        "second_quarter_mb": round(np.median(memory[5:10])),
+        "last_quarter_mb": round(np.median(memory[15:])),
+    }
