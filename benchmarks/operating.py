@@ -8,15 +8,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+import lowdim
 from benchmarks import servers
 from benchmarks.measure import JSON, Draw, Row, Rows, Side, measure, send
 from benchmarks.serving import as_json
-from lowdim.persistence.container import Packed
+from lowdim.persistence.container import PackedModel
 from lowdim.server.store import models
 from lowdim.server.store.database import Database, database_url
-from lowdim.server.tasks.call import Call
-from lowdim.server.tasks.fitting import fit_pca
-from lowdim.spool import Blob
 from tests.harness.answers import SQUARE, counts, signal
 from tests.harness.server import npy
 
@@ -73,15 +71,13 @@ def large_model(draw: Draw) -> Rows:
 
 
 def large_store(draw: Draw) -> Rows:
-    model, sides = fit_pca(Call(Blob(npy(SQUARE)))).model, {}
+    model, sides = lowdim.pca(SQUARE), {}
     for size in (100, 100_000):
         with servers.lowdim() as server:
             with Database(database_url(None, server.folder)).transaction() as connection:
                 for number in range(size):
-                    copy = model.summary.model_copy(update={"id": f"pca_{number:020x}"})
-                    models.insert(
-                        connection, Packed(copy.model_dump_json().encode(), model.parts), None, False, None, None
-                    )
+                    copy = model.described(id=f"pca_{number:020x}")
+                    models.insert(connection, models.Insertion(copy.summary, PackedModel.of(copy)))
             sqlite3.connect(server.folder / "lowdim.sqlite3").execute("PRAGMA wal_checkpoint(TRUNCATE)")
             unseen = (f"/v1/models/pca_{number:020x}/transform" for number in draw.sample(range(size), 99))
             sides[size] = {

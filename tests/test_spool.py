@@ -1,11 +1,12 @@
 import concurrent.futures.thread
 import threading
 
-from lowdim.spool import spooled
+from lowdim.spool import remove_in_background, spooled
 from tests.harness.server import wait_for
 
 
 def test_a_blob_may_be_collected_while_a_thread_pool_holds_its_lock():
+    remove_in_background()
     blobs = [spooled([b"bytes"], in_memory=0)]
     file, collector = blobs[0].content, threading.Thread(target=blobs.clear, daemon=True)
     with concurrent.futures.thread._global_shutdown_lock:

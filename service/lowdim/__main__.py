@@ -1,3 +1,5 @@
+"""`python -m lowdim` is the command `lowdim`."""
+
 from lowdim.cli import main
 
 if __name__ == "__main__":

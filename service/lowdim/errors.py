@@ -10,7 +10,7 @@ Fix = Mapping[str, Any]
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class Problem(Exception):
+class Error(Exception):
     """A refusal whose `detail` says what is wrong and what to send instead.
 
     `fixes` holds sets of options, the likeliest first. Added to the same request, each gets past this fault.
@@ -25,125 +25,174 @@ class Problem(Exception):
         self.detail, self.row, self.column, self.fixes = detail, row, column, list(fixes)
 
     def reworded(self, detail: str) -> Self:
-        """Give the same problem with another `detail`."""
+        """Give the same error with another `detail`."""
         return type(self)(detail, self.row, self.column, self.fixes)
 
     def __str__(self) -> str:
         return self.detail
 
 
-class MalformedBody(Problem):
+class MalformedBody(Error):
+    """The bytes are not the format that they seem to be."""
+
     code = "malformed_body"
 
 
-class Unauthenticated(Problem):
+class Unauthenticated(Error):
+    """The request has no valid key."""
+
     code = "unauthenticated"
 
 
-class Forbidden(Problem):
+class Forbidden(Error):
+    """The caller may not do this."""
+
     code = "forbidden"
 
 
-class NotFound(Problem):
+class NotFound(Error):
+    """No such model, alias, job, file or path exists."""
+
     code = "not_found"
 
 
-class MethodNotAllowed(Problem):
+class MethodNotAllowed(Error):
+    """The path does not take this HTTP method."""
+
     code = "method_not_allowed"
 
 
-class NotAcceptable(Problem):
+class NotAcceptable(Error):
+    """The reply cannot be given in the format that is asked for."""
+
     code = "not_acceptable"
 
 
-class UploadTimeout(Problem):
+class UploadTimeout(Error):
+    """The body stopped coming."""
+
     code = "upload_timeout"
 
 
-class Conflict(Problem):
+class Conflict(Error):
+    """The request clashes with what is stored."""
+
     code = "conflict"
 
 
-class PreconditionFailed(Problem):
+class PreconditionFailed(Error):
+    """An alias is not as the caller last saw it."""
+
     code = "precondition_failed"
 
 
-class TooLarge(Problem):
+class TooLarge(Error):
+    """The work is past a limit of size or memory."""
+
     code = "too_large"
 
 
-class UnsupportedFormat(Problem):
+class UnsupportedFormat(Error):
+    """The format is one that is not read."""
+
     code = "unsupported_format"
 
 
-class InvalidOption(Problem):
+class InvalidOption(Error):
+    """An option is unknown, has a wrong value, or would have no effect."""
+
     code = "invalid_option"
 
 
-class InvalidTable(Problem):
+class InvalidTable(Error):
+    """The table cannot be read as it is, or can be read in more than one way."""
+
     code = "invalid_table"
 
 
-class MissingValues(Problem):
+class MissingValues(Error):
+    """Cells are missing, and nothing says what to do with them."""
+
     code = "missing_values"
 
 
-class DuplicateLabels(Problem):
+class DuplicateLabels(Error):
+    """Rows or columns have the same label."""
+
     code = "duplicate_labels"
 
 
-class FeatureMismatch(Problem):
+class FeatureMismatch(Error):
+    """New rows' columns do not line up with a model's."""
+
     code = "feature_mismatch"
 
 
-class InvalidDistances(Problem):
+class InvalidDistances(Error):
+    """The table is no distance matrix."""
+
     code = "invalid_distances"
 
 
-class DegenerateData(Problem):
+class DegenerateData(Error):
+    """The table is read right, but has nothing to analyse."""
+
     code = "degenerate_data"
 
 
-class NotAvailable(Problem):
+class NotAvailable(Error):
+    """This model cannot give what is asked for."""
+
     code = "not_available"
 
 
-class DamagedModel(Problem):
+class DamagedModel(Error):
+    """A stored model fails its checksum."""
+
     code = "damaged_model"
 
 
-class Overloaded(Problem):
+class Overloaded(Error):
+    """Too much large work is waiting."""
+
     code = "overloaded"
 
 
-class Unavailable(Problem):
+class Unavailable(Error):
+    """Something that the server needs has failed, and a retry may succeed."""
+
     code = "unavailable"
 
 
-class StorageFull(Problem):
+class StorageFull(Error):
+    """The disk is full."""
+
     code = "storage_full"
 
 
 def shorten(text: str, length: int = 60) -> str:
+    """Cut a text to at most `length` characters."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def quoted(label: str) -> str:
+    """Give a label as a message quotes it."""
     return f"'{shorten(label)}'"
 
 
 def listed(labels: Sequence[str], most: int = 12) -> str:
-    """The first few labels, and how many follow."""
+    """Give the first few labels, and how many follow."""
     shown = ", ".join(quoted(shorten(label, 40)) for label in labels[:most]) or "none"
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
 
 
 def cell(row: str, column: str) -> str:
+    """Name a cell in a message."""
     return f"row {quoted(row)}, column {quoted(column)}"
 
 
 def unknown(what: str, name: str, known: Sequence[str], most: int = 12) -> InvalidOption:
-    """For a name that is not among `known`: the likeliest one, and what there is."""
+    """Give the error for a name that is not among `known`, with the likeliest one."""
     likely = get_close_matches(name[:100], [label[:100] for label in known[:2000]], n=1)
     hint = f" Did you mean {quoted(likely[0])}?" if likely else ""
     return InvalidOption(f"There is no {what} {quoted(name)}.{hint} Known: {listed(known, most)}.")

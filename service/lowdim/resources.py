@@ -46,7 +46,8 @@ class Allowance:
 
 UNLIMITED = Allowance()
 allowance: ContextVar[Allowance] = ContextVar("allowance", default=UNLIMITED)
-_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_deadline: ContextVar[tuple[float, float]] = ContextVar("deadline", default=(math.inf, math.inf))
+"""When the time is up, by the wall clock and by the thread's own use of a core."""
 
 
 class Restart(Exception):
@@ -65,7 +66,8 @@ def as_granted(
     granted: Allowance, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
     """Call a function under an allowance. Its time counts from now."""
-    tokens = allowance.set(granted), _deadline.set(time.monotonic() + granted.seconds)
+    deadline = time.monotonic() + granted.seconds, time.thread_time() + granted.seconds
+    tokens = allowance.set(granted), _deadline.set(deadline)
     try:
         return function(*args, **kwargs)
     finally:
@@ -73,9 +75,15 @@ def as_granted(
         _deadline.reset(tokens[1])
 
 
+def _is_up_within(seconds: float) -> bool:
+    """A busy host must not make small work look large, so the thread's clock decides. The other is cheaper to read."""
+    by_wall, by_thread = _deadline.get()
+    return time.monotonic() + seconds > by_wall and time.thread_time() + seconds > by_thread
+
+
 def check_deadline() -> None:
     """Stop the work if its time is up. Call it in every loop whose length the caller decides."""
-    if time.monotonic() > _deadline.get():
+    if _is_up_within(0):
         raise Outgrown
 
 
@@ -86,7 +94,7 @@ def expect(*, flops: float = 0, cells: float = 0, objects: float = 0) -> None:
     Python objects that it makes.
     """
     seconds = flops * FLOP_SECONDS + cells * CELL_SECONDS + objects * OBJECT_SECONDS
-    if time.monotonic() + seconds > _deadline.get():
+    if _is_up_within(seconds):
         raise Outgrown(seconds=seconds)
 
 
@@ -109,14 +117,10 @@ def leave_event_loop() -> None:
         raise Outgrown
 
 
-def claim(*, memory: float = 0, seconds: float = 0, cure: str = "Send a smaller table") -> None:
-    reserve(memory, cure)
-    expect(objects=seconds / OBJECT_SECONDS)
-
-
-def claim_worker(seconds: float = 0) -> None:
-    leave_event_loop()
-    claim(seconds=seconds)
+def leave_deadlines() -> None:
+    """Move the work to where it has no deadline, since nothing tells how long it will take."""
+    if allowance.get().seconds < math.inf:
+        raise Outgrown(seconds=math.inf)
 
 
 def report(fraction: float) -> None:

@@ -17,21 +17,26 @@ IN_MEMORY = 4 * 2**20
 CHUNK = 2**20
 
 _unwanted: SimpleQueue[Path] = SimpleQueue()
+_remover = Thread(target=lambda: _keep_removing(), daemon=True)
+
+
+def remove_in_background() -> None:
+    """From now on, remove files on a thread, since freeing a large one takes long enough to stall an event loop."""
+    _remover.start()
 
 
 def _remove(path: Path) -> None:
     """The collector may call this at any point, even inside a lock, so it takes none: SimpleQueue is reentrant."""
-    _unwanted.put(path)
+    if _remover.ident is None:
+        path.unlink(missing_ok=True)
+    else:
+        _unwanted.put(path)
 
 
 def _keep_removing() -> None:
-    """On a thread, since freeing a large file takes long enough to stall the event loop."""
     while True:
         with suppress(OSError):
             _unwanted.get().unlink()
-
-
-Thread(target=_keep_removing, daemon=True).start()
 
 
 class Blob:
@@ -47,23 +52,25 @@ class Blob:
         return Blob, (self.content,)
 
     def give_away(self) -> tuple[Any, ...]:
-        """As `__reduce__`, for a process that is to own the file."""
+        """Do as `__reduce__` does, for a process that is to own the file."""
         owned = self._removal and self._removal.detach()
         return (_adopt if owned else Blob), (self.content,)
 
     def close(self) -> None:
+        """Remove the file now, if the blob owns one."""
         if self._removal:
             self._removal()
 
     @cached_property
     def data(self) -> bytes | mmap.mmap:
+        """Give the bytes, or a read-only map of the file."""
         if isinstance(self.content, bytes) or not self.size:
             return self.content if isinstance(self.content, bytes) else b""
         with self.content.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def find(self, mark: bytes, start: int, end: int) -> int:
-        """Its first place, or `end`."""
+        """Give a mark's first place between `start` and `end`, or else `end`."""
         for at in range(start, end, 16 * CHUNK):
             if (found := self.data.find(mark, at, min(end, at + 16 * CHUNK))) >= 0:
                 return found
@@ -76,9 +83,11 @@ class Blob:
             self.data.madvise(mmap.MADV_DONTNEED)
 
     def open(self) -> BinaryIO:
+        """Give the bytes as a file."""
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
     def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+        """Give the bytes in pieces."""
         with self.open() as file:
             while chunk := file.read(size):
                 yield chunk
@@ -99,15 +108,17 @@ class Spool:
         self._file: BinaryIO | None = None
 
     def flush(self) -> None:
-        pass
+        """Do nothing: `finish` writes the rest."""
 
     def close(self) -> None:
-        pass
+        """Do nothing, so that a writer that closes its file leaves the blob to `finish`."""
 
     def tell(self) -> int:
+        """Give the count of bytes so far."""
         return self.size
 
     def write(self, piece: Any) -> int:
+        """Append bytes, or any contiguous buffer."""
         size = len(piece) if isinstance(piece, bytes) else memoryview(piece).nbytes
         self.size += size
         if self._file is None and self.size <= self._in_memory:
@@ -117,9 +128,11 @@ class Spool:
         return size
 
     def write_all(self, pieces: list[bytes]) -> None:
+        """Append several pieces in one write."""
         self.write(b"".join(pieces))
 
     def finish(self) -> Blob:
+        """Give all that was written."""
         if self._file is None:
             return Blob(b"".join(self._pieces))
         self._file.close()
@@ -142,6 +155,7 @@ def _abandon(file: BinaryIO, path: Path) -> None:
 
 
 def spooled(pieces: Iterator[Any] | Sequence[Any], in_memory: int = IN_MEMORY) -> Blob:
+    """Join pieces into a blob, which lives in a file if they come to more than `in_memory` bytes."""
     spool = Spool(in_memory)
     for piece in pieces:
         spool.write(piece)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lowdim.errors import DegenerateData, DuplicateLabels, InvalidOption, listed, quoted, unknown
+from lowdim.errors import DegenerateData, DuplicateLabels, InvalidOption, listed, quoted, shorten, unknown
 
 Array = NDArray[Any]
 Labels = Sequence[str]
@@ -27,6 +28,9 @@ class Numbered(Sequence[str]):
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def __repr__(self) -> str:
+        return f"Numbered({self.numbers!r})"
+
     def __iter__(self) -> Iterator[str]:
         return map(str, self.numbers if isinstance(self.numbers, range) else self.numbers.tolist())
 
@@ -40,45 +44,49 @@ class Numbered(Sequence[str]):
         return Numbered(self.array()[at]) if isinstance(at, np.ndarray) else str(self.numbers[at])
 
     def array(self) -> Array:
+        """Give the numbers as an array."""
         numbers = self.numbers
         return np.arange(numbers.start, numbers.stop, numbers.step) if isinstance(numbers, range) else numbers
 
 
 @lru_cache(64)
 def numbered(count: int, start: int = 0) -> Numbered:
+    """Give `count` labels that count from `start`."""
     return Numbered(range(start, start + count))
 
 
 def as_labels(names: Labels, start: int = 0) -> Labels:
-    """The names, unless they only count from `start`, as pandas's default labels do."""
+    """Give the names, or mere positions if they only count from `start`, as pandas's default labels do."""
     counting = numbered(len(names), start)
     return counting if all(map(str.__eq__, names, counting)) else names
 
 
 def are_names(labels: Labels) -> bool:
+    """Tell whether labels are names, and no mere positions."""
     return not isinstance(labels, Numbered)
 
 
 def take(items: Any, at: Selection) -> Any:
-    """Labels, or a column, at a slice or an array of positions."""
+    """Give labels, or a column, at a slice or an array of positions."""
     if isinstance(items, list) and not isinstance(at, slice):
         return [items[position] for position in at.tolist()]
     return items[at]
 
 
 def positions(labels: Labels) -> dict[str, int]:
+    """Give each label's position."""
     return dict(zip(labels, range(len(labels)), strict=True))
 
 
 def split_choices(choices: Iterable[str], known: Iterable[str]) -> list[str]:
-    """Each choice is a known label as it stands, or several labels between commas."""
+    """Give the labels that a caller listed. Each choice is a known label as it stands, or several between commas."""
     whole = set(known)
     parts = (part for choice in choices for part in ([choice] if choice in whole else choice.split(",")))
     return list(dict.fromkeys(part if part in whole else part.strip() for part in parts))
 
 
 def lookup(names: Labels, labels: Labels) -> list[int]:
-    """Where each name is among the labels, or −1.
+    """Give the position of each name among the labels, or −1.
 
     A name that is not there may differ in letter case, or in how its accents are encoded, from one label that no
     other name means.
@@ -118,7 +126,7 @@ def pick_one(choice: str, labels: Labels, what: str, option: str) -> int:
 
 
 def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
-    """The positions of the labels that a caller named."""
+    """Give the positions of the labels that a caller named. `what` is their noun, for the error."""
     if not (choices := list(choices)):
         return []
     found = lookup(names := split_choices(choices, labels), labels)
@@ -128,6 +136,7 @@ def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
 
 
 def require_unique(labels: Labels, what: str) -> None:
+    """Refuse labels that repeat. `what` is their noun, for the error."""
     if are_names(labels) and len(set(labels)) < len(labels):
         label, count = Counter(labels).most_common(1)[0]
         detail = f"{count} {what}s are labelled {quoted(label)}. Give each {what} a label of its own."
@@ -135,13 +144,14 @@ def require_unique(labels: Labels, what: str) -> None:
 
 
 def require_samples(count: int, dropped: int = 0) -> None:
+    """Refuse a table with fewer than two samples."""
     if count < 2:
         after = f", after {dropped:,} with missing cells were dropped" if dropped else ""
         raise DegenerateData(f"At least 2 samples are needed, and the table has {count}{after}. Send one row a sample.")
 
 
 def as_text(column: Column) -> list[str | None]:
-    """A metadata column as category names: 2007.0 reads "2007"."""
+    """Give a metadata column as the names of categories: 2007.0 reads "2007"."""
     if isinstance(column, list):
         return column
     return [None if value != value else str(value).removesuffix(".0") for value in column.tolist()]
@@ -164,7 +174,7 @@ class ReadAs:
 
 @dataclass(slots=True)
 class Table:
-    """Numbers under `columns`, NaN where missing, and further columns of any kind in `metadata`."""
+    """A matrix with labels: `values` is rows × columns, with NaN where missing. `metadata` holds other columns."""
 
     values: Array
     index: Labels
@@ -175,22 +185,49 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.values, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        head = self.rows(slice(5)).select(range(min(6, len(self.columns))))
+        lines = [["", *head.columns, *head.metadata]]
+        for at, label in enumerate(head.index):
+            numbers = [f"{number:.6g}" for number in head.values[at]]
+            lines.append([label, *numbers, *(str(column[at]) for column in head.metadata.values())])
+        text = "\n".join("".join(f"{shorten(cell, 16):>17}" for cell in line) for line in lines)
+        return f"{text}\n<lowdim.Table of {len(self):,} × {len(self.columns):,} numbers>"
+
+    def to_pandas(self) -> Any:
+        """Give a data frame of the numbers and then the metadata. It needs pandas."""
+        pandas = import_module("pandas")
+        numbers = pandas.DataFrame(self.values, list(self.index), list(self.columns))
+        others = {
+            name: column if isinstance(column, list) else column.tolist() for name, column in self.metadata.items()
+        }
+        return pandas.concat([numbers, pandas.DataFrame(others, numbers.index)], axis=1)
+
     def rows(self, at: Selection) -> Self:
+        """Give the rows at a slice or an array of positions."""
         metadata = {name: take(column, at) for name, column in self.metadata.items()}
         return replace(self, values=self.values[at], index=take(self.index, at), metadata=metadata)
 
+    def without(self, leaving: Array) -> Self:
+        """Give the table without the rows that a mask marks."""
+        return self.rows(np.flatnonzero(~leaving)) if leaving.any() else self
+
     def select(self, at: Sequence[int]) -> Self:
+        """Give the number columns at these positions, with all the metadata."""
         chosen = np.asarray(at, dtype=np.intp)
         return replace(self, values=self.values[:, chosen], columns=take(self.columns, chosen))
 
     def numbered_after(self, before: int) -> Self:
-        """Rows that have no labels number on from those that came before."""
+        """Number rows that have no labels on from the `before` rows that came earlier."""
         if not before or not isinstance(self.index, Numbered):
             return self
         return replace(self, index=Numbered(self.index.array() + before))
 
     def locate(self, mask: Array) -> tuple[str, str]:
-        """The row and column labels of the first cell that `mask` marks."""
+        """Give the row and column labels of the first cell that `mask` marks."""
         row, column = np.unravel_index(mask.argmax(), mask.shape)
         return self.index[int(row)], self.columns[int(column)]
 
@@ -201,20 +238,23 @@ class Table:
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
+    """Join batches of one table."""
+
     def joined(parts: list[Any]) -> Any:
         if all(isinstance(part, np.ndarray) for part in parts):
-            return np.concatenate(parts)
+            join: Any = np.ma.concatenate if np.ma.isMaskedArray(parts[0]) else np.concatenate
+            return join(parts)
         if all(isinstance(part, Numbered) for part in parts):
             return Numbered(np.concatenate([part.array() for part in parts]))
         return [item for part in parts for item in (as_text(part) if isinstance(part, np.ndarray) else part)]
 
     metadata = {name: joined([table.metadata[name] for table in tables]) for name in tables[0].metadata}
     values, index = joined([table.values for table in tables]), joined([table.index for table in tables])
-    return Table(values, index, tables[0].columns, metadata)
+    return Table(values, index, tables[0].columns, metadata, tables[0].read_as)
 
 
 def sample_rows(count: int, size: int) -> Array:
-    """The positions of `size` of `count` rows, in order, and the same each time."""
+    """Give the positions of `size` of `count` rows, in order, and the same each time."""
     if count <= size:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, size, replace=False))

@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from lowdim import cli
+from lowdim.server import command
 from lowdim.server.routes import ROUTES
 from lowdim.server.settings import Settings
 from tests.harness.answers import SQUARE
 from tests.harness.server import LOWDIM, Server, refused
 
 FULL, READ = {"Authorization": "Bearer full-2"}, {"Authorization": "bearer read-1"}
-OPEN = {"/", "/docs", "/static/{name}", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+OPEN = {"/", "/openapi.json", "/docs", "/static/{name}", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 
 
 @pytest.fixture(scope="module")
@@ -76,13 +76,13 @@ def test_without_keys_only_this_machine_is_answered(api, headers, status):
 
 def test_listening_widely_makes_a_key_and_keeps_it(tmp_path, monkeypatch, capsys):
     environment = {}
-    monkeypatch.setattr(cli.os, "environ", environment)
-    monkeypatch.setattr(cli.uvicorn, "run", lambda *_, **__: None)  # Tests listen on loopback only.
+    monkeypatch.setattr(command.os, "environ", environment)
+    monkeypatch.setattr(command.uvicorn, "run", lambda *_, **__: None)  # Tests listen on loopback only.
     settings = Settings(data_dir=tmp_path)
-    cli.serve(settings, "127.0.0.1", 0, 1)
+    command.serve(settings, "127.0.0.1", 0, 1)
     assert not environment
     for _ in range(2):
-        cli.serve(settings, "0.0.0.0", 0, 1)
+        command.serve(settings, "0.0.0.0", 0, 1)
     assert capsys.readouterr().out.count(f"Bearer {environment['LOWDIM_API_KEYS']}\n") == 2
     assert (tmp_path / "api-key").stat().st_mode & 0o077 == 0
 

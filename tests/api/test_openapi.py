@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lowdim.errors import Problem
+from lowdim.errors import Error
 from lowdim.server.problems import CODES
 from tests.harness.server import Server, ok
 
@@ -23,7 +23,7 @@ def test_the_committed_document_is_the_served_one(api):
 
 
 def test_every_code_has_a_status():
-    assert {kind.code for kind in (Problem, *Problem.__subclasses__())} == {
+    assert {kind.code for kind in (Error, *Error.__subclasses__())} == {
         code for codes in CODES.values() for code in codes
     }
 

@@ -28,14 +28,20 @@ SEEDS = [
 
 def survives(data):
     """Raises on anything but a problem."""
-    from lowdim.errors import Problem
-    from lowdim.server.tasks import fitting, previewing
-    from lowdim.server.tasks.call import Call
+    from lowdim.errors import Error
+    from lowdim.io.options import Sampling
+    from lowdim.methods import fit_pca, fit_pcoa
+    from lowdim.server.tasks import fitting, measuring
+    from lowdim.server.tasks.upload import Upload
     from lowdim.spool import Blob
 
-    for operation in (fitting.fit_pca, fitting.fit_pcoa, previewing.preview):
-        with suppress(Problem), warnings.catch_warnings(action="ignore"):
-            operation(Call(Blob(data), query=QUERIES[len(data) % len(QUERIES)]))
+    for options, task in (
+        (fit_pca.PcaOptions, lambda upload: fitting.fit(fit_pca.fit_pca, upload, None)),
+        (fit_pcoa.PcoaOptions, lambda upload: fitting.fit(fit_pcoa.fit_pcoa, upload, None)),
+        (Sampling, measuring.preview),
+    ):
+        with suppress(Error), warnings.catch_warnings(action="ignore"):
+            task(Upload(options, Blob(data), query=QUERIES[len(data) % len(QUERIES)]))
     return True
 
 

@@ -25,7 +25,8 @@ BODIES = {
 
 def set_clock(monkeypatch, step):
     """Make each look at the clock take `step` seconds, so that no test depends on the machine."""
-    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=itertools.count(0, step).__next__))
+    look = itertools.count(0, step).__next__
+    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=look, thread_time=look))
 
 
 @pytest.mark.parametrize(("format", "size"), [("csv", 10**6), ("json", 4 * 10**6), ("npy", 4 * 10**6)])

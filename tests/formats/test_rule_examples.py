@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from lowdim.errors import Problem
+from lowdim.errors import Error
 from lowdim.io.layout.header import HEADER
 from lowdim.io.layout.labels import LABELS
 from lowdim.io.layout.orientation import ORIENTATION
@@ -31,7 +31,7 @@ def outcome_of(rule):
     options, purpose = Reading(**rule.example.get("options", {})), rule.example.get("purpose", "features")
     try:
         table = read_whole(payload_for(rule.table).open(options, purpose), options, purpose, rule.example.get("model"))
-    except Problem as problem:
+    except Error as problem:
         return {"refusal": problem.detail}
     return {"index": list(table.index), "features": list(table.columns), "metadata": list(table.metadata)}
 

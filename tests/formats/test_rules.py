@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from lowdim.errors import Problem
+from lowdim.errors import Error
 from tests.formats.support import read, saved
 from tests.harness.server import npy
 
@@ -94,7 +94,7 @@ def test_one_table_in_many_forms(body, index, columns, metadata):
     ids=lambda value: str(value)[:24],
 )
 def test_refusals_name_the_cause(body, code, place, mention):
-    with pytest.raises(Problem) as caught:
+    with pytest.raises(Error) as caught:
         read(body)
     assert (caught.value.code, (caught.value.row, caught.value.column)) == (code, place)
     assert mention in caught.value.detail

@@ -63,7 +63,7 @@ def near(actual, expected, tolerance=1e-7, up_to_sign=False):
     if up_to_sign:
         actual = actual * np.sign((actual * expected).sum(axis=0))
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.nanmax(np.abs(expected)))
 
 
 def warned(model):

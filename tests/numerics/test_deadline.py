@@ -24,8 +24,8 @@ TWO = ComponentSelection(2)
 
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    clock = SimpleNamespace(now=0, waited=0)
+    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=lambda: clock.now + clock.waited, thread_time=lambda: clock.now))
     return clock
 
 
@@ -127,3 +127,11 @@ for on_event_loop in (True, False):
 def test_numba_loads_only_away_from_the_event_loop():
     printed = subprocess.run([sys.executable, "-c", NUMBA_PROBE], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["left", "False", "True"]
+
+
+def test_time_spent_waiting_for_a_core_does_not_count(clock):
+    def descheduled(item):
+        clock.waited += 1
+        return item
+
+    assert as_granted(INLINE, parallel.spread, descheduled, [1, 2, 3]) == [1, 2, 3]

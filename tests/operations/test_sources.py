@@ -156,7 +156,7 @@ def test_a_file_that_ends_in_totals_is_refused(server, lake):
     labelled[:50].to_csv(folder / "a.csv")
     pd.concat([labelled[50:], labelled[50:].sum().to_frame("Total").T]).to_csv(folder / "b.csv")
     body = {"source": f"lake/{folder.name}"}
-    problem = refused(server.post("/v1/pca", body), 422, "invalid_table", "b.csv", "Total")
+    problem = refused(server.post("/v1/pca", body), 422, "invalid_table", "Total")
     close(server.fit("pca", body | problem["fixes"][0])["eigenvalues"], svd_of(ROWS)[0])
 
 

@@ -1,12 +1,14 @@
 """What each release stored must open in every later one.
 
-A release that changes a format adds a folder of fixtures, and changes none: `python -m tests.store.test_formats`.
+A release that changes a format adds a folder of fixtures, and changes none:
+`python -m tests.store.test_formats format-N`.
 """
 
 import gzip
 import io
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,7 +18,6 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from lowdim.persistence import model_file
-from lowdim.persistence.container import FORMAT_VERSION
 from tests.formats.support import saved
 from tests.harness.answers import counts, near
 from tests.harness.server import LOWDIM, Server, ok, refused
@@ -63,7 +64,7 @@ def test_a_model_stored_without_limits_gets_them_from_what_it_has(api, keep_rows
     del manifest["limits"], manifest["gaps"]
     older = {name: array for name, array in arrays.items() if name.startswith(("fit", "rows"))}
     older["model"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
-    body = saved(lambda file: np.savez(file, **older, sha256=np.frombuffer(model_file._checksum(older), np.uint8)))
+    body = saved(lambda file: np.savez(file, **older, sha256=np.frombuffer(model_file.checksum(older), np.uint8)))
     assert 0.005 < alarms(api, ok(api.post("/v1/models/import", body)), rows(20_000)) < 0.02
 
 
@@ -82,7 +83,7 @@ def test_changed_files_are_refused(api):
 
     def rewritten(changes, *, sign):
         changed = {name: array for name, array in (arrays | changes).items() if name != "sha256"}
-        checksum = np.frombuffer(model_file._checksum(changed), np.uint8) if sign else arrays["sha256"]
+        checksum = np.frombuffer(model_file.checksum(changed), np.uint8) if sign else arrays["sha256"]
         return saved(lambda file: np.savez(file, **changed, sha256=checksum))
 
     assert api.post("/v1/models/import", rewritten({}, sign=True)).status_code == 201
@@ -131,4 +132,4 @@ def write_fixtures(folder):
 
 
 if __name__ == "__main__":
-    write_fixtures(FIXTURES / f"format-{FORMAT_VERSION}")
+    write_fixtures(FIXTURES / sys.argv[1])

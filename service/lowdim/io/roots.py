@@ -1,7 +1,7 @@
 """Folders and buckets that the operator named. Callers give only a path under one, and cannot leave it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -23,13 +23,31 @@ def _open(uri: str) -> tuple[Any, str]:
 
 
 @dataclass(frozen=True)
+class StorageRoots:
+    """The roots that may be read and written, by name, and the way that work is spread over their files."""
+
+    sources: dict[str, str]
+    sinks: dict[str, str]
+    map_parts: Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
+
+
+def permitted(roots: StorageRoots | None) -> StorageRoots:
+    """Give the roots, unless the caller may use none."""
+    if roots is None:
+        raise Forbidden("A read key cannot use source. Send the rows themselves, or use a full key.")
+    return roots
+
+
+@dataclass(frozen=True)
 class Root:
+    """One named folder or bucket. A place under it is given as its steps, such as ("2026", "a.parquet")."""
+
     name: str
     uri: str
 
     @classmethod
     def of(cls, path: str, roots: dict[str, str], option: str) -> tuple["Root", list[str]]:
-        """The root that a path such as `lake/2026/*.parquet` begins with, and the steps after it."""
+        """Give the root that a path such as `lake/2026/*.parquet` begins with, and the steps after it."""
         name, *steps = path.rstrip("/").split("/")
         if name not in roots:
             raise InvalidOption(
@@ -42,13 +60,16 @@ class Root:
 
     @property
     def filesystem(self) -> Any:
+        """Give the PyArrow filesystem that reaches it."""
         return _open(self.uri)[0]
 
     @property
     def is_local(self) -> bool:
+        """Tell whether it is a folder, and no bucket."""
         return not self.uri.startswith("s3://")
 
     def path(self, *steps: str) -> str:
+        """Give a place's path in the filesystem, unless a link leads it out of the root."""
         base = _open(self.uri)[1]
         path = "/".join([base, *steps])
         if self.is_local and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
@@ -56,20 +77,22 @@ class Root:
         return path
 
     def label(self, *steps: str) -> str:
+        """Give a place's path as callers write it."""
         return "/".join([self.name, *steps])
 
     def kind(self, *steps: str) -> str:
-        """File, Directory, NotFound or Unknown."""
+        """Tell what is at a place: File, Directory, NotFound or Unknown."""
         return str(self.filesystem.get_file_info(self.path(*steps)).type.name)
 
     def children(self, *steps: str) -> list[Any]:
+        """List a folder's entries by name, as PyArrow's `FileInfo`."""
         from pyarrow.fs import FileSelector
 
         found = self.filesystem.get_file_info(FileSelector(self.path(*steps), allow_not_found=True))
         return sorted(found, key=lambda info: info.base_name)
 
     def files(self, pattern: list[str]) -> list[tuple[str, ...]]:
-        """In the order of their names, and each once, however many links lead to it."""
+        """List the files that match a pattern, by name, and each once however many links lead to it."""
         found = sorted(self._glob(pattern), reverse=True)
         return sorted({self._real(*steps): steps for steps in found}.values())
 
@@ -93,7 +116,7 @@ class Root:
         return os.path.realpath(self.path(*steps)) if self.is_local else self.path(*steps)
 
     def _glob(self, pattern: list[str], *steps: str, kind: str = "Directory") -> Iterator[tuple[str, ...]]:
-        """Matching files; a folder stands for all under it. Wildcards skip names that begin with . or _."""
+        """Give the matching files. A folder stands for all under it. Wildcards skip names that begin with . or _."""
         if kind != "Directory":
             if kind == "File" and not pattern:
                 yield steps
@@ -114,6 +137,7 @@ class Root:
 
     @contextmanager
     def reachable(self) -> Iterator[None]:
+        """Turn a failure of the filesystem into `Unavailable`."""
         try:
             yield
         except OSError as error:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from lowdim.errors import Conflict, InvalidOption, quoted
-from lowdim.io.options import Expected
 from lowdim.io.roots import Root
 from lowdim.io.sources import Files, Part
 from lowdim.io.writers import write_arrow
@@ -30,6 +29,7 @@ class Sink:
 
     @classmethod
     def named(cls, sink: str, roots: dict[str, str]) -> "Sink":
+        """Take a path under one of these roots. Nothing is written yet."""
         root, steps = Root.of(sink, roots, "sink")
         if not steps or any(mark in sink for mark in "*?[") or any(map(_STAGING.fullmatch, steps)):
             raise InvalidOption("sink must name a new folder under its root, as in out/scores.")
@@ -39,13 +39,14 @@ class Sink:
     def _staging(self) -> tuple[str, ...]:
         return *self.steps[:-1], f".{self.steps[-1]}.partial-{self.attempt}"
 
-    def fill(self, files: Files, expected: Expected, apply: Callable[[Table], Table]) -> dict[str, Any]:
+    def fill(self, files: Files, apply: Callable[[Table], Table]) -> dict[str, Any]:
+        """Write what `apply` makes of each batch into the hidden folder, a file for each part."""
         self.require_new()
-        files = files.counted()
+        files = files.numbered()
         names = {(part.steps, part.start): f"part-{number:05}.parquet" for number, part in enumerate(files.parts)}
         with self.root.reachable():
             self.root.filesystem.create_dir(self.root.path(*self._staging))
-        rows = sum(files.map(expected, partial(self._write_part, names, apply)))
+        rows = sum(files.map_parts(partial(self._write_part, names, apply)))
         return {"sink": self.root.label(*self.steps), "n_files": len(names), "n_rows": rows}
 
     def _write_part(
@@ -67,6 +68,7 @@ class Sink:
         return sum(counts)
 
     def require_new(self) -> None:
+        """Refuse a name that exists, or that lies inside a finished sink."""
         root, steps = self.root, self.steps
         with root.reachable():
             if (
@@ -83,6 +85,7 @@ class Sink:
         return Conflict(f"{quoted(self.root.label(*self.steps))} exists, and is never overwritten. Name a new folder.")
 
     def publish(self) -> None:
+        """Give the hidden folder its name, and remove those that killed servers left for it."""
         root, filesystem = self.root, self.root.filesystem
         self.require_new()
         with root.reachable():
@@ -113,7 +116,7 @@ class Sink:
         root.filesystem.delete_file(marker)
 
     def discard(self) -> None:
-        """Dask's workers finish the parts that they have begun, so a first try may not empty the folder."""
+        """Remove the hidden folder. Dask's workers finish the parts that they have begun, so it may take some tries."""
         for _ in range(10):
             with suppress(OSError):
                 if self.root.kind(*self._staging) == "NotFound":

@@ -3,122 +3,130 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from lowdim.errors import Forbidden, InvalidOption, NotFound, Problem, quoted
+from lowdim.errors import Error, InvalidOption, NotFound, quoted
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.options import Expected, Reading, Sampling
+from lowdim.io.options import Expected, Reading
 from lowdim.io.readers import arrow, identify
 from lowdim.io.reading import read_batches
-from lowdim.io.roots import Root
-from lowdim.models.streaming import Scan, Tallier, Tally
+from lowdim.io.roots import Root, StorageRoots, permitted
 from lowdim.numerics.parallel import spread
-from lowdim.resources import claim_worker
-from lowdim.server.tasks.call import StorageRoots
+from lowdim.resources import leave_deadlines
 from lowdim.spool import CHUNK, Blob, spooled
 from lowdim.table import Table
+
+Result = TypeVar("Result")
 
 PART_CELLS = 2**24
 
 
 @dataclass(frozen=True)
 class Part:
+    """A file, or a run of a Parquet file's row groups."""
+
     root: Root
     steps: tuple[str, ...]
     groups: tuple[int, ...] | None = None
     """Parquet row groups; None for a file of another format, which is one part."""
-    rows: int | None = None
+    n_rows: int | None = None
     start: int = 0
     """The rows of this file before the part."""
-    before: int = 0
+    n_before: int = 0
     """The rows of all earlier files."""
-    purpose: Purpose = "features"
 
-    def reads(self, options: Reading, expected: Expected | None) -> Iterator[Table]:
+    def batches(self, options: Reading, purpose: Purpose, expected: Expected | None) -> Iterator[Table]:
+        """Read the part."""
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
-            yield from read_batches(self._sheet(file, options), options, expected, self.start)
+            for batch in read_batches(self._open(file, options, purpose), options, expected, self.start):
+                yield batch.numbered_after(self.n_before)
 
-    def _sheet(self, file: Any, options: Reading) -> CellReader:
+    def _open(self, file: Any, options: Reading, purpose: Purpose) -> CellReader:
         if self.groups is not None:
-            return arrow.parquet_sheet(file, options, "features", self.groups)
-        local = self.root.is_local
-        blob = Blob(Path(self.root.path(*self.steps))) if local else spooled(iter(lambda: file.read(8 * CHUNK), b""))
-        return identify(blob).open(options, self.purpose)
+            return arrow.open_parquet(file, options, purpose, self.groups)
+        if self.root.is_local:
+            return identify(Blob(Path(self.root.path(*self.steps)))).open(options, purpose)
+        return identify(spooled(iter(lambda: file.read(8 * CHUNK), b""))).open(options, purpose)
 
     @contextmanager
     def named(self) -> Iterator[None]:
-        """Any fault in it names the file."""
+        """Make any fault that is raised meanwhile name the file."""
         try:
             with self.root.reachable():
                 yield
-        except Problem as problem:
-            label = self.root.label(*self.steps)
-            raise problem.reworded(f"In '{label[-200:]}': {problem.detail}") from None
+        except Error as problem:
+            raise problem.reworded(f"In '{self.root.label(*self.steps)[-200:]}': {problem.detail}") from None
 
 
 @dataclass(frozen=True)
 class Files:
+    """The parts of a source, and how to read them."""
+
     parts: list[Part]
+    roots: StorageRoots
     options: Reading
-    places: StorageRoots
+    purpose: Purpose = "features"
+    expected: Expected | None = None
 
     @classmethod
-    def named(
-        cls, source: str, places: StorageRoots | None, options: Reading, purpose: Purpose = "features"
-    ) -> "Files":
-        places = permitted(places)
-        root, pattern = Root.of(source, places.sources, "source")
+    def named(cls, source: str, roots: StorageRoots | None, options: Reading, purpose: Purpose) -> "Files":
+        """Find the files that a path or pattern names."""
+        roots = permitted(roots)
+        root, pattern = Root.of(source, roots.sources, "source")
         if options.samples_in == "columns":
             raise InvalidOption("The files of a source must have their samples in rows.")
-        claim_worker(seconds=60)
+        leave_deadlines()
         with root.reachable():
             files = root.files(pattern)
             if files != [tuple(pattern)]:  # A file that is named in full is meant.
                 root.refuse_managed_tables(files)
         if not files:
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
-        parts = [replace(part, purpose=purpose) for found in spread(partial(_split, root), files) for part in found]
-        return cls(parts or [Part(root, files[0])], options, places)
+        parts = [part for found in spread(partial(_split, root), files) for part in found]
+        return cls(parts or [Part(root, files[0])], roots, options, purpose)
 
     def first_batch(self) -> Table:
+        """Read the first rows of the first file, which settle the features."""
         with self.parts[0].named():
-            return next(self.parts[0].reads(self.options, None))
+            return next(self.parts[0].batches(self.options, self.purpose, None))
 
-    def scan(self, expected: Expected, before: int = 0) -> Scan:
-        files = self.counted(before) if isinstance(self.options, Sampling) and self.options.exclude else self
-        return lambda tally: reduce(add, files.map(expected, partial(_of_batches, tally)))
+    def expecting(self, expected: Expected) -> "Files":
+        """Give the same files, to be read for these columns."""
+        return replace(self, expected=expected)
 
-    def map(self, expected: Expected | None, function: Callable[[Part, Iterator[Table]], Any]) -> Iterator[Any]:
-        return self.places.map_parts(partial(_apply, function, self.options, expected), self.parts)
-
-    def counted(self, before: int = 0) -> "Files":
-        """With rows that have no labels numbered on from file to file. That takes a pass over text files."""
-        uncounted = replace(self, parts=[part for part in self.parts[:-1] if part.rows is None])
-        counts, parts = dict(uncounted.map(None, _count)) if uncounted.parts else {}, []
+    def numbered(self, n_before: int = 0) -> "Files":
+        """Number rows without labels on from file to file. That takes a pass over text files."""
+        uncounted = replace(self, parts=[part for part in self.parts[:-1] if part.n_rows is None])
+        counts, parts = dict(uncounted.map_parts(_count)) if uncounted.parts else {}, []
         for part in self.parts:
-            parts.append(replace(part, before=before - part.start))
-            before += part.rows or counts.get(part.steps, 0)
+            parts.append(replace(part, n_before=n_before - part.start))
+            n_before += part.n_rows or counts.get(part.steps, 0)
         return replace(self, parts=parts)
 
+    def map(self, function: Callable[[Iterator[Table]], Result]) -> Iterator[Result]:
+        """Apply a function to each part's batches, on threads or on a cluster. Results come in any order."""
+        return self.map_parts(partial(_of_batches, function))
 
-def permitted(places: StorageRoots | None) -> StorageRoots:
-    if places is None:
-        raise Forbidden("A read key cannot use source. Send the rows themselves, or use a full key.")
-    return places
+    def map_parts(self, function: Callable[[Part, Iterator[Table]], Result]) -> Iterator[Result]:
+        """Do as `map` does, for a function that also takes the part."""
+        return self.roots.map_parts(partial(_apply, function, self.options, self.purpose, self.expected), self.parts)
 
 
 def _apply(
-    function: Callable[[Part, Iterator[Table]], Any], options: Reading, expected: Expected | None, part: Part
-) -> Any:
+    function: Callable[[Part, Iterator[Table]], Result],
+    options: Reading,
+    purpose: Purpose,
+    expected: Expected | None,
+    part: Part,
+) -> Result:
     with part.named():
-        return function(part, (read.numbered_after(part.before) for read in part.reads(options, expected)))
+        return function(part, part.batches(options, purpose, expected))
 
 
-def _of_batches(tally: Tallier, _: Part, batches: Iterator[Table]) -> Tally:
-    return tally(batches)
+def _of_batches(function: Callable[[Iterator[Table]], Result], _: Part, batches: Iterator[Table]) -> Result:
+    return function(batches)
 
 
 def _count(part: Part, batches: Iterator[Table]) -> tuple[tuple[str, ...], int]:

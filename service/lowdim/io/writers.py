@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import orjson
@@ -15,8 +15,8 @@ from lowdim.errors import NotAcceptable, quoted
 from lowdim.io.numbers import FORMULA, NUMBER
 from lowdim.io.readers import npy
 from lowdim.numerics.parallel import slices
-from lowdim.options import TableFormat
-from lowdim.resources import claim, claim_worker
+from lowdim.options import Options, option
+from lowdim.resources import expect, leave_event_loop, reserve
 from lowdim.spool import Blob, Spool
 from lowdim.table import Array, Column, Table
 
@@ -27,13 +27,14 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]|^#')
 
 
 def dumps(value: Any) -> bytes:
-    """JSON with every digit, and null for NaN."""
+    """Write JSON with every digit, and null for NaN."""
     return orjson.dumps(value, option=_JSON_OPTIONS)
 
 
 def write_json(tables: Iterable[Table]) -> list[Blob]:
+    """Write `{columns, index, data}`, as pandas's `split`."""
     index, data, comma = Spool(), Spool(), b""
-    for table in _in_batches(tables, 4e-8):
+    for table in _in_batches(tables, objects_a_cell=0.4):
         head = comma or b'{"columns":%b,"index":[' % dumps([*table.columns, *table.metadata])
         index.write(head + dumps(list(table.index))[1:-1])
         data.write((comma or b'],"data":[') + dumps(_python_rows(table) if table.metadata else _numbers(table))[1:-1])
@@ -43,8 +44,9 @@ def write_json(tables: Iterable[Table]) -> list[Blob]:
 
 
 def write_records(tables: Iterable[Table]) -> list[Blob]:
+    """Write a JSON list with an object for each row."""
     out = Spool()
-    for number, table in enumerate(_in_batches(tables, 2e-7)):
+    for number, table in enumerate(_in_batches(tables, objects_a_cell=2)):
         names, rows = _with_id(table), zip(table.index, _python_rows(table), strict=True)
         records = [dict(zip(names, (label, *row), strict=True)) for label, row in rows]
         out.write((b"," if number else b"[") + dumps(records)[1:-1])
@@ -53,8 +55,9 @@ def write_records(tables: Iterable[Table]) -> list[Blob]:
 
 
 def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
+    """Write CSV or TSV, in which no text cell is a formula to a spreadsheet."""
     out = Spool()
-    for number, table in enumerate(_in_batches(tables, 1e-7)):
+    for number, table in enumerate(_in_batches(tables, objects_a_cell=1)):
         if not number:
             out.write(delimiter.join(map(_text_cell, _with_id(table))) + b"\n")
         if len(table):
@@ -69,8 +72,9 @@ def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
 
 
 def write_npy(tables: Iterable[Table]) -> list[Blob]:
+    """Write the numbers alone, as float64."""
     out, count = Spool(), 0
-    for table in _in_batches(tables, 2e-9):
+    for table in _in_batches(tables, objects_a_cell=0.02):
         for name, column in table.metadata.items():
             if isinstance(column, list):
                 raise NotAcceptable(
@@ -84,8 +88,8 @@ def write_npy(tables: Iterable[Table]) -> list[Blob]:
 
 
 def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = False) -> list[Blob]:
-    """To `out`, if one is given."""
-    claim_worker()
+    """Write an Arrow or a Parquet file: to `out`, if one is given."""
+    leave_event_loop()
     import pyarrow.parquet as pq
 
     batches, spool = map(_record_batch, tables), Spool()
@@ -99,25 +103,40 @@ def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = Fal
 
 @dataclass(frozen=True)
 class Encoder:
+    """A way to write the batches of a table, and the media types that ask for it, its own first."""
+
     media_type: str
     write: Callable[[Iterable[Table]], list[Blob]]
+    other_types: tuple[str, ...] = ()
 
 
-ENCODERS: dict[TableFormat, Encoder] = {
+ENCODERS: dict[str, Encoder] = {
     "json": Encoder("application/json", write_json),
     "records": Encoder("application/json; orient=records", write_records),
-    "csv": Encoder("text/csv", partial(write_text, delimiter=b",")),
-    "tsv": Encoder("text/tab-separated-values", partial(write_text, delimiter=b"\t")),
+    "csv": Encoder("text/csv", partial(write_text, delimiter=b","), ("application/csv",)),
+    "tsv": Encoder("text/tab-separated-values", partial(write_text, delimiter=b"\t"), ("text/tsv",)),
     "npy": Encoder("application/x-npy", write_npy),
-    "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow),
-    "parquet": Encoder("application/vnd.apache.parquet", partial(write_arrow, parquet=True)),
+    "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow, ("application/vnd.apache.arrow.stream",)),
+    "parquet": Encoder(
+        "application/vnd.apache.parquet", partial(write_arrow, parquet=True), ("application/x-parquet",)
+    ),
 }
+if TYPE_CHECKING:
+    TableFormat = str
+else:
+    TableFormat = Literal[*ENCODERS]
 
 
-def _in_batches(tables: Iterable[Table], seconds_a_cell: float) -> Iterator[Table]:
+class Encoding(Options):
+    """How a table is written."""
+
+    format: TableFormat | None = option(None, "The reply's encoding. By default `Accept` decides, else `json`.")
+
+
+def _in_batches(tables: Iterable[Table], objects_a_cell: float) -> Iterator[Table]:
     for table in tables:
         width = len(table.columns) + 4 * len(table.metadata) + 4
-        claim(seconds=len(table) * width * seconds_a_cell)
+        expect(objects=len(table) * width * objects_a_cell)
         if len(table) * width <= BATCH_CELLS:
             yield table
         else:
@@ -129,7 +148,7 @@ def _numbers(table: Table) -> Array:
 
 
 def _python(column: Column) -> list[Any]:
-    """Whole numbers as such, so that a year reads 2007."""
+    """Give Python values, with whole numbers as such, so that a year reads 2007."""
     if isinstance(column, list) or column.dtype.kind != "f":
         return column if isinstance(column, list) else column.tolist()
     return [
@@ -147,7 +166,7 @@ def _python_rows(table: Table) -> list[list[Any]]:
 
 
 def _with_id(table: Table) -> list[str]:
-    """The names of all columns, with `_` after any that would repeat."""
+    """Give the names of all columns, with `_` after any that would repeat."""
     names = {"id": None}
     for name in (*table.columns, *table.metadata):
         while name in names:
@@ -166,7 +185,7 @@ def _text_cell(value: Any) -> bytes:
 
 
 def _record_batch(table: Table) -> pa.RecordBatch:
-    claim(memory=2 * table.values.nbytes + 100 * len(table))
+    reserve(2 * table.values.nbytes + 100 * len(table))
     numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(table.values.T)]
     others = [
         pa.array(column, pa.string() if isinstance(column, list) else None, from_pandas=True)

@@ -148,16 +148,3 @@ def _ranks(size: int) -> Array:
     """Give the ranks to keep of a sample of this size: all the first ones, and then ever fewer."""
     spaced = np.geomspace(min(EVERY_RANK, size), size, 40).round().astype(np.int64)
     return np.union1d(np.arange(1, spaced[0]), spaced)
-
-
-@dataclass(frozen=True)
-class QSpread:
-    """Box's approximation of Q by g·χ²(h), where g·h is its mean. Format 1 holds it."""
-
-    mean: float
-    degrees: float
-
-    @classmethod
-    def of_eigenvalues(cls, solution: PcaSolution) -> "QSpread":
-        """Give the approximation that follows from the eigenvalues left out."""
-        return cls(solution.residual, held_out.residual_width(solution) if solution.residual else 0.0)

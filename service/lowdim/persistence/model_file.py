@@ -4,47 +4,38 @@ import hashlib
 import zipfile
 import zlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import orjson
-from pydantic import ValidationError
 
-from lowdim.errors import MalformedBody, TooLarge, UnsupportedFormat
+from lowdim.errors import MalformedBody, NotAvailable, TooLarge, UnsupportedFormat
 from lowdim.io.readers import npy
-from lowdim.models.integrity import require_consistent
-from lowdim.models.model import Model
-from lowdim.models.summary import Summary
-from lowdim.persistence.container import FORMAT_VERSION, PARTS, Packed, flatten, rebuild
-from lowdim.resources import allowance, claim
+from lowdim.methods.integrity import find_fault
+from lowdim.methods.model import Model
+from lowdim.persistence import versions
+from lowdim.persistence.tree import Inconsistent, Node, flatten, require
+from lowdim.resources import allowance, reserve
 from lowdim.spool import Blob, Spool
 from lowdim.table import Array
 
 MEDIA_TYPE = "application/octet-stream"
 MANIFEST, CHECKSUM = "model", "sha256"
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValidationError,
-    MalformedBody,
-    UnsupportedFormat,
-)
-_NONSENSE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MalformedBody, UnsupportedFormat)
+_NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError)
+_MAY_HAVE_NAN = ("rows.metadata.", "gaps.q_shares")
 
 
-def write(model: Packed) -> Blob:
-    claim(seconds=sum(part.size for part in model.parts.values()) * 5e-9)
-    arrays: dict[str, Array] = {}
-    manifest = {"format": "lowdim", "version": FORMAT_VERSION, "summary": orjson.loads(model.summary_json)}
-    parts = {name: getattr(model, name) if name in model.parts else None for name in PARTS}
-    if model.growth is not None and "limits" not in model.parts:  # Release 1.0.0 stored wide rows as they came.
-        parts["growth"] = replace(model.growth, factor=model.growth.factor.without_rows())
-    manifest |= {name: flatten(part, name, arrays) for name, part in parts.items()}
+def write(model: Model) -> Blob:
+    """Write a whole model. Its summary and the trees of its parts are JSON, in the array `model`."""
+    if state := model.update_state:  # Release 1.0.0 stored the rows of wide data as they came.
+        model = replace(model, update_state=replace(state, scatter=state.scatter.without_rows()))
+    codec, arrays = versions.codec_for(model), dict[str, Array]()
+    trees = codec.write(model)
+    manifest = {"format": "lowdim", "version": codec.version, "summary": model.summary.model_dump(mode="json")}
+    manifest |= {name: flatten(trees.get(name), name, arrays) for name in versions.PARTS}
     arrays[MANIFEST] = np.frombuffer(orjson.dumps(manifest), np.uint8)
-    arrays[CHECKSUM] = np.frombuffer(_checksum(arrays), np.uint8)
+    arrays[CHECKSUM] = np.frombuffer(checksum(arrays), np.uint8)
     spool = Spool()
     with zipfile.ZipFile(spool, "w") as archive:
         for name, array in arrays.items():
@@ -55,22 +46,35 @@ def write(model: Packed) -> Blob:
 
 
 def read(blob: Blob) -> Model:
+    """Read a model file of any release so far, and refuse one that is damaged or does not hold together."""
     try:
-        arrays = _arrays(blob)
-        if arrays.pop(CHECKSUM).tobytes() != _checksum(arrays):
-            raise ValueError
-        manifest: Any = orjson.loads(arrays[MANIFEST].tobytes())
-        if (version := int(manifest["version"])) == FORMAT_VERSION:
-            parts = {name: rebuild(manifest.get(name), arrays.__getitem__) for name in PARTS}
-            return require_consistent(Model(Summary.model_validate(manifest["summary"]), **parts))
-    except (*_DAMAGE, *_NONSENSE):
+        with np.errstate(all="ignore"):
+            return _checked_model(_arrays(blob))
+    except NotAvailable as newer:
+        raise UnsupportedFormat(newer.detail) from None
+    except (*_DAMAGE, *_NONSENSE) as error:
+        fault = (
+            f"its {error} does not fit the rest"
+            if isinstance(error, Inconsistent)
+            else "it is cut short, or of another kind"
+        )
         raise MalformedBody(
-            "This is not a whole lowdim model file: it is cut short, changed, or of another kind. "
+            f"This is not a whole lowdim model file: {fault}. "
             "Send what GET /v1/models/{model}/export gave, with --data-binary."
         ) from None
-    raise UnsupportedFormat(
-        f"The file is of format {version}, and this release reads {FORMAT_VERSION}. Upgrade lowdim."
-    )
+
+
+def _checked_model(arrays: dict[str, Array]) -> Model:
+    require(arrays.pop(CHECKSUM).tobytes() == checksum(arrays), "checksum")
+    manifest = orjson.loads(arrays.pop(MANIFEST).tobytes())
+    version = Node(manifest, MANIFEST, {})["version"].count(least=1)
+    versions.require_known(version)
+    for name, array in arrays.items():
+        require(name.startswith(_MAY_HAVE_NAN) or np.isfinite(array).all(), name[:60])
+    parts = {name: Node(manifest[name], name, arrays) for name in versions.PARTS if manifest.get(name) is not None}
+    model = versions.read(version, orjson.dumps(manifest["summary"]), parts)
+    require(not (fault := find_fault(model)), fault or "")
+    return model
 
 
 def _arrays(blob: Blob) -> dict[str, Array]:
@@ -78,12 +82,13 @@ def _arrays(blob: Blob) -> dict[str, Array]:
         size = sum(member.file_size for member in archive.infolist())
         if size > allowance.get().max_body_bytes:
             raise TooLarge("The model file unpacks to more than the limit on a body. Raise LOWDIM_MAX_BODY_BYTES.")
-        claim(memory=3 * size, seconds=size * 2e-8 + len(archive.infolist()) * 1e-4)
+        reserve(3 * size)
+        require(len(set(archive.namelist())) == len(archive.namelist()), "list of arrays")
         return {name.removesuffix(".npy"): npy.array_of(Blob(archive.read(name))) for name in archive.namelist()}
 
 
-def _checksum(arrays: dict[str, Array]) -> bytes:
-    """SHA-256 over each array's name, type, shape and bytes, in the order of the names."""
+def checksum(arrays: dict[str, Array]) -> bytes:
+    """Give the SHA-256 of each array's name, type, shape and bytes, in the order of the names."""
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(f"{name} {arrays[name].dtype.str} {list(arrays[name].shape)}\n".encode())

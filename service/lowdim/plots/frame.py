@@ -14,6 +14,7 @@ _TURNS = np.exp(1j * np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180]))
 
 
 def padded(values: Array, margin: float = 0.06) -> Array:
+    """Give the range of some values, with a margin on both sides."""
     low, high = np.nanmin(values), np.nanmax(values)
     room = margin * (high - low) or abs(high) / 10 or 1
     return np.array([low - room, high + room])
@@ -21,6 +22,8 @@ def padded(values: Array, margin: float = 0.06) -> Array:
 
 @dataclass(frozen=True)
 class Frame:
+    """The ranges of both axes, and the size in pixels."""
+
     x: Array
     y: Array
     width: int = WIDTH
@@ -28,7 +31,7 @@ class Frame:
 
     @classmethod
     def around(cls, points: Array, *, equal: bool, margin: float = 0.06) -> "Frame":
-        """With `equal`, a unit is as long across as up, so that distances can be read off."""
+        """Fit a frame to points. With `equal`, a unit is as long across as up, so that distances can be read off."""
         x, y = padded(points[:, 0], margin), padded(points[:, 1], margin)
         if not equal:
             return cls(x, y)
@@ -38,10 +41,11 @@ class Frame:
         return cls(x.mean() + half * width, y.mean() + half * height, width, height)
 
     def axes(self, x_title: str, y_title: str) -> Spec:
+        """Give the x and y channels."""
         return {"x": quantity("x", x_title, self.x), "y": quantity("y", y_title, self.y, tickCount=self.height // 70)}
 
     def chart(self, layers: list[Spec]) -> Spec:
-        """Layers share the scales of the first, which can be zoomed. Each draws only the axes that it names."""
+        """Stack layers. They share the scales of the first, which can be zoomed, and each draws only its own axes."""
         zoom = {"params": [{"name": "zoom", "select": "interval", "bind": "scales"}]}
         for channel in (each["encoding"].get(name, {}) for each in layers for name in "xy"):
             channel.setdefault("axis", None)
@@ -49,7 +53,7 @@ class Frame:
         return {"width": self.width, "height": self.height, "layer": [layers[0] | zoom, *layers[1:]], **axes}
 
     def pixels(self, points: Array) -> Array:
-        """As complex numbers, from the lower left corner."""
+        """Give points as complex numbers, in pixels from the lower left corner."""
         across = (points[:, 0] - self.x[0]) / np.ptp(self.x) * self.width
         pixels: Array = across + 1j * (points[:, 1] - self.y[0]) / np.ptp(self.y) * self.height
         return pixels
@@ -60,7 +64,7 @@ class Frame:
         )
 
     def labels(self, points: Array, texts: Sequence[str], away_from: Array | None = None) -> list[Spec]:
-        """Each label in the nearest free place, and on a leader if that is far. One with no place is left out."""
+        """Put each label in the nearest free place, on a leader if that is far. One with no place is left out."""
         anchors = self.pixels(points)
         outward = np.ones(len(points), complex) if away_from is None else anchors - self.pixels(away_from[None])
         centres, halves, placed = list(anchors), [3 + 3j] * len(anchors), []
@@ -84,7 +88,7 @@ class Frame:
 
 
 def label_layers() -> list[Spec]:
-    """For the dataset `labels`."""
+    """Give the layers that draw the dataset `labels`."""
     leader = {"type": "rule", "strokeWidth": 0.5, "opacity": 0.5, "clip": True, "invalid": "filter"}
     return [
         layer("labels", leader, x=quantity("x0"), y=quantity("y0"), x2={"field": "x1"}, y2={"field": "y1"}),
@@ -94,7 +98,7 @@ def label_layers() -> list[Spec]:
 
 
 def _width(text: str) -> float:
-    """In pixels, a little generously."""
+    """Estimate a text's width in pixels, a little generously."""
 
     def em(character: str) -> float:
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW@%…":

@@ -2,25 +2,23 @@
 
 import numpy as np
 
+from lowdim.analysis import tables
 from lowdim.errors import InvalidOption
-from lowdim.models import tables
-from lowdim.models.groups import plane
-from lowdim.models.model import AnyModel, Pca
-from lowdim.models.queries import PlotQuery
+from lowdim.methods.model import Model
+from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import ALARM, BLUE, Spec, axis_titles, finished, records, shown, tip
 from lowdim.table import Table
 
 MOST_PANELS, MOST_PIXELS, IMAGE_SIDE = 12, 2**17, 224
 
 
-def loadings(model: AnyModel, options: PlotQuery) -> Spec:
-    table = tables.loadings(model.fit)
-    table = (
-        tables.of_components(table, options.components) if options.components else plane(table, options.x, options.y)
-    )
+def loadings(model: Model, options: PlotQuery) -> Spec:
+    """Draw a panel of loadings for each component."""
+    table = model.loadings
+    table = tables.of_components(table, options.components) if options.components else options.columns_of(table)
     if len(table.columns) > MOST_PANELS:
         raise InvalidOption(f"A plot has room for {MOST_PANELS} components. Name fewer in components.")
-    titles, kind = axis_titles(model.fit), "Loading" if isinstance(model.fit, Pca) else "Correlation"
+    titles, kind = axis_titles(model.ordination), model.ordination.loading_name
     panels, datasets = [], {}
     for at, name in enumerate(table.columns):
         if options.shape:

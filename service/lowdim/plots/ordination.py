@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.errors import NotAvailable
-from lowdim.models.groups import plane
-from lowdim.models.model import AnyModel
-from lowdim.models.queries import PlotQuery
+from lowdim.methods.model import Model
 from lowdim.plots.arrows import Arrows
 from lowdim.plots.frame import Frame, label_layers
 from lowdim.plots.points import Colouring, row_tips, space_of
+from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Spec, finished, layer
 from lowdim.table import Table, are_names, take
 
@@ -18,7 +17,8 @@ MOST_LABELLED_ROWS = 30
 NEW_ROW = {"type": "point", "shape": "diamond", "size": 90, "strokeWidth": 1.8, "opacity": 1, "clip": True}
 
 
-def scatter(model: AnyModel, options: PlotQuery) -> Spec:
+def scatter(model: Model, options: PlotQuery) -> Spec:
+    """Draw the training rows on two components. With only one, the other axis is their order."""
     points, titles = _plane(model, options, needs_two=bool(options.ellipses))
     if len(titles) == 1:
         points = replace(points, values=np.column_stack([points.values, np.arange(len(points))]))
@@ -26,7 +26,8 @@ def scatter(model: AnyModel, options: PlotQuery) -> Spec:
     return _chart(points, titles, Arrows.none(), options, equal=options.space == "components")
 
 
-def biplot(model: AnyModel, options: PlotQuery) -> Spec:
+def biplot(model: Model, options: PlotQuery) -> Spec:
+    """Draw the training rows with arrows for the features, or among two features with arrows for the components."""
     points, titles = _plane(model, options, needs_two=True)
     if options.space == "components":
         return _chart(points, titles, Arrows.of_features(model, points, options), options, equal=True)
@@ -34,9 +35,9 @@ def biplot(model: AnyModel, options: PlotQuery) -> Spec:
     return _chart(points, titles, arrows, options, equal=not model.summary.options["scale"])
 
 
-def _plane(model: AnyModel, options: PlotQuery, *, needs_two: bool) -> tuple[Table, list[str]]:
+def _plane(model: Model, options: PlotQuery, *, needs_two: bool) -> tuple[Table, list[str]]:
     space, titles = space_of(model, options)
-    points = plane(space, options.x, options.y, options.space.removesuffix("s"))
+    points = options.columns_of(space, options.space.removesuffix("s"))
     if needs_two and len(points.columns) < 2:
         raise NotAvailable("Arrows and ellipses need two components, and this model has one. Plot its loadings.")
     return points, [titles[name] for name in points.columns]
@@ -59,6 +60,7 @@ def _chart(points: Table, titles: list[str], arrows: Arrows, options: PlotQuery,
     }
     tooltip = row_tips("xy", titles)
     layers = [colouring.point_layer(len(at), frame.axes(*titles), tooltip)]
-    layers += [colouring.outline_layer("ellipses")] * bool(outlines)
+    if outlines:
+        layers.append(colouring.outline_layer("ellipses"))
     layers += [*arrows.layers(frame), *label_layers(), layer("new", NEW_ROW, tooltip=tooltip)]
     return finished(frame.chart(layers), datasets, notes)

@@ -2,21 +2,22 @@
 
 import numpy as np
 
+from lowdim.analysis.outliers import OutliersQuery, training_outliers
 from lowdim.errors import NotAvailable
-from lowdim.models.model import AnyModel, coordinates_of
-from lowdim.models.monitoring import training_outliers
-from lowdim.models.queries import Monitoring, PlotQuery
+from lowdim.methods.model import Model
 from lowdim.plots.frame import Frame, label_layers
 from lowdim.plots.points import Colouring, row_tips
+from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import ALARM, BLUE, Spec, finished, quantity
 from lowdim.table import Array, take
 
 MOST_LABELS = 8
 
 
-def outliers(model: AnyModel, options: PlotQuery) -> Spec:
+def outliers(model: Model, options: PlotQuery) -> Spec:
+    """Draw each training row's Q against its T²."""
     level = options.level or 0.99
-    table = training_outliers(model, Monitoring(level=level, n_components=options.n_components))
+    table = training_outliers(model, OutliersQuery(level=level, n_components=options.n_components)).table
     judged = np.flatnonzero(~np.isnan(table.values[:, 0]))
     if not len(judged):
         raise NotAvailable("Every row has too few cells to be judged. Fit it with missing=drop.")
@@ -26,7 +27,7 @@ def outliers(model: AnyModel, options: PlotQuery) -> Spec:
     if not points.values[:, 1].any():
         points.values[:, 1], titles[1] = np.arange(len(points)), "Row"
         notes.append("Every component is kept, so there is no residual.")
-    colouring = Colouring.of(coordinates_of(model).rows(judged), options)
+    colouring = Colouring.of(model.coordinates.rows(judged), options)
     reach = np.nan_to_num(points.values / table.values[:, 2:]).max(axis=1)
     at, thinning = colouring.thinned(points.values, options.sample)
     frame = Frame.around(np.vstack([points.values[at], limits, [0, 0]]), equal=False)

@@ -1,10 +1,10 @@
 """Every pair of a few components, or features, as a triangle of scatter plots."""
 
 from lowdim.errors import InvalidOption, NotAvailable
-from lowdim.models.model import AnyModel
-from lowdim.models.queries import PlotQuery
+from lowdim.methods.model import Model
 from lowdim.plots.frame import padded
 from lowdim.plots.points import Colouring, row_tips, space_of
+from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Spec, finished, quantity
 from lowdim.table import Table, pick
 
@@ -12,7 +12,8 @@ USUAL_COLUMNS, MOST_COLUMNS, SIDE = 4, 8, 180
 AXIS = {"tickCount": 4, "titleLimit": SIDE, "titleFontSize": 12}
 
 
-def pairs(model: AnyModel, options: PlotQuery) -> Spec:
+def pairs(model: Model, options: PlotQuery) -> Spec:
+    """Draw the training rows on each pair of a few components or features."""
     table, titles = _chosen(model, options)
     colouring, count = Colouring.of(table, options), len(titles)
     crowded = len(table) > options.sample and not options.says("sample")  # Small panels fill up sooner.
@@ -36,7 +37,7 @@ def pairs(model: AnyModel, options: PlotQuery) -> Spec:
     return finished({"vconcat": grid, "spacing": 10}, datasets, notes)
 
 
-def _chosen(model: AnyModel, options: PlotQuery) -> tuple[Table, list[str]]:
+def _chosen(model: Model, options: PlotQuery) -> tuple[Table, list[str]]:
     table, titles = space_of(model, options)
     if len(table.columns) < 2:
         raise NotAvailable("Pairs need two components, and this model has one. Plot its scatter.")

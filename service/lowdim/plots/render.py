@@ -8,6 +8,7 @@ from lowdim.plots.style import VEGA_LITE
 
 
 def render(spec: bytes, format: str) -> bytes:
+    """Give a Vega-Lite spec as an SVG or a PNG."""
     settings: dict[str, Any] = {"vl_version": VEGA_LITE, "allowed_base_urls": []}
     if format == "svg":
         return vl_convert.vegalite_to_svg(spec.decode(), **settings).encode()
@@ -15,5 +16,5 @@ def render(spec: bytes, format: str) -> bytes:
 
 
 def browser_bundle() -> bytes:
-    """Vega, Vega-Lite and vega-embed for the explorer, in the versions that `render` uses."""
+    """Give Vega, Vega-Lite and vega-embed for the explorer, in the versions that `render` uses."""
     return vl_convert.javascript_bundle(vl_version=VEGA_LITE).encode()  # type: ignore[call-arg]

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from lowdim.models import tables
-from lowdim.models.model import AnyModel
-from lowdim.models.queries import PlotQuery
+from lowdim.methods.model import Model
+from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import ALARM, BLUE, MUTED, Spec, finished, layer, quantity, records, shown, tip
 
 FEWEST_BARS, MOST_BARS = 15, 100
@@ -17,8 +16,9 @@ TOOLTIP = [
 ]
 
 
-def scree(model: AnyModel, options: PlotQuery) -> Spec:
-    table, kept = tables.explained_variance(model.fit, whole=True), len(model.fit.components)
+def scree(model: Model, options: PlotQuery) -> Spec:
+    """Draw a bar for each component, and a line for their running total."""
+    table, kept = model.ordination.explained_variance(whole=True), len(model.eigenvalues)
     count = min(options.top or max(kept, FEWEST_BARS), int((table.values[:, 0] > 0).sum()), MOST_BARS)
     eigenvalues, shares, totals = table.values[:count, :3].T
     names = [shown(name) for name in table.index[:count]]
@@ -34,7 +34,7 @@ def scree(model: AnyModel, options: PlotQuery) -> Spec:
 def _layers(names: list[str], highest: float, series: list[str]) -> list[Spec]:
     slanted = len(names) > 12 or max(map(len, names)) > 6
     x: Spec = {"field": "x", "type": "ordinal", "sort": None, "title": None}
-    x["axis"] = {"labelAngle": -45 * slanted, "labelLimit": 120}
+    x["axis"] = {"labelAngle": -45 if slanted else 0, "labelLimit": 120}
     y = quantity("y", "Share of the variance", np.array([0, 1.08 * highest]), format="~%")
     colour = {"field": "series", "scale": {"domain": series, "range": [SERIES[name] for name in series]}}
     legend = {"legend": {"orient": "top", "title": None}}

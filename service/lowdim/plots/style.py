@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lowdim.errors import shorten
-from lowdim.models.model import Fit
+from lowdim.methods.ordination import Ordination
 from lowdim.table import Array
 
 Spec = dict[str, Any]
@@ -36,30 +36,35 @@ _CONFIG = {
 
 
 def finished(spec: Spec, datasets: dict[str, list[Spec]], notes: Sequence[str] = ()) -> Spec:
+    """Give a whole spec, with its data, the shared look, and notes above it."""
     title = {"title": {"text": list(notes)}} if notes else {}
     schema = "https://vega.github.io/schema/vega-lite/v6.json"
     return {"$schema": schema, **title, **spec, "config": _CONFIG, "datasets": datasets}
 
 
 def shown(label: str, length: int = 60) -> str:
-    """On one line, and without the characters that XML forbids."""
+    """Give a label on one line, and without the characters that XML forbids."""
     return shorten(re.sub(r"[\x00-\x1f\x7f\u2028\u2029\ufffe\uffff]", " ", label), length)
 
 
 def tip(field: str, title: str, *, number: bool = True) -> Spec:
-    """A tooltip's line. Its title ends up in an expression, and the titles `image` and `title` have meanings."""
-    title = shown(title).replace("\\", "\u29f5").replace('"', "\u201d") + " " * (title in ("image", "title"))
+    """Give a tooltip's line. Its title ends up in an expression, and the titles `image` and `title` have meanings."""
+    title = shown(title).replace("\\", "\u29f5").replace('"', "\u201d")
+    if title in ("image", "title"):
+        title += " "
     return {"field": field, "title": title} | (
         {"type": "quantitative", "format": ".4~g"} if number else {"type": "nominal"}
     )
 
 
-def axis_titles(fit: Fit) -> dict[str, str]:
-    ratios = fit.eigenvalues / fit.total
-    return {name: f"{shown(name)} ({ratio:.1%})" for name, ratio in zip(fit.components, ratios, strict=True)}
+def axis_titles(ordination: Ordination) -> dict[str, str]:
+    """Give each component's title, with its share of the variance."""
+    ratios = ordination.eigenvalues / ordination.total_variance
+    return {name: f"{shown(name)} ({ratio:.1%})" for name, ratio in zip(ordination.components, ratios, strict=True)}
 
 
 def quantity(field: str, title: str | None = None, domain: Array | None = None, **axis: Any) -> Spec:
+    """Give the channel of a number. With a `domain`, it has a fixed scale and an axis."""
     channel: Spec = {"field": field, "type": "quantitative"}
     if domain is None:
         return channel
@@ -69,10 +74,11 @@ def quantity(field: str, title: str | None = None, domain: Array | None = None, 
 
 
 def records(**columns: Any) -> list[Spec]:
+    """Turn columns into a Vega-Lite dataset."""
     lists = [column.tolist() if hasattr(column, "tolist") else column for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def layer(dataset: str, mark: Spec, **encoding: Any) -> Spec:
-    """A mark at the fields x and y, unless `encoding` says otherwise."""
+    """Give a mark at the fields x and y, unless `encoding` says otherwise."""
     return {"data": {"name": dataset}, "mark": mark, "encoding": {"x": quantity("x"), "y": quantity("y")} | encoding}

@@ -7,25 +7,28 @@ from lowdim.server.process import reuse_buffers
 from lowdim.server.settings import Settings
 from lowdim.server.workers.runner import Runner
 from lowdim.server.workers.scratch import Scratch
+from lowdim.spool import remove_in_background
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 
 def create() -> "ASGIApp":
+    """Make the application. uvicorn calls this once in each server process."""
     reuse_buffers()
+    remove_in_background()
     settings = Settings()
     scratch = Scratch(settings.data_dir)
     tempfile.tempdir = str(scratch.path)
-    runner = Runner(settings, scratch.path, "lowdim.server.tasks.warmup:steps")
+    runner = Runner(settings, scratch.path, "lowdim.server.tasks.warmup:for_worker")
 
     # Imported only now, so that the worker loads its libraries on another core meanwhile.
     from lowdim.server.application import build
     from lowdim.server.service import Service
     from lowdim.server.store.database import Database, database_url
-    from lowdim.server.tasks.warmup import serially
+    from lowdim.server.tasks.warmup import for_event_loop
 
-    serially()
+    for_event_loop()
     database = Database(database_url(settings.database_url, settings.data_dir))
     database.migrate()
     return build(Service(settings, scratch, runner, database))

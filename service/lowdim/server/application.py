@@ -2,72 +2,93 @@
 
 import asyncio
 import gc
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from lowdim.errors import MethodNotAllowed, NotFound
-from lowdim.server import metrics, openapi, problems
-from lowdim.server.middleware import RequestMiddleware
-from lowdim.server.routes import ROUTES
+from lowdim import __version__
+from lowdim.errors import Error, MethodNotAllowed, NotFound
+from lowdim.server import metrics, openapi
+from lowdim.server.auth import Permission
+from lowdim.server.exchange import Exchange
+from lowdim.server.middleware import RequestMiddleware, response_to
+from lowdim.server.routes import ROUTERS, ROUTES
 from lowdim.server.service import Service
+from lowdim.server.shortcut import Shortcut
 
 
 class Application(FastAPI):
-    prefix = ""
+    """FastAPI, with what it cannot know of uploads added to its OpenAPI document."""
 
     def openapi(self) -> dict[str, Any]:
-        return _document(self.prefix)
-
-
-_document = cache(lambda prefix: openapi.document(ROUTES, prefix))
+        """Give the document, which is made once."""
+        return self.openapi_schema or openapi.complete(super().openapi(), ROUTES)
 
 
 def build(service: Service) -> ASGIApp:
+    """Make the whole ASGI application."""
+
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
-        await service.background.sweep()
-        chores = [asyncio.create_task(service.background.keep_sweeping()), asyncio.create_task(_watch(service))]
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await service.jobs.sweep()
+        chores = [asyncio.create_task(service.jobs.keep_sweeping()), asyncio.create_task(_watch(service))]
         await service.runner.until_warm()
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
         gc.set_threshold(5000)
-        yield {"service": service}
-        await service.background.drain(service.settings.drain_seconds)
+        yield
+        await service.jobs.drain(service.settings.drain_seconds)
         for chore in chores:
             chore.cancel()
         service.close()
 
+    app = _application(service.settings.root_path, lifespan)
+    busiest = [route for route in ROUTES if route.name in ("transform", "infer")]
+    return RequestMiddleware(Shortcut(app, busiest), service)
+
+
+def describe() -> dict[str, Any]:
+    """Give the OpenAPI document of a server with no prefix."""
+    return _application("", None).openapi()
+
+
+def _application(prefix: str, lifespan: Any) -> FastAPI:
     app = Application(
-        routes=list(ROUTES),
+        title="lowdim",
+        version=__version__,
+        description=openapi.DESCRIPTION,
+        servers=[{"url": prefix or "/"}],
         lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # Our own route serves it, behind the checks of host and origin.
         redirect_slashes=False,
-        exception_handlers={HTTPException: _no_route},
+        separate_input_output_schemas=False,
+        exception_handlers={HTTPException: _on_no_route, Error: _on_error, Exception: _on_error},
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # Its records would hold users' labels.
     )
-    app.prefix = service.settings.root_path
-    return RequestMiddleware(app, service.settings, [route for route in ROUTES if route.name in ("transform", "infer")])
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
 
 
-async def _no_route(request: Request, error: Any) -> Response:
+async def _on_error(request: Request, error: Exception) -> Response:
+    return response_to(error, Exchange.of(request.scope))
+
+
+async def _on_no_route(request: Request, error: Any) -> Response:
+    exchange, path = Exchange.of(request.scope), request.scope["path"]
+    try:
+        exchange.service.access.check(Permission.READ, exchange.headers, request.scope["http_version"])
+    except Error as refusal:
+        return response_to(refusal, exchange)
     if error.status_code != 405:
-        return problems.answer(NotFound("There is no such path. GET /docs lists those there are."), request.scope)
-    path = request.scope["path"]
-    allowed = (
-        ", ".join(
-            sorted({method for route in ROUTES if re.match(route.path_regex, path) for method in route.methods or ()})
-        )
-        or "GET"
+        return response_to(NotFound("There is no such path. GET /docs lists those there are."), exchange)
+    allowed = ", ".join(
+        sorted({method for route in ROUTES if route.path_regex.match(path) for method in route.methods or ()})
     )
-    response = problems.answer(MethodNotAllowed(f"This path does not take that method. Use {allowed}."), request.scope)
+    response = response_to(MethodNotAllowed(f"This path does not take that method. Use {allowed}."), exchange)
     response.headers["allow"] = allowed
     return response
 

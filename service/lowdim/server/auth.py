@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+from enum import Enum, auto
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
@@ -17,13 +18,30 @@ _LOOPBACK = r"(localhost|[a-z0-9.-]+\.localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[
 _LOCAL_HOST, _LOCAL_ORIGIN = re.compile(_LOOPBACK), re.compile(f"https?://{_LOOPBACK}")
 _PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"}
 _PROXY_HEADERS |= {f"x-forwarded-{fact}" for fact in ("for", "host", "proto", "port", "prefix", "server")}
-_HEALTH = re.compile(r"/healthz|/readyz|/v2/health/(live|ready)")
-_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/static/[^/]+")
-_READ_POSTS = re.compile(r"/v1/models/[^/]+/(transform|inverse-transform|outliers)|/v2/models/[^/]+/infer")
-_EXPORT = re.compile(r"/v1/models/[^/]+/export\s*")
+
+
+class Permission(Enum):
+    """What a caller needs for a route."""
+
+    PROBE = auto()
+    """Nothing, under any host name, since health probes come by address."""
+    PUBLIC = auto()
+    """No key."""
+    APPLY = auto()
+    """To put its own rows through a model."""
+    READ = auto()
+    WRITE = auto()
+    NOBODY = auto()
+    """Of a route that declares no permission."""
+
+
+_READ_KEY = frozenset({Permission.APPLY, Permission.READ})
+_FULL_KEY = _READ_KEY | {Permission.WRITE}
 
 
 class Access:
+    """The operator's keys, hosts and origins."""
+
     def __init__(self, settings: Settings) -> None:
         self._full, self._read = (list(map(_digest, keys)) for keys in (settings.api_keys, settings.read_keys))
         self._keyless = not (self._full or self._read)
@@ -31,6 +49,7 @@ class Access:
         self._origins = [origin.lower().rstrip("/") for origin in settings.cors_origins]
 
     def with_cors(self, app: ASGIApp) -> ASGIApp:
+        """Wrap an application so that pages of the admitted origins can read its replies."""
         return CORSMiddleware(
             app,
             allow_origins=self._origins,
@@ -42,35 +61,37 @@ class Access:
         )
 
     def admits_origin(self, origin: str) -> bool:
+        """Tell whether pages of this origin may call the server."""
         return (
             "*" in self._origins or origin in self._origins or bool(self._keyless and _LOCAL_ORIGIN.fullmatch(origin))
         )
 
-    def check(self, method: str, path: str, headers: dict[str, str], http_version: str) -> bool:
-        """Raises unless the request may go on. Tells whether it has only a read key."""
-        if _HEALTH.fullmatch(path):  # Probes come by any name.
-            return False
+    def check(self, needed: Permission, headers: dict[str, str], http_version: str) -> frozenset[Permission]:
+        """Raise unless a request may go on. Gives all that its caller may do."""
+        if needed is Permission.PROBE:
+            return frozenset()
         if self._keyless or self._hosts:
             self._check_host(headers.get("host", "").lower())
         if self._keyless:
             self._check_origin(headers.get("origin"))
             self._check_proxy(headers, http_version)
-            return False
-        if method in ("GET", "HEAD") and _PUBLIC.fullmatch(path):
-            return False
-        scheme, _, key = headers.get("authorization", "").partition(" ")
+        if needed is Permission.PUBLIC:
+            return frozenset()
+        granted = _FULL_KEY if self._keyless else self._granted_by(headers.get("authorization", ""))
+        if needed is Permission.NOBODY:
+            raise Forbidden("This route declares no permission, so it is closed.")
+        if needed not in granted:
+            raise Forbidden("A read key may read models and put rows through them. Use a full key for this.")
+        return granted
+
+    def _granted_by(self, authorization: str) -> frozenset[Permission]:
+        scheme, _, key = authorization.partition(" ")
         given = _digest(key.strip() if scheme.lower() == "bearer" else "")
         if _among(given, self._full):
-            return False
-        if not _among(given, self._read):
-            raise Unauthenticated("This server needs a key. Send it as the header Authorization: Bearer KEY.")
-        if (
-            _EXPORT.fullmatch(path)
-            if method in ("GET", "HEAD")
-            else not (method == "POST" and _READ_POSTS.fullmatch(path))
-        ):
-            raise Forbidden("A read key may read models and put rows through them. Use a full key for this.")
-        return True
+            return _FULL_KEY
+        if _among(given, self._read):
+            return _READ_KEY
+        raise Unauthenticated("This server needs a key. Send it as the header Authorization: Bearer KEY.")
 
     def _check_host(self, host: str) -> None:
         if not (_LOCAL_HOST.fullmatch(host) or self._is_listed(host) or "*" in self._hosts):
@@ -96,11 +117,12 @@ class Access:
 
 
 def foreign_origin() -> Forbidden:
+    """Give the error for a page of an origin that is not admitted."""
     return Forbidden("This server does not answer pages of that Origin. List it in LOWDIM_CORS_ORIGINS.")
 
 
 def _digest(key: str) -> bytes:
-    """Digests are all one length, so comparing them does not tell a key's."""
+    """Hash a key. Digests are all one length, so comparing them does not tell a key's."""
     return hashlib.sha256(key.encode()).digest()
 
 

@@ -5,8 +5,9 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive
 
 from lowdim.errors import TooLarge, UploadTimeout
 from lowdim.io.writers import dumps
@@ -17,30 +18,32 @@ WRITE_SIZE = 2**21
 
 
 class Receiver:
+    """Takes in bodies, within the limits on their size and on silence."""
+
     def __init__(self, settings: Settings, require_room: Callable[[], None]) -> None:
         self._limit, self._patience = settings.max_body_bytes, settings.upload_timeout_seconds
         self._require_room = require_room
         self._waiting: dict[asyncio.Task[Any] | None, float] = {}
 
-    async def body(self, request: Request) -> Blob:
-        declared = int(request.scope["by_name"].get("content-length", 0))
+    async def body(self, receive: Receive, declared: int) -> Blob:
+        """Receive a whole body, into a file if it is large. `declared` is its Content-Length, or 0."""
         self._require_within(declared)
         if declared > IN_MEMORY:
             self._require_room()
         pieces, size, more = [], 0, True
         while more and size <= (IN_MEMORY if declared <= IN_MEMORY else 0):
-            piece, more = await self._next(request)
+            piece, more = await self._next(receive)
             pieces.append(piece)
             self._require_within(size := size + len(piece))
-        return await self._spooled(request, pieces, size) if more else Blob(b"".join(pieces))
+        return await self._spooled(receive, pieces, size) if more else Blob(b"".join(pieces))
 
-    async def _spooled(self, request: Request, pieces: list[bytes], size: int) -> Blob:
-        """A thread writes each batch while the next one comes in."""
+    async def _spooled(self, receive: Receive, pieces: list[bytes], size: int) -> Blob:
+        """Receive the rest into a file. A thread writes each batch while the next one comes in."""
         spool, written, more = Spool(in_memory=0), 0, True
         writing: asyncio.Future[None] | None = None
         try:
             while more:
-                piece, more = await self._next(request)
+                piece, more = await self._next(receive)
                 pieces.append(piece)
                 self._require_within(size := size + len(piece))
                 if size - written >= WRITE_SIZE or not more:
@@ -51,10 +54,10 @@ class Receiver:
             await (writing or asyncio.sleep(0))
         return spool.finish()
 
-    async def _next(self, request: Request) -> tuple[bytes, bool]:
+    async def _next(self, receive: Receive) -> tuple[bytes, bool]:
         self._waiting[task := asyncio.current_task()] = time.monotonic()
         try:
-            message = await request.receive()
+            message = await receive()
         except asyncio.CancelledError:
             if task is None or task in self._waiting or task.uncancel():
                 raise
@@ -66,7 +69,7 @@ class Receiver:
         return message.get("body", b""), message.get("more_body", False)
 
     def end_stalled(self) -> None:
-        """Called a few times a second: a timer for each read would cost a small request a tenth of its time."""
+        """End uploads that have fallen silent. A timer for each read would cost a small request a tenth of its time."""
         for task, since in list(self._waiting.items()):
             if task and time.monotonic() - since > self._patience:
                 del self._waiting[task]
@@ -86,6 +89,7 @@ def respond(
     headers: Mapping[str, str] | None = None,
     status: int = 200,
 ) -> Response:
+    """Give a response of these pieces, streamed if any is a file."""
     held = [blob.content for blob in body if isinstance(blob.content, bytes)]
     if len(held) == len(body):
         return Response(b"".join(held), status, headers or None, media_type)
@@ -94,6 +98,7 @@ def respond(
 
 
 def respond_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Give a response of JSON, with every digit."""
     return Response(dumps(value), status, headers, "application/json")
 
 

@@ -1,160 +1,168 @@
-"""The way of every request that makes a model: retry, compute, store, reply."""
+"""The way of every request that makes a model: look for an earlier try, compute, commit, reply."""
 
 import asyncio
 import hashlib
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
-from sqlalchemy.exc import IntegrityError
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Depends, Header, Request, Response
 
 from lowdim.errors import Conflict, InvalidOption
 from lowdim.io.writers import dumps
-from lowdim.persistence.container import Packed
-from lowdim.resources import ignore_progress
-from lowdim.server.background import Work
-from lowdim.server.bodies import respond, respond_json
-from lowdim.server.service import ROWS, Operation, Service, service_of
+from lowdim.methods.summary import offered_routes, without_row_labels
+from lowdim.persistence.container import ROWS, PackedModel, Parts
+from lowdim.server.bodies import respond
+from lowdim.server.dependencies import Prefer
+from lowdim.server.exchange import Exchange
+from lowdim.server.running import Run, start_job, wants_job
 from lowdim.server.store import jobs, models
-from lowdim.server.store.models import Entry
-from lowdim.server.store.retry import IdempotencyKey
+from lowdim.server.store.database import Clash
+from lowdim.server.store.idempotency import IdempotencyKey
+from lowdim.server.store.models import Entry, Insertion
 from lowdim.server.tasks import fitting, multipart
-from lowdim.server.tasks.call import Call, Created
+from lowdim.server.tasks.fitting import Created, ModelNeeded
+from lowdim.server.tasks.upload import Upload
 from lowdim.spool import Blob
 
 MOST_TRIES = 25
 
-
-async def create(request: Request, operation: Operation[Created], parts: tuple[str, ...] = ()) -> Response:
-    """`parts` are those that the operation needs of the model that the path names."""
-    service, reference = service_of(request), request.path_params.get("model")
-    if reference and "idempotency-key" not in request.headers:  # A retry may outlive the model that it was sent to.
-        await service.resolve(request)
-    call = await service.call(request)
-    making = _Making(service, operation, call, reference, parts, await _retry(request, call))
-    earlier = await making.earlier()
-    if not earlier and reference:
-        call.subject = await making.parent()
-    if prefers_async(request):
-        return await as_job(service, partial(making.as_job, earlier), making.retry)
-    if not earlier:
-        made = await making.run(request)
-        if isinstance(made, Created):
-            entry = Entry(made.model.summary.id, made.model.summary_json, [made.alias] if made.alias else [])
-            return _reply(request, entry, made.tables)
-        earlier = made
-    tables = {}
-    if orjson.loads(earlier.summary_json)["options"]["include"]:
-        model = await service.catalog.load(earlier.id or "", ROWS)
-        tables = await service.run(fitting.repeat, Call(Blob(), subject=model), request)
-    return _reply(request, earlier, tables)
+MakeTask = Callable[[Upload[Any], Any], Created]
+"""Takes an upload, and the stored model that it needs if it needs one."""
+KeyHeader = Annotated[
+    str | None, Header(alias="Idempotency-Key", description="A retry with this key gets the same model.")
+]
 
 
-@dataclass(frozen=True)
-class _Making:
-    service: Service
-    operation: Operation[Created]
-    call: Call
-    reference: str | None
-    parts: tuple[str, ...]
-    retry: IdempotencyKey | None
+class ModelMaker:
+    """Makes the one model of a request."""
 
-    async def earlier(self) -> Entry | None:
-        return await self.service.database.read(models.made_by, self.retry) if self.retry else None
+    def __init__(self, exchange: Exchange, key: str | None, *, as_job: bool) -> None:
+        self._exchange, self._service, self._key_text, self._as_job = exchange, exchange.service, key, as_job
+        self._key: IdempotencyKey | None = None
+        self._parent_name: str | None = None
+        self._parts: Parts = ()
 
-    async def parent(self) -> Packed:
-        return (await self.service.catalog.open(self.reference or "", self.parts, fresh=True))[1]
+    async def change(self, task: MakeTask, upload: Upload[Any], parent: str, parts: Parts) -> Response:
+        """Make a model from these parts of another. If that moves the parent's own alias, no other change is lost."""
+        self._parent_name, self._parts = parent, parts
+        return await self.make(task, upload, inline=True)
 
-    async def as_job(self, earlier: Entry | None, job_id: str, report: Callable[[float], None]) -> None:
-        made = earlier or await self.run(None, job_id, report)
-        if isinstance(made, Entry):
-            await self.service.database.write(jobs.succeed, job_id, made.id)
+    async def make(self, task: MakeTask, upload: Upload[Any], *, inline: bool = False) -> Response:
+        """Make a model, unless an earlier try of the same request has made it."""
+        self._key = await self._idempotency_key(upload)
+        earlier = await self._earlier()
+        parent = await self._parent() if self._parent_name and not earlier else None
 
-    async def run(
-        self, caller: Request | None, job_id: str | None = None, report: Callable[[float], None] = ignore_progress
-    ) -> Created | Entry:
-        """Compute and store the model. Gives an entry if another try of the same request stored its own first."""
-        created = await self.service.run(self.operation, self.call, caller, report)
-        if created.model.summary.id is None:
-            if job_id:
-                raise InvalidOption("A job has only its stored model to give. Leave out store=false, or Prefer.")
-            return created
-        if not (created.again and created.move_alias and created.alias == self.reference):
-            return await self._store(created, job_id)
+        async def work(run: Run) -> Created | Entry:
+            made = earlier or await self._commit(await self._compute(partial(task, upload), parent, run, inline), run)
+            if run.job_id and isinstance(made, Entry):
+                await self._service.database.write(jobs.succeed, run.job_id, made.id)
+            return made
+
+        if self._as_job:
+            return await start_job(self._exchange, work, self._key)
+        return await self._reply(await work(Run(self._exchange)))
+
+    async def _idempotency_key(self, upload: Upload[Any]) -> IdempotencyKey | None:
+        if self._key_text is None:
+            return None
+        if not self._key_text:
+            raise InvalidOption("Idempotency-Key is empty. Send a key of your own for each request, or no such header.")
+        content = await asyncio.to_thread(multipart.digest, upload.body, upload.content_type)
+        asked = dumps([self._exchange.scope["path"], sorted(upload.query, key=lambda pair: pair[0])])
+        return IdempotencyKey(
+            *(hashlib.sha256(data).hexdigest() for data in (self._key_text.encode(), asked + content))
+        )
+
+    async def _earlier(self) -> Entry | None:
+        return await self._service.database.read(models.made_by, self._key) if self._key else None
+
+    async def _parent(self) -> PackedModel:
+        return await self._service.catalog.open(self._parent_name or "", self._parts, fresh=True)
+
+    async def _compute(
+        self, task: Callable[[Any], Created], parent: PackedModel | None, run: Run, inline: bool
+    ) -> Created:
+        try:
+            return await run(partial(task, parent), inline=inline)
+        except ModelNeeded as needed:
+            reference = await self._service.catalog.open(needed.reference, ROWS, fresh=True)
+            return await run(partial(task, reference), inline=inline)
+
+    async def _commit(self, created: Created, run: Run) -> Created | Entry:
+        """Store the model. If its parent's alias has moved on, make the same change to what the alias now holds."""
+        if not (created.again and created.move_alias and created.alias == self._parent_name):
+            return await self._insert(created, run, replaces_parent=False)
         again = created.again
-        async with self.service.turn_at(created.alias or ""):
+        async with self._service.turn_at(created.alias or ""):
             for number in range(MOST_TRIES):
                 with suppress(models.Moved):
-                    return await self._store(created, job_id, replacing=created.model.summary.parent)
+                    return await self._insert(created, run, replaces_parent=True)
                 await asyncio.sleep(random.uniform(0, 0.003 * number))  # So that two replicas fall out of step.
-                created = await self.service.run(again, Call(Blob(), subject=await self.parent()), caller, report)
+                created = await run(partial(again, await self._parent()), inline=True)
         raise Conflict("Other requests kept moving the alias, and nothing was stored. Send this one again.")
 
-    async def _store(self, created: Created, job_id: str | None, replacing: str | None = None) -> Created | Entry:
+    async def _insert(self, created: Created, run: Run, *, replaces_parent: bool) -> Created | Entry:
+        """Gives an entry in place of the model if another try of the same request got there first."""
+        if created.packed is None and run.job_id:
+            raise InvalidOption("A job has only its stored model to give. Leave out store=false, or the Prefer header.")
+        if created.packed is None:
+            return created
+        alias, database = (created.alias, created.move_alias), self._service.database
+        builds_on_parent = self._parent_name is not None
+        new = Insertion(
+            created.summary, created.packed, *alias, self._key, run.job_id, builds_on_parent, replaces_parent
+        )
         try:
-            await self.service.database.write(
-                models.insert, created.model, created.alias, created.move_alias, self.retry, job_id, replacing
-            )
-        except (IntegrityError, models.Repeated):
-            if winner := await self.earlier():
+            await database.write(models.insert, new)
+        except Clash:
+            if winner := await self._earlier():
                 return winner
-            raise
+            raise Conflict("Another try of this request ended at the same moment. Send it again.") from None
+        except models.Spent:
+            if replaces_parent:  # Its change lives on in what the alias holds.
+                return await database.read(models.entry, created.alias or "")
+            raise Conflict("This request has already been carried out, and its model has since been deleted.") from None
         if created.move_alias:
-            self.service.catalog.changed()
+            self._service.catalog.changed()
         return created
 
+    async def _reply(self, made: Created | Entry) -> Response:
+        if isinstance(made, Created):
+            summary_json = made.packed.summary_json if made.packed else made.summary.model_dump_json().encode()
+            entry, tables = Entry(made.summary.id, summary_json, [made.alias] if made.alias else []), made.tables
+        else:
+            entry, tables = made, await self._repeated_tables(made)
+        prefix, self._exchange.model_id = self._service.settings.root_path, entry.id
+        body = [Blob(dumps(shown(entry, prefix))[:-1])]
+        for name, table in tables.items():
+            body += [Blob(b',"%b":' % name.encode()), *table]
+        headers = {"location": f"{prefix}/v1/models/{entry.id}"} if entry.id else None
+        return respond([*body, Blob(b"}")], headers=headers, status=201 if entry.id else 200)
 
-def _reply(request: Request, entry: Entry, tables: dict[str, list[Blob]]) -> Response:
-    prefix = service_of(request).settings.root_path
-    body = [Blob(dumps(shown(entry, prefix))[:-1])]
-    for name, table in tables.items():
-        body += [Blob(b',"%b":' % name.encode()), *table]
-    request.scope["model_id"] = entry.id
-    headers = {"location": f"{prefix}/v1/models/{entry.id}"} if entry.id else None
-    return respond([*body, Blob(b"}")], headers=headers, status=201 if entry.id else 200)
+    async def _repeated_tables(self, entry: Entry) -> dict[str, list[Blob]]:
+        if not orjson.loads(entry.summary_json)["options"]["include"]:
+            return {}
+        packed = await self._service.catalog.load(entry.id or "", ROWS)
+        return await self._exchange.run(partial(fitting.repeat_tables, packed), inline=True)
+
+
+async def _maker(request: Request, key: KeyHeader = None, prefer: Prefer = None) -> ModelMaker:
+    return ModelMaker(Exchange.of(request.scope), key, as_job=wants_job(prefer))
+
+
+Maker = Annotated[ModelMaker, Depends(_maker)]
 
 
 def shown(entry: Entry, prefix: str) -> dict[str, Any]:
-    """The summary, with what is not stored in it: its aliases, and links to what it can give."""
+    """Give a model's summary with what is not stored in it: its aliases, and links to what it can give."""
     summary: dict[str, Any] = orjson.loads(entry.summary_json)
-    options, is_pca = summary["options"], summary["method"] == "pca"
-    rows, features = options.get("keep_rows", True), summary["n_features"] is not None
-    offered = {"transform": True, "inverse-transform": is_pca, "explained-variance": True, "coordinates": rows}
-    offered |= {
-        "loadings": features,
-        "features": features,
-        "outliers": is_pca,
-        "update": options.get("updatable"),
-        "export": True,
-    }
     base = f"{prefix}/v1/models/{entry.id}"
-    links = {"self": base, **{name.replace("-", "_"): f"{base}/{name}" for name in offered if offered[name]}}
+    links = {"self": base, **{name.replace("-", "_"): f"{base}/{name}" for name in offered_routes(summary)}}
     links["explorer"] = f"{prefix}/?model={entry.id}"
-    return summary | {"aliases": entry.aliases, "links": links if entry.id else {}}
-
-
-def prefers_async(request: Request) -> bool:
-    return "respond-async" in request.scope["by_name"].get("prefer", "").lower()
-
-
-async def as_job(service: Service, work: Work, retry: IdempotencyKey | None = None) -> Response:
-    job = await service.background.start(work, service.runner.admission.reserve(), retry)
-    location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
-    return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
-
-
-async def _retry(request: Request, call: Call) -> IdempotencyKey | None:
-    if (key := request.scope["by_name"].get("idempotency-key")) is None:
-        return None
-    if not key:
-        raise InvalidOption("Idempotency-Key is empty. Send a key of your own for each request, or no such header.")
-    content = await asyncio.to_thread(multipart.digest, call.body, call.content_type)
-    asked = dumps([request.scope["path"], sorted(call.query, key=lambda pair: pair[0])])
-    digests = (hashlib.sha256(key.encode()).hexdigest(), hashlib.sha256(asked + content).hexdigest())
-    return IdempotencyKey(*digests, request.path_params.get("model"))
+    added = {"aliases": entry.aliases, "links": links if entry.id else {}}
+    return summary | {"options": without_row_labels(summary["options"])} | added

@@ -2,13 +2,13 @@
 
 import traceback
 
-from lowdim.errors import FULL_DISK, Problem, StorageFull, TooLarge
+from lowdim.errors import FULL_DISK, Error, StorageFull, TooLarge
 from lowdim.server import log
 
 
-def as_problem(error: BaseException) -> Problem:
-    """Any failure as a problem. A bug is logged by its type and place, since its message may hold user data."""
-    if isinstance(error, Problem):
+def as_problem(error: BaseException) -> Error:
+    """Give any failure as an error. A bug is logged by its type and place, since its message may hold user data."""
+    if isinstance(error, Error):
         return error
     if isinstance(error, MemoryError):
         return TooLarge("The work ran out of memory. Send a smaller table.")
@@ -18,4 +18,4 @@ def as_problem(error: BaseException) -> Problem:
         )
     places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
     log.event("error", type=type(error).__name__, traceback=places)
-    return Problem("The server failed, and nothing was stored. This is a bug: please report it with the X-Request-Id.")
+    return Error("The server failed, and nothing was stored. This is a bug: please report it with the X-Request-Id.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def try_lock(path: Path) -> int | None:
-    """A descriptor that holds the lock until it is closed, or None if another holds it."""
+    """Give a descriptor that holds the lock until it is closed, or None if another holds it."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -20,6 +20,7 @@ def try_lock(path: Path) -> int | None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Hold the lock of a file or folder, waiting for it if need be. A new file is private to its owner."""
     descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -13,11 +13,12 @@ _waiting: list[bytes] = []
 
 
 def event(name: str, **fields: Any) -> None:
+    """Write a line now."""
     _write([_line(name, fields)])
 
 
 def soon(name: str, **fields: Any) -> None:
-    """From the event loop: the lines of one turn share a system call."""
+    """Write a line at the end of this turn of the event loop, so that its lines share a system call."""
     if not _waiting:
         asyncio.get_running_loop().call_soon(_flush)
     _waiting.append(_line(name, fields))

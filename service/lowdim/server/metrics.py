@@ -31,13 +31,14 @@ def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
 
 
 def observe(method: str, route: str, status: int, seconds: float) -> None:
+    """Count a request, and how long it took."""
     count, duration = _series(method, route, status)
     count.inc()
     duration.observe(seconds)
 
 
 def exposition() -> bytes:
-    """Of all the server processes, which share a folder when there are several."""
+    """Give the metrics of all the server processes, which share a folder when there are several."""
     if not _SHARED:
         return generate_latest(REGISTRY)
     for file in Path(_SHARED).glob("gauge_livesum_*.db"):

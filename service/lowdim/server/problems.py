@@ -4,9 +4,8 @@ from http import HTTPStatus
 from typing import Any
 
 from starlette.responses import Response
-from starlette.types import Scope
 
-from lowdim.errors import Problem
+from lowdim.errors import Error
 from lowdim.io.writers import dumps
 
 MEDIA_TYPE = "application/problem+json"
@@ -40,8 +39,8 @@ _STATUS = {code: status for status, codes in CODES.items() for code in codes}
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 408: {"connection": "close"}, 503: {"retry-after": "2"}}
 
 
-def document(problem: Problem) -> dict[str, Any]:
-    """Apart from its fixes, it is under 2 KB, whatever labels it names."""
+def document(problem: Error) -> dict[str, Any]:
+    """Give the problem document. Apart from its fixes, it is under 2 KB, whatever labels it names."""
     status = _STATUS[problem.code]
     place = {
         key: _cut(label, 250) for key, label in (("row", problem.row), ("column", problem.column)) if label is not None
@@ -57,8 +56,9 @@ def document(problem: Problem) -> dict[str, Any]:
     }
 
 
-def answer(problem: Problem, scope: Scope) -> Response:
-    told, path, scope["problem"] = document(problem), scope["path"], problem.code
+def response(problem: Error, path: str) -> Response:
+    """Give the response that reports an error at a path."""
+    told = document(problem)
     status = told["status"]
     if path == "/v2" or path.startswith("/v2/"):  # The inference protocol has its own form, and calls bad input 400.
         return Response(
@@ -68,7 +68,7 @@ def answer(problem: Problem, scope: Scope) -> Response:
 
 
 def _cut(text: str, size: int) -> str:
-    """To `size` bytes of JSON, from the middle, since the cure stands at the end."""
+    """Shorten a text to `size` bytes of JSON, from the middle, since the advice stands at the end."""
     cut = text = text.encode(errors="replace").decode()
     half = size // 2
     while len(dumps(cut)) > size:

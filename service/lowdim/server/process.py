@@ -8,7 +8,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for `mallopt`.
 
 
 def reuse_buffers() -> None:
-    """So that temporaries are not mapped and zeroed again for each block. Call it before Arrow loads."""
+    """Keep freed blocks, so that temporaries are not mapped and zeroed again. Call it before Arrow loads."""
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # One allocator, whose memory can be given back.
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_MMAP_THRESHOLD, 2**24)
@@ -16,5 +16,6 @@ def reuse_buffers() -> None:
 
 
 def give_back_memory() -> None:
+    """Return freed memory to the system."""
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)

@@ -5,12 +5,14 @@ its headers, and uvicorn passes it on as if it had no body.
 """
 
 import httptools
+from typing_extensions import override
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class DecliningUpgrades(HttpToolsProtocol):
     """Parses such a request again without its offer, which a server is free to ignore."""
 
+    @override
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
         while data:
@@ -24,10 +26,12 @@ class DecliningUpgrades(HttpToolsProtocol):
                 return self.send_400_response("Invalid HTTP request received.")
         return None
 
+    @override
     def on_headers_complete(self) -> None:
         if not self._offers_upgrade():
             super().on_headers_complete()
 
+    @override
     def on_message_complete(self) -> None:
         if not self._offers_upgrade():
             super().on_message_complete()

@@ -1,87 +1,82 @@
-"""Routes that take the raw request, and say separately what it holds. FastAPI then never parses a matrix."""
+"""Routers whose routes are closed unless they declare a permission, and that refuse what they would ignore."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl
 
+from fastapi import APIRouter, Depends, Request, params
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from lowdim.errors import InvalidOption
 from lowdim.options import Options, parse_options
-from lowdim.server import problems
-from lowdim.server.failures import as_problem
-from lowdim.server.schemas import AliasTarget
-
-Endpoint = Callable[[Request], Awaitable[Response]]
+from lowdim.server import schemas
+from lowdim.server.auth import Permission
+from lowdim.server.dependencies import Receive
+from lowdim.server.exchange import Exchange
 
 
 @dataclass(frozen=True)
-class Contract:
-    """What OpenAPI says of a route. A reply or body is a schema's class, or a map of media types to those."""
+class _Permit:
+    permission: Permission
 
-    tag: str
-    replies: dict[int, Any]
-    options: type[Options] | None = None
-    body: Any = None
-    takes_table: bool = False
-    example: Any = None
-    headers: tuple[str, ...] = ()
+    async def __call__(self, request: Request) -> None:
+        request.scope["route"].admit(Exchange.of(request.scope))
+
+
+def allow(permission: Permission) -> params.Depends:
+    """Declare who may call a route, among its `dependencies`. It is checked first, before a body is read."""
+    dependency: params.Depends = Depends(_Permit(permission))
+    return dependency
 
 
 class Route(APIRoute):
-    def __init__(self, method: str, path: str, endpoint: Endpoint, contract: Contract | None) -> None:
-        summary, _, description = (endpoint.__doc__ or "").partition("\n")
-        super().__init__(
-            path, endpoint, methods=[method], summary=summary.rstrip("."), include_in_schema=bool(contract)
-        )
-        self.contract, self.description, self.operation_id = contract, " ".join(description.split()), endpoint.__name__
-        self.app = self._answer  # There are no dependencies to solve, and not solving them saves a third of the time.
+    """A route that knows its permission, its options and its headers, all from its handler's declaration."""
 
-    def _refuse_unused(self, scope: Scope, contract: Contract) -> None:
-        """Refuse what this route would otherwise ignore."""
-        headers, is_get = scope["by_name"], scope["method"] == "GET"
-        for name in ("If-Match",) if is_get else ("If-Match", "If-None-Match"):
-            if name.lower() in headers and name not in contract.headers:
-                raise InvalidOption(f"{name} has no effect here. It guards a PUT or DELETE of /v1/aliases/{{alias}}.")
-        if scope["query_string"] and not (
-            contract.options or contract.body is AliasTarget or contract.tag == "Operating"
-        ):
-            parse_options(Options, parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True), {})
-        if scope["method"] in ("GET", "DELETE") and (
-            headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
-        ):
-            raise InvalidOption(f"A {scope['method']} takes no body. Send options in the query string.")
+    def __init__(self, *args: Any, dependencies: Sequence[params.Depends] | None = None, **kwargs: Any) -> None:
+        dependencies = list(dependencies or ())
+        if not (dependencies and isinstance(dependencies[0].dependency, _Permit)):
+            dependencies.insert(0, allow(Permission.NOBODY))
+        super().__init__(*args, dependencies=dependencies, **kwargs)
+        summary, _, description = self.description.partition("\n")
+        self.summary, self.description = summary.rstrip("."), " ".join(description.split())
+        dependants = list(_walk(self.dependant))
+        self.permission = next(each.call.permission for each in dependants if isinstance(each.call, _Permit))
+        self.upload = next((each.call for each in dependants if isinstance(each.call, Receive)), None)
+        self.headers = {field.alias.lower() for each in dependants for field in each.header_params}
+        queries = [field.field_info.annotation for each in dependants for field in each.query_params]
+        self._query: Any = next(iter(queries), Options)
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if self.contract:
-                self._refuse_unused(scope, self.contract)
-            response = await self.endpoint(Request(scope, receive))
-        except ClientDisconnect:
+    def admit(self, exchange: Exchange) -> None:
+        """Raise unless the caller has the permission, and everything that it sent would take effect."""
+        scope, headers = exchange.scope, exchange.headers
+        granted = exchange.service.access.check(self.permission, headers, scope["http_version"])
+        if not granted:  # Probes and pages are fetched with whatever their tools add.
             return
-        except Exception as error:
-            response = problems.answer(as_problem(error), scope)
-        await response(scope, receive, send)
+        exchange.may_write = Permission.WRITE in granted
+        is_read = scope["method"] in ("GET", "HEAD")
+        for name in ("if-match",) if is_read else ("if-match", "if-none-match"):
+            if name in headers and name not in self.headers:
+                raise InvalidOption(f"{name.title()} has no effect here. It guards a PUT or DELETE of an alias.")
+        if self.upload is None:
+            parse_options(self._query, exchange.query, {})  # FastAPI would take the last of two values, in silence.
+            if headers.get("content-length", "0") != "0" or "transfer-encoding" in headers:
+                raise InvalidOption(f"A {scope['method']} takes no body. Send options in the query string.")
 
 
-@dataclass(frozen=True)
-class Routes:
-    tag: str | None
-    """None keeps the routes out of OpenAPI."""
-    routes: list[Route] = field(default_factory=list)
+def _walk(dependant: Dependant) -> Iterator[Dependant]:
+    yield dependant
+    for child in dependant.dependencies:
+        yield from _walk(child)
 
-    def __call__(self, method: str, path: str, replies: Any = None, **contract: Any) -> Callable[[Endpoint], Endpoint]:
-        """`replies` is by status, or is what a 200 holds."""
-        by_status = replies if isinstance(replies, dict) and isinstance(next(iter(replies)), int) else {200: replies}
 
-        def register(endpoint: Endpoint) -> Endpoint:
-            self.routes.append(
-                Route(method, path, endpoint, Contract(self.tag, by_status, **contract) if self.tag else None)
-            )
-            return endpoint
-
-        return register
+def new_router(tag: str | None, prefix: str = "", error: type[schemas.Shape] = schemas.Problem) -> APIRouter:
+    """Make a router of `Route`s. Without a tag, they stay out of OpenAPI."""
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag] if tag else None,
+        include_in_schema=tag is not None,
+        route_class=Route,
+        responses={"default": {"model": error, "description": "An error that says what to send instead."}},
+        generate_unique_id_function=lambda route: route.name,
+    )

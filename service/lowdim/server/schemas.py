@@ -5,16 +5,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from lowdim.analysis.preview import TableFacts
 from lowdim.io.writers import ENCODERS
-from lowdim.models.summary import Caution, Input, Method, Summary
-from lowdim.options import Name, Options, option
+from lowdim.methods.summary import Summary
 
-BINARY = bytes
+FILE = {"type": "string", "format": "binary"}
 Cell = float | str | bool | None
 Label = str | int
+Responses = dict[int | str, dict[str, Any]]
 
 
 class Shape(BaseModel):
+    """A part of a request or a reply."""
+
     model_config = ConfigDict(defer_build=True)
 
 
@@ -29,6 +32,8 @@ class TableInput(Shape):
 
 
 class Labelled(Shape):
+    """The labels of a table."""
+
     columns: list[str]
     index: list[str]
 
@@ -52,6 +57,8 @@ class MixedTable(Labelled):
 
 
 class Model(Summary):
+    """A model: its summary, its aliases, and links to what it can give."""
+
     aliases: list[str]
     links: dict[str, str] = Field(description="By ID, never by alias.")
     coordinates: NumberTable | None = Field(None, description="With `include`, in the reply to a fit.")
@@ -59,12 +66,14 @@ class Model(Summary):
 
 
 class ModelPage(Shape):
+    """Some models, newest first."""
+
     models: list[Model]
     next_page_token: str | None
 
 
 class Problem(Shape):
-    """RFC 9457."""
+    """An error, as RFC 9457 describes it."""
 
     status: int
     title: str
@@ -78,6 +87,8 @@ class Problem(Shape):
 
 
 class Job(Shape):
+    """Work that goes on after its request was answered."""
+
     id: str
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: Annotated[float, Field(ge=0, le=1)]
@@ -87,54 +98,48 @@ class Job(Shape):
 
 
 class JobPage(Shape):
+    """Some jobs, newest first."""
+
     jobs: list[Job]
     next_page_token: str | None
 
 
-class AliasTarget(Options):
-    model_id: str
-
-
 class Alias(Shape):
+    """A name for a model, which can move to another."""
+
     alias: str
     model_id: str
 
 
 class AliasList(Shape):
+    """Every alias."""
+
     aliases: list[Alias]
 
 
-class Preview(Shape):
-    input: Input
-    n_samples: int
-    n_features: int
-    is_distances: bool = Field(description="Whether it looks like a distance matrix, for `/v1/pcoa` with no metric.")
-    incomplete_rows: int = Field(description="Rows with a missing feature.")
-    label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
+class Preview(TableFacts):
+    """How a table would be read."""
+
     head: MixedTable = Field(description="The first rows and columns.")
 
 
-class Permanova(Shape):
-    pseudo_f: float
-    r_squared: float
-    p_value: float
-    permutations: int
-    n_samples: int
-    n_groups: int
-    warnings: list[Caution]
-
-
 class SinkResult(Shape):
+    """A folder that has been written."""
+
     sink: str
     n_files: int
     n_rows: int
 
 
 class Health(Shape):
+    """A sign of life."""
+
     status: Literal["ok"]
 
 
 class Tensor(Shape):
+    """A tensor of the Open Inference Protocol."""
+
     name: str
     datatype: Literal["FP32", "FP64"]
     shape: list[int]
@@ -143,17 +148,23 @@ class Tensor(Shape):
 
 
 class InferenceRequest(Shape):
+    """One tensor named `input`, of rows × features."""
+
     id: str | None = None
     inputs: list[Tensor]
 
 
 class InferenceReply(Shape):
+    """One tensor named `transform`, of rows × components."""
+
     id: str | None = None
     model_name: str
     outputs: list[Tensor]
 
 
 class InferenceModel(Shape):
+    """A model's tensors."""
+
     name: str
     platform: str
     inputs: list[Tensor]
@@ -161,28 +172,33 @@ class InferenceModel(Shape):
 
 
 class InferenceServer(Shape):
+    """The server's name and extensions."""
+
     name: str
     version: str
     extensions: list[str]
 
 
 class InferenceError(Shape):
+    """An error, as the Open Inference Protocol describes it."""
+
     error: str
 
 
-class PageQuery(Options):
-    page_size: int = option(50, "The most items to give.", ge=1, le=1000)
-    page_token: str | None = option(None, "The `next_page_token` of the page before.")
+def table_reply(shape: Any = NumberTable) -> Responses:
+    """Declare a reply that is a table, in each of its encodings."""
+    cell = {"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "null")]}
+    records = {"type": "array", "items": {"type": "object", "additionalProperties": cell}}
+    others = {"records": records, "csv": {"type": "string"}, "tsv": {"type": "string"}}
+    content = {
+        encoder.media_type: {"schema": others.get(name, FILE)} for name, encoder in ENCODERS.items() if name != "json"
+    }
+    return {200: {"model": shape, "content": {"application/json": {}, **content}}}
 
 
-class ModelsQuery(PageQuery):
-    method: Method | None = option(None, "Only models of this method.")
-    name: Name | None = option(None, "Only models of exactly this name.")
-    search: Name | None = option(None, "Only models with this in their name or ID.")
-    created_before: datetime | None = option(None, "Only models older than this. UTC, unless it has an offset.")
+def reply_in(schemas: dict[str, Any]) -> Responses:
+    """Declare a reply by its schema for each media type."""
+    return {200: {"content": {media_type: {"schema": schema} for media_type, schema in schemas.items()}}}
 
 
-def table_reply(shape: Any = NumberTable) -> dict[str, Any]:
-    """A table in each of its encodings."""
-    shapes = {"json": shape, "records": list[dict[str, Cell]], "csv": str, "tsv": str}
-    return {encoder.media_type: shapes.get(name, BINARY) for name, encoder in ENCODERS.items()}
+NOT_MODIFIED: Responses = {304: {"description": "Not Modified"}}

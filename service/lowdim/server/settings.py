@@ -41,6 +41,8 @@ Roots = Annotated[dict[str, str], AfterValidator(_as_roots)]
 
 
 class Settings(BaseSettings):
+    """The settings, each of which the manual describes."""
+
     model_config = SettingsConfigDict(env_prefix="LOWDIM_", env_ignore_empty=True, frozen=True)
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Path("lowdim-data")

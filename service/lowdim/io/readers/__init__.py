@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lowdim.errors import InvalidOption, MalformedBody, Problem, UnsupportedFormat, shorten
+from lowdim.errors import Error, InvalidOption, MalformedBody, UnsupportedFormat, shorten
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
 from lowdim.io.readers import arrays, arrow, frames, json, json_values, npy, tables, text, xlsx
@@ -125,7 +125,7 @@ def payload_of(value: object) -> Payload:
     )
 
 
-def _unrecognised(head: bytes, media_type: str) -> Problem:
+def _unrecognised(head: bytes, media_type: str) -> Error:
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         return UnsupportedFormat("This is an old .xls workbook, or one with a password. Save it as .xlsx or CSV.")
     if _BINARY_TYPE.fullmatch(media_type):

@@ -23,10 +23,10 @@ FILE_MAGIC = b"ARROW1"
 def read_parquet(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     """Open a Parquet body."""
     leave_event_loop()
-    return parquet_sheet(_native(blob), options, purpose)
+    return open_parquet(_native(blob), options, purpose)
 
 
-def parquet_sheet(
+def open_parquet(
     file: pa.NativeFile, options: Reading, purpose: Purpose, groups: Sequence[int] | None = None
 ) -> CellReader:
     """Open a Parquet file for reading in batches. `groups` limits it to those row groups."""

@@ -24,6 +24,7 @@ from lowdim.table import Array, Labels
 
 SHAPES = 'Send {"data": [[1, 2], [3, 4]]}, with "columns" and "index" if it has labels, or a list of objects.'
 _START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
+NO_DATA = f"The JSON object has no data. {SHAPES} From pandas, use to_json(orient='split')."
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,21 @@
-"""Every route."""
+"""Every route: a typed handler, with its permission, its options and its reply declared beside it."""
 
-from lowdim.server.routes import applying, fitting, inference, managing, measuring, operating, pages, reading
+from lowdim.server.routes import (
+    aliases,
+    applying,
+    fitting,
+    inference,
+    jobs,
+    measuring,
+    models,
+    operating,
+    pages,
+    reading,
+)
+from lowdim.server.routing import Route
 
-ROUTES = [
-    route
-    for module in (fitting, applying, reading, managing, measuring, inference, operating, pages)
-    for route in module.route.routes
+ROUTERS = [
+    module.router
+    for module in (fitting, applying, reading, models, aliases, jobs, measuring, inference, operating, pages)
 ]
+ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, Route)]

@@ -1,73 +1,63 @@
-from starlette.requests import Request
-from starlette.responses import Response
+"""Routes that put new rows through a model."""
 
-from lowdim.models.queries import InverseOptions, NewOutliersOptions, TransformOptions
-from lowdim.server import schemas
-from lowdim.server.routing import Routes
-from lowdim.server.schemas import table_reply
-from lowdim.server.service import FIT, ROWS, as_response, service_of
-from lowdim.server.sinking import write_to
-from lowdim.server.tasks import applying
-from lowdim.server.tasks.call import Reply
+from functools import partial
+from typing import Annotated, Any
 
-route = Routes("Applying")
+from fastapi import Response
 
-ROW = {"data": [[125, 130]]}
-PLACED = {200: table_reply(), 201: schemas.SinkResult, 202: schemas.Job}
+from lowdim.analysis import outliers, projection
+from lowdim.analysis.outliers import NewOutliersOptions
+from lowdim.analysis.projection import InverseOptions, TransformOptions
+from lowdim.server import schemas, sinks
+from lowdim.server.auth import Permission
+from lowdim.server.bodies import respond
+from lowdim.server.dependencies import Current, Fitted, FittedWithLimits, Prefer, takes
+from lowdim.server.routing import allow, new_router
+from lowdim.server.running import wants_job
+from lowdim.server.schemas import MixedTable, Responses, table_reply
+from lowdim.server.tasks import applying as tasks
+from lowdim.server.tasks.replies import Reply
+from lowdim.server.tasks.upload import Upload
+
+router = new_router("Applying", "/v1/models/{model}")
+
+ROW, COORDINATES = {"data": [[125, 130]]}, {"data": [[10, -2]]}
+PLACED: Responses = {**table_reply(), 201: {"model": schemas.SinkResult}, 202: {"model": schemas.Job}}
 
 
-@route(
-    "POST",
-    "/v1/models/{model}/transform",
-    PLACED,
-    options=TransformOptions,
-    takes_table=True,
-    example=ROW,
-    headers=("Prefer",),
-)
-async def transform(request: Request) -> Response:
+@router.post("/transform", dependencies=[allow(Permission.APPLY)], responses=PLACED)
+async def transform(
+    exchange: Current,
+    packed: Fitted,
+    upload: Annotated[Upload[Any], takes(TransformOptions, ROW)],
+    prefer: Prefer = None,
+) -> Response:
     """Project new rows.
 
     Columns are matched by name where both sides have names. A PCoA of distances takes each new sample's distances to
     the training samples. With `source` and `sink`, the coordinates are written as Parquet files.
     """
-    service = service_of(request)
-    call = await service.call(request, await service.model(request, FIT))
-    result = await service.run(applying.transform, call, request)
-    return as_response(result) if isinstance(result, Reply) else await write_to(result, request, call)
+    result = await exchange.run(partial(tasks.transform, packed, upload), inline=True)
+    if isinstance(result, Reply):
+        return respond(result.body, result.media_type)
+    fill = partial(tasks.transform_files, packed, upload, result)
+    return await sinks.write_to(result, fill, exchange, as_job=wants_job(prefer))
 
 
-@route(
-    "POST",
-    "/v1/models/{model}/inverse-transform",
-    table_reply(),
-    options=InverseOptions,
-    takes_table=True,
-    example={"data": [[10, -2]]},
-)
-async def inverse_transform(request: Request) -> Response:
+@router.post("/inverse-transform", dependencies=[allow(Permission.APPLY)], responses=table_reply())
+async def inverse_transform(
+    exchange: Current, packed: Fitted, upload: Annotated[Upload[Any], takes(InverseOptions, COORDINATES)]
+) -> Response:
     """Turn coordinates back into rows.
 
     For a PCA with no `preprocess`, or with `log1p`.
     """
-    service = service_of(request)
-    return await service.answer(
-        request, applying.inverse_transform, await service.call(request, await service.model(request, FIT))
-    )
+    return await exchange.answer(partial(tasks.apply, projection.inverse_transform, packed, upload), inline=True)
 
 
-@route(
-    "POST",
-    "/v1/models/{model}/outliers",
-    table_reply(schemas.MixedTable),
-    options=NewOutliersOptions,
-    takes_table=True,
-    example=ROW,
-)
-async def check_rows(request: Request) -> Response:
+@router.post("/outliers", dependencies=[allow(Permission.APPLY)], responses=table_reply(MixedTable))
+async def check_rows(
+    exchange: Current, packed: FittedWithLimits, upload: Annotated[Upload[Any], takes(NewOutliersOptions, ROW)]
+) -> Response:
     """Test new rows against the T² and Q limits."""
-    service = service_of(request)
-    model = await service.model(request, ("fit", "limits"))
-    if "limits" not in model.parts:  # Release 1.0.0 stored none, so they come from the rows.
-        model = await service.model(request, ROWS)
-    return await service.answer(request, applying.outliers, await service.call(request, model))
+    return await exchange.answer(partial(tasks.apply, outliers.new_outliers, packed, upload), inline=True)

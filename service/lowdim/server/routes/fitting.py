@@ -1,80 +1,74 @@
-from starlette.requests import Request
-from starlette.responses import Response
+"""Routes that make a model."""
 
-from lowdim.models.options import PcaOptions, PcoaOptions, Storing
-from lowdim.models.queries import DeriveOptions, UpdateOptions
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Response
+
+from lowdim.methods import fit_pca as pca
+from lowdim.methods import fit_pcoa as pcoa
+from lowdim.methods.deriving import DeriveOptions
+from lowdim.methods.options import Naming
+from lowdim.methods.pca import PcaOptions
+from lowdim.methods.pcoa import PcoaOptions
+from lowdim.methods.updating import UpdateOptions
+from lowdim.persistence.container import UPDATE_STATE, WHOLE
 from lowdim.server import schemas
-from lowdim.server.creating import create
-from lowdim.server.routing import Routes
-from lowdim.server.service import WHOLE
-from lowdim.server.tasks import fitting
+from lowdim.server.auth import Permission
+from lowdim.server.creating import Maker
+from lowdim.server.dependencies import ModelName, takes
+from lowdim.server.routing import allow, new_router
+from lowdim.server.schemas import Responses
+from lowdim.server.tasks import fitting as tasks
+from lowdim.server.tasks.upload import Upload
 
-route = Routes("Fitting")
+router = new_router("Fitting", "/v1")
 
-MADE = {201: schemas.Model, 202: schemas.Job}
-FITTED = {200: schemas.Model, **MADE}
-HEADERS = ("Idempotency-Key", "Prefer")
+MADE: Responses = {201: {"model": schemas.Model}, 202: {"model": schemas.Job}}
+FITTED: Responses = {200: {"model": schemas.Model}, **MADE}
 STUDENTS = {"columns": ["length", "height"], "data": [[100, 90], [120, 115], [122, 140], [130, 150], [140, 155]]}
 TOWNS = {"index": ["a", "b", "c"], "data": [[0, 3, 4], [3, 0, 5], [4, 5, 0]]}
+MODEL_FILE = {"application/octet-stream": schemas.FILE}
 
 
-@route("POST", "/v1/pca", FITTED, options=PcaOptions, takes_table=True, example=STUDENTS, headers=HEADERS)
-async def fit_pca(request: Request) -> Response:
+@router.post("/pca", dependencies=[allow(Permission.WRITE)], status_code=201, responses=FITTED)
+async def fit_pca(maker: Maker, upload: Annotated[Upload[Any], takes(PcaOptions, STUDENTS)]) -> Response:
     """Fit a PCA.
 
     It equals R's `prcomp`. A 201 means that the model is durable; with `store=false` the reply is a 200.
     """
-    return await create(request, fitting.fit_pca)
+    return await maker.make(partial(tasks.fit, pca.fit_pca), upload, inline=True)
 
 
-@route("POST", "/v1/pcoa", FITTED, options=PcoaOptions, takes_table=True, example=TOWNS, headers=HEADERS)
-async def fit_pcoa(request: Request) -> Response:
+@router.post("/pcoa", dependencies=[allow(Permission.WRITE)], status_code=201, responses=FITTED)
+async def fit_pcoa(maker: Maker, upload: Annotated[Upload[Any], takes(PcoaOptions, TOWNS)]) -> Response:
     """Fit a PCoA.
 
     From distances, or from features with a `metric`. It equals R's `cmdscale`.
     """
-    return await create(request, fitting.fit_pcoa)
+    return await maker.make(partial(tasks.fit, pcoa.fit_pcoa), upload, inline=True)
 
 
-@route(
-    "POST",
-    "/v1/models/import",
-    MADE,
-    options=Storing,
-    body={"application/octet-stream": schemas.BINARY},
-    headers=HEADERS,
-)
-async def import_model(request: Request) -> Response:
+@router.post("/models/import", dependencies=[allow(Permission.WRITE)], status_code=201, responses=MADE)
+async def import_model(maker: Maker, upload: Annotated[Upload[Any], takes(Naming, content=MODEL_FILE)]) -> Response:
     """Import an exported model, under a new ID."""
-    return await create(request, fitting.import_model)
+    return await maker.make(tasks.import_model, upload)
 
 
-@route(
-    "POST",
-    "/v1/models/{model}/derive",
-    MADE,
-    options=DeriveOptions,
-    body=DeriveOptions,
-    example={"flip": ["PC1"]},
-    headers=HEADERS,
-)
-async def derive(request: Request) -> Response:
+@router.post("/models/{model}/derive", dependencies=[allow(Permission.WRITE)], status_code=201, responses=MADE)
+async def derive(
+    maker: Maker, model: ModelName, upload: Annotated[Upload[Any], takes(DeriveOptions, {"flip": ["PC1"]})]
+) -> Response:
     """Cut, flip or name components, or add metadata, as a new model."""
-    return await create(request, fitting.derive, WHOLE)
+    return await maker.change(tasks.derive, upload, model, WHOLE)
 
 
-@route(
-    "POST",
-    "/v1/models/{model}/update",
-    MADE,
-    options=UpdateOptions,
-    takes_table=True,
-    example=STUDENTS,
-    headers=HEADERS,
-)
-async def update(request: Request) -> Response:
+@router.post("/models/{model}/update", dependencies=[allow(Permission.WRITE)], status_code=201, responses=MADE)
+async def update(
+    maker: Maker, model: ModelName, upload: Annotated[Upload[Any], takes(UpdateOptions, STUDENTS)]
+) -> Response:
     """Add rows to an updatable PCA, as a new model.
 
     It equals one fit on all the rows.
     """
-    return await create(request, fitting.update, ("fit", "growth", "limits"))
+    return await maker.change(tasks.update, upload, model, UPDATE_STATE)

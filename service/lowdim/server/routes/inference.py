@@ -1,63 +1,81 @@
-from starlette.requests import Request
-from starlette.responses import Response
+"""The Open Inference Protocol, as KServe and Triton speak it over HTTP."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Header, Response
 
 from lowdim import __version__
-from lowdim.models.queries import InferOptions
+from lowdim.preprocessing.options import Filling
 from lowdim.server import schemas
-from lowdim.server.bodies import respond_json
+from lowdim.server.auth import Permission
+from lowdim.server.dependencies import Current, Fitted, ModelName, takes
 from lowdim.server.routes.operating import require_ready
-from lowdim.server.routing import Routes
-from lowdim.server.service import FIT, service_of
-from lowdim.server.tasks import applying, tensors
+from lowdim.server.routing import allow, new_router
+from lowdim.server.schemas import Responses
+from lowdim.server.tasks import applying as tasks
+from lowdim.server.tasks import tensors
+from lowdim.server.tasks.upload import Upload
 
-route = Routes("Inference")
+router = new_router("Inference", "/v2", error=schemas.InferenceError)
 
 ROW = {"inputs": [{"name": tensors.INPUT, "datatype": "FP64", "shape": [1, 2], "data": [125, 130]}]}
-INFERRED = {"application/json": schemas.InferenceReply, "application/octet-stream": schemas.BINARY}
+REQUEST = {"application/json": schemas.InferenceRequest}
+INFERRED: Responses = {
+    200: {"model": schemas.InferenceReply, "content": {"application/octet-stream": {"schema": schemas.FILE}}}
+}
+HeaderLength = Annotated[str | None, Header(alias=tensors.HEADER_LENGTH, include_in_schema=False)]
 
 
-@route("POST", "/v2/models/{model}/infer", INFERRED, options=InferOptions, body=schemas.InferenceRequest, example=ROW)
-async def infer(request: Request) -> Response:
+@router.post("/models/{model}/infer", dependencies=[allow(Permission.APPLY)], responses=INFERRED)
+async def infer(
+    exchange: Current,
+    packed: Fitted,
+    upload: Annotated[Upload[Any], takes(Filling, ROW, REQUEST)],
+    header_length: HeaderLength = None,
+) -> Response:
     """Project rows by the Open Inference Protocol, as JSON or binary tensors."""
-    service, length = service_of(request), request.scope["by_name"].get(tensors.HEADER_LENGTH)
-    return await service.answer(
-        request, applying.infer, await service.call(request, await service.model(request, FIT), length)
+    return await exchange.answer(partial(tasks.infer, packed, upload, header_length), inline=True)
+
+
+@router.get("/models/{model}", dependencies=[allow(Permission.APPLY)], response_model_exclude_unset=True)
+async def get_model_metadata(exchange: Current, model: ModelName) -> schemas.InferenceModel:
+    """Get a model's input and output tensors."""
+    summary = orjson.loads((await exchange.open_model(model, ())).summary_json)
+    return schemas.InferenceModel(
+        name=model,
+        platform=f"lowdim_{summary['method']}",
+        inputs=[
+            schemas.Tensor(
+                name=tensors.INPUT, datatype="FP64", shape=[-1, summary["n_features"] or summary["n_samples"]]
+            )
+        ],
+        outputs=[schemas.Tensor(name=tensors.OUTPUT, datatype="FP64", shape=[-1, summary["n_components"]])],
     )
 
 
-@route("GET", "/v2/models/{model}", schemas.InferenceModel)
-async def get_model_metadata(request: Request) -> Response:
-    """A model's input and output tensors."""
-    summary = (await service_of(request).model(request, ())).summary
-    sides = (
-        ("inputs", tensors.INPUT, summary.n_features or summary.n_samples),
-        ("outputs", tensors.OUTPUT, summary.n_components),
-    )
-    described = {side: [{"name": name, "datatype": "FP64", "shape": [-1, width]}] for side, name, width in sides}
-    return respond_json({"name": request.path_params["model"], "platform": f"lowdim_{summary.method}", **described})
+@router.get("/models/{model}/ready", dependencies=[allow(Permission.APPLY)])
+async def is_model_ready(exchange: Current, model: ModelName) -> dict[str, str | bool]:
+    """Tell whether a model exists."""
+    exchange.model_id = await exchange.service.catalog.resolve(model)
+    return {"name": model, "ready": True}
 
 
-@route("GET", "/v2/models/{model}/ready", dict[str, str | bool])
-async def is_model_ready(request: Request) -> Response:
-    """Whether a model exists."""
-    await service_of(request).resolve(request)
-    return respond_json({"name": request.path_params["model"], "ready": True})
+@router.get("", dependencies=[allow(Permission.APPLY)])
+async def get_server_metadata() -> schemas.InferenceServer:
+    """Get the server's name and extensions."""
+    return schemas.InferenceServer(name="lowdim", version=__version__, extensions=["binary_tensor_data"])
 
 
-@route("GET", "/v2", schemas.InferenceServer)
-async def get_server_metadata(request: Request) -> Response:
-    """The server's name and extensions."""
-    return respond_json({"name": "lowdim", "version": __version__, "extensions": ["binary_tensor_data"]})
+@router.get("/health/live", dependencies=[allow(Permission.PROBE)])
+async def is_server_live() -> dict[str, bool]:
+    """Tell whether the process answers, as `/healthz` does."""
+    return {"live": True}
 
 
-@route("GET", "/v2/health/live", dict[str, bool])
-async def is_server_live(request: Request) -> Response:
-    """As `/healthz`."""
-    return respond_json({"live": True})
-
-
-@route("GET", "/v2/health/ready", dict[str, bool])
-async def is_server_ready(request: Request) -> Response:
-    """As `/readyz`."""
-    await require_ready(request)
-    return respond_json({"ready": True})
+@router.get("/health/ready", dependencies=[allow(Permission.PROBE)])
+async def is_server_ready(exchange: Current) -> dict[str, bool]:
+    """Tell whether the database answers, as `/readyz` does."""
+    await require_ready(exchange.service.database)
+    return {"ready": True}

@@ -1,17 +1,24 @@
-from starlette.requests import Request
-from starlette.responses import Response
+"""Routes that measure a table, and store nothing."""
 
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Response
+
+from lowdim.analysis import group_tests, pairwise
+from lowdim.analysis.group_tests import Permanova, PermanovaOptions
+from lowdim.analysis.pairwise import CovarianceOptions, DistancesOptions
 from lowdim.io.options import Sampling
-from lowdim.models.queries import CovarianceOptions, DistancesOptions, PermanovaOptions
 from lowdim.server import schemas
+from lowdim.server.auth import Permission
+from lowdim.server.dependencies import Current, takes
 from lowdim.server.routes.fitting import STUDENTS
-from lowdim.server.routing import Routes
-from lowdim.server.schemas import table_reply
-from lowdim.server.service import Operation, service_of
-from lowdim.server.tasks import measuring, previewing
-from lowdim.server.tasks.call import Reply
+from lowdim.server.routing import allow, new_router
+from lowdim.server.schemas import GappedTable, table_reply
+from lowdim.server.tasks import measuring as tasks
+from lowdim.server.tasks.upload import Upload
 
-route = Routes("Measuring")
+router = new_router("Measuring", "/v1")
 
 SITES = {
     "columns": ["oak", "ash", "soil"],
@@ -21,43 +28,33 @@ SITES = {
 }
 
 
-async def measure(request: Request, operation: Operation[Reply]) -> Response:
-    service = service_of(request)
-    return await service.answer(request, operation, await service.call(request))
-
-
-@route("POST", "/v1/preview", schemas.Preview, options=Sampling, takes_table=True, example=STUDENTS)
-async def preview(request: Request) -> Response:
+@router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)
+async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(Sampling, STUDENTS)]) -> Response:
     """See how a table would be read, without fitting it."""
-    return await measure(request, previewing.preview)
+    return await exchange.answer(partial(tasks.preview, upload), inline=True)
 
 
-@route("POST", "/v1/distances", table_reply(), options=DistancesOptions, takes_table=True, example=STUDENTS)
-async def distances(request: Request) -> Response:
-    """The distances between rows."""
-    return await measure(request, measuring.distance_matrix)
+@router.post("/distances", dependencies=[allow(Permission.WRITE)], responses=table_reply())
+async def distances(exchange: Current, upload: Annotated[Upload[Any], takes(DistancesOptions, STUDENTS)]) -> Response:
+    """Get the distances between rows."""
+    return await exchange.answer(partial(tasks.table, pairwise.distances, upload), inline=True)
 
 
-@route("POST", "/v1/covariance", table_reply(), options=CovarianceOptions, takes_table=True, example=STUDENTS)
-async def covariance(request: Request) -> Response:
-    """The covariances between features, over n − 1."""
-    return await measure(request, measuring.covariance)
+@router.post("/covariance", dependencies=[allow(Permission.WRITE)], responses=table_reply())
+async def covariance(exchange: Current, upload: Annotated[Upload[Any], takes(CovarianceOptions, STUDENTS)]) -> Response:
+    """Get the covariances between features, over n − 1."""
+    return await exchange.answer(partial(tasks.table, pairwise.covariance, upload), inline=True)
 
 
-@route(
-    "POST",
-    "/v1/correlation",
-    table_reply(schemas.GappedTable),
-    options=CovarianceOptions,
-    takes_table=True,
-    example=STUDENTS,
-)
-async def correlation(request: Request) -> Response:
-    """Pearson's correlations between features, with nulls for a constant one."""
-    return await measure(request, measuring.correlation)
+@router.post("/correlation", dependencies=[allow(Permission.WRITE)], responses=table_reply(GappedTable))
+async def correlation(
+    exchange: Current, upload: Annotated[Upload[Any], takes(CovarianceOptions, STUDENTS)]
+) -> Response:
+    """Get Pearson's correlations between features, with nulls for a constant one."""
+    return await exchange.answer(partial(tasks.table, pairwise.correlation, upload), inline=True)
 
 
-@route("POST", "/v1/permanova", schemas.Permanova, options=PermanovaOptions, takes_table=True, example=SITES)
-async def permanova(request: Request) -> Response:
+@router.post("/permanova", dependencies=[allow(Permission.WRITE)], response_model=Permanova)
+async def permanova(exchange: Current, upload: Annotated[Upload[Any], takes(PermanovaOptions, SITES)]) -> Response:
     """Test whether groups differ, by PERMANOVA."""
-    return await measure(request, measuring.permanova)
+    return await exchange.answer(partial(tasks.record, group_tests.permanova, upload))

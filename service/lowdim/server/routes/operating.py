@@ -1,43 +1,51 @@
+"""Routes for health probes and for Prometheus."""
+
 import asyncio
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Response
 
 from lowdim.errors import Unavailable
 from lowdim.server import metrics, schemas
-from lowdim.server.bodies import respond_json
-from lowdim.server.routing import Routes
-from lowdim.server.service import service_of
+from lowdim.server.auth import Permission
+from lowdim.server.dependencies import Current
+from lowdim.server.routing import allow, new_router
+from lowdim.server.schemas import reply_in
 from lowdim.server.store import models
+from lowdim.server.store.database import Database
 
-route = Routes("Operating")
+router = new_router("Operating")
 
 READY_SECONDS = 3
 
 
-@route("GET", "/healthz", schemas.Health)
-async def is_alive(request: Request) -> Response:
-    """Whether the process answers."""
-    return respond_json({"status": "ok"})
+@router.get("/healthz", dependencies=[allow(Permission.PROBE)])
+async def is_alive() -> schemas.Health:
+    """Tell whether the process answers."""
+    return schemas.Health(status="ok")
 
 
-@route("GET", "/readyz", schemas.Health)
-async def is_ready(request: Request) -> Response:
-    """Whether the database answers."""
-    await require_ready(request)
-    return respond_json({"status": "ok"})
+@router.get("/readyz", dependencies=[allow(Permission.PROBE)])
+async def is_ready(exchange: Current) -> schemas.Health:
+    """Tell whether the database answers."""
+    await require_ready(exchange.service.database)
+    return schemas.Health(status="ok")
 
 
-@route("GET", "/metrics", {"text/plain": str})
-async def get_metrics(request: Request) -> Response:
-    """Prometheus metrics."""
+@router.get(
+    "/metrics",
+    dependencies=[allow(Permission.READ)],
+    responses=reply_in({"text/plain": {"type": "string"}}),
+    response_class=Response,
+)
+async def get_metrics() -> Response:
+    """Get Prometheus metrics."""
     return Response(await asyncio.to_thread(metrics.exposition), media_type=metrics.MEDIA_TYPE)
 
 
-async def require_ready(request: Request) -> None:
-    service = service_of(request)
+async def require_ready(database: Database) -> None:
+    """Raise unless the database answers a query soon."""
     try:
         async with asyncio.timeout(READY_SECONDS):
-            await service.database.read(models.newest, page_size=1)
+            await database.read(models.newest, page_size=1)
     except TimeoutError:
         raise Unavailable("The database does not answer. Try again in a few seconds.") from None

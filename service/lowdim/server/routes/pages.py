@@ -6,18 +6,18 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Request, Response
 
 from lowdim.errors import NotFound
+from lowdim.plots.render import browser_bundle
+from lowdim.server.auth import Permission
+from lowdim.server.bodies import respond_json
 from lowdim.server.caching import not_modified, validators
-from lowdim.server.routing import Routes
-from lowdim.server.service import service_of
-from lowdim.server.tasks import describing
-from lowdim.server.tasks.call import Call
-from lowdim.spool import Blob
+from lowdim.server.dependencies import Current
+from lowdim.server.exchange import Exchange
+from lowdim.server.routing import allow, new_router
 
-route = Routes(None)
+router = new_router(None)
 
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 POLICY = (
@@ -34,33 +34,43 @@ def _files() -> dict[str, Path]:
     return {file.name: file for folder in folders for file in folder.iterdir() if file.suffix in MEDIA_TYPES}
 
 
-@route("GET", "/")
-async def explorer(request: Request) -> Response:
-    if request.scope["raw_path"] == service_of(request).settings.root_path.encode():  # Its links are relative.
-        return Response(
-            status_code=307, headers={"location": f"{request.scope['raw_path'].decode()}/?{request.url.query}"}
-        )
-    return await _file(request, "index.html")
+@router.get("/", dependencies=[allow(Permission.PUBLIC)])
+async def explorer(exchange: Current, request: Request) -> Response:
+    """Get the explorer. Its links are relative, so behind a prefix its address must end in a slash."""
+    prefix = exchange.service.settings.root_path
+    if request.scope["raw_path"] == prefix.encode():
+        return Response(status_code=307, headers={"location": f"{prefix}/?{request.url.query}"})
+    return await _file(exchange, "index.html")
 
 
-@route("GET", "/docs")
-async def docs(request: Request) -> Response:
-    return await _file(request, "docs.html")
+@router.get("/docs", dependencies=[allow(Permission.PUBLIC)])
+async def docs(exchange: Current) -> Response:
+    """Get the page that shows the OpenAPI document."""
+    return await _file(exchange, "docs.html")
 
 
-@route("GET", "/static/{name}")
-async def static(request: Request) -> Response:
-    return await _file(request, request.path_params["name"])
+@router.get("/openapi.json", dependencies=[allow(Permission.PUBLIC)])
+async def openapi(request: Request) -> Response:
+    """Get the OpenAPI document."""
+    return respond_json(request.app.openapi())
 
 
-async def _file(request: Request, name: str) -> Response:
+@router.get("/static/{name}", dependencies=[allow(Permission.PUBLIC)])
+async def static(exchange: Current, name: str) -> Response:
+    """Get a script, a style sheet or an icon."""
+    return await _file(exchange, name)
+
+
+async def _file(exchange: Exchange, name: str) -> Response:
     if name == "vega.js":
         if name not in _made:
-            _made[name] = await service_of(request).run(describing.vega_bundle, Call(Blob()), request)
+            _made[name] = await exchange.run(browser_bundle)
         content = _made[name]
     elif name in _files():
         content = await asyncio.to_thread(_files()[name].read_bytes)
     else:
         raise NotFound("There is no such file.")
     headers = validators(name, zlib.crc32(content)) | {"content-security-policy": POLICY}
-    return not_modified(request, headers) or Response(content, 200, headers, MEDIA_TYPES[Path(name).suffix])
+    return not_modified(exchange.headers.get("if-none-match"), headers) or Response(
+        content, 200, headers, MEDIA_TYPES[Path(name).suffix]
+    )

@@ -1,103 +1,144 @@
+"""Routes that read a stored model."""
+
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import Depends, Path, Query, Request, Response
 
-from lowdim.errors import NotFound, listed
-from lowdim.models import queries
-from lowdim.options import Options
+from lowdim import plots
+from lowdim.analysis import groups, outliers, tables
+from lowdim.analysis.tables import Page
+from lowdim.methods.model import Model
 from lowdim.persistence import model_file
-from lowdim.plots import PLOTS
+from lowdim.persistence.container import FIT, ROWS, WHOLE, PackedModel, Parts
+from lowdim.plots.query import PlotQuery
 from lowdim.server import schemas
+from lowdim.server.auth import Permission
 from lowdim.server.caching import not_modified, validators
-from lowdim.server.routing import Endpoint, Routes
-from lowdim.server.schemas import GappedTable, MixedTable, NumberTable, table_reply
-from lowdim.server.service import FIT, ROWS, WHOLE, Operation, service_of
-from lowdim.server.tasks import describing
-from lowdim.server.tasks.call import Reply
+from lowdim.server.dependencies import IfNoneMatch, ModelName
+from lowdim.server.exchange import Exchange
+from lowdim.server.routing import allow, new_router
+from lowdim.server.schemas import NOT_MODIFIED, GappedTable, MixedTable, NumberTable, reply_in, table_reply
+from lowdim.server.tasks import reading as tasks
+from lowdim.server.tasks.replies import Reply
 
-route = Routes("Reading")
+router = new_router("Reading", "/v1/models/{model}")
+router.responses |= NOT_MODIFIED
 
-PICTURES = {"application/json": dict[str, Any], "image/svg+xml": str, "image/png": schemas.BINARY}
-
-
-def get(name: str, reply: Any, options: type[Options] | None) -> Callable[[Endpoint], Endpoint]:
-    return route("GET", f"/v1/models/{{model}}/{name}", reply, options=options, headers=("If-None-Match",))
-
-
-async def read(
-    request: Request, operation: Operation[Reply], parts: tuple[str, ...], argument: str | None = None
-) -> Response:
-    """A model never changes, so its ID and the question settle the answer before any of it is loaded."""
-    service, scope = service_of(request), request.scope
-    question = operation.__name__, argument, scope["query_string"], scope["by_name"].get("accept")
-    if unchanged := not_modified(request, validators(await service.resolve(request), *question)):
-        return unchanged
-    call = await service.call(request, await service.model(request, parts), argument)
-    return await service.answer(request, operation, call, validators(scope["model_id"], *question))
+PlotKind = Annotated[str, Path(description="What to draw.", json_schema_extra={"enum": list(plots.PLOTS)})]
+PICTURES = {"application/json": {"type": "object"}, "image/svg+xml": {"type": "string"}, "image/png": schemas.FILE}
 
 
-@get("explained-variance", table_reply(GappedTable), queries.VarianceQuery)
-async def get_explained_variance(request: Request) -> Response:
-    """Each component's eigenvalue and share of the variance."""
-    return await read(request, describing.explained_variance, FIT)
+@dataclass(frozen=True)
+class ModelReader:
+    """Answers a question about the model that a path names."""
+
+    exchange: Exchange
+    reference: str
+    if_none_match: str | None
+
+    @property
+    def accept(self) -> str:
+        """Give the request's `Accept`."""
+        return self.exchange.headers.get("accept", "")
+
+    async def table(
+        self, function: Callable[[Model, tasks.Query], Page], query: tasks.Query, parts: Parts, *, inline: bool = False
+    ) -> Response:
+        """Answer with the page that a function makes of these parts of the model."""
+        return await self.answer(partial(tasks.table, function, query, self.accept), parts, inline=inline)
+
+    async def answer(self, task: Callable[[PackedModel], Reply], parts: Parts, *, inline: bool = False) -> Response:
+        """Answer with a task's reply. A model never changes, so a 304 is known before any of it is loaded."""
+        exchange, scope = self.exchange, self.exchange.scope
+        question = scope["route"].name, scope["path_params"].get("kind"), scope["query_string"], self.accept
+        exchange.model_id = await exchange.service.catalog.resolve(self.reference)
+        if unchanged := not_modified(self.if_none_match, validators(exchange.model_id, *question)):
+            return unchanged
+        packed = await exchange.open_model(self.reference, parts)
+        response = await exchange.answer(partial(task, packed), inline=inline)
+        response.headers.update(validators(packed.id, *question))
+        return response
 
 
-@get("coordinates", table_reply(NumberTable | MixedTable), queries.CoordinatesQuery)
-async def get_coordinates(request: Request) -> Response:
-    """The training rows' coordinates."""
-    return await read(request, describing.coordinates, ROWS)
+async def _reader(request: Request, model: ModelName, if_none_match: IfNoneMatch = None) -> ModelReader:
+    return ModelReader(Exchange.of(request.scope), model, if_none_match)
 
 
-@get("loadings", table_reply(), queries.LoadingsQuery)
-async def get_loadings(request: Request) -> Response:
-    """How each feature bears on each component."""
-    return await read(request, describing.loadings, FIT)
+Reader = Annotated[ModelReader, Depends(_reader)]
 
 
-@get("features", table_reply(), queries.Paging)
-async def get_features(request: Request) -> Response:
-    """Each feature's centre, scale, standard deviation and count of missing cells."""
-    return await read(request, describing.features, FIT)
+@router.get("/explained-variance", dependencies=[allow(Permission.READ)], responses=table_reply(GappedTable))
+async def get_explained_variance(reader: Reader, query: Annotated[tables.VarianceQuery, Query()]) -> Response:
+    """Get each component's eigenvalue and share of the variance."""
+    return await reader.table(tables.explained_variance, query, FIT, inline=True)
 
 
-@get("quality", table_reply(), queries.QualityQuery)
-async def get_quality(request: Request) -> Response:
-    """How well each row is shown by each component, or how much it adds to it."""
-    return await read(request, describing.quality, ROWS)
+@router.get("/coordinates", dependencies=[allow(Permission.READ)], responses=table_reply(NumberTable | MixedTable))
+async def get_coordinates(reader: Reader, query: Annotated[tables.CoordinatesQuery, Query()]) -> Response:
+    """Get the training rows' coordinates."""
+    return await reader.table(tables.coordinates, query, ROWS, inline=True)
 
 
-@get("outliers", table_reply(MixedTable), queries.OutliersQuery)
-async def get_outliers(request: Request) -> Response:
-    """The training rows' T² and Q, with their limits."""
-    return await read(request, describing.outliers, ROWS)
+@router.get("/loadings", dependencies=[allow(Permission.READ)], responses=table_reply())
+async def get_loadings(reader: Reader, query: Annotated[tables.LoadingsQuery, Query()]) -> Response:
+    """Get how each feature bears on each component."""
+    return await reader.table(tables.loadings, query, FIT, inline=True)
 
 
-@get("ellipses", table_reply(GappedTable), queries.EllipsesQuery)
-async def get_ellipses(request: Request) -> Response:
-    """An ellipse around each group.
+@router.get("/features", dependencies=[allow(Permission.READ)], responses=table_reply())
+async def get_features(reader: Reader, query: Annotated[tables.Paging, Query()]) -> Response:
+    """Get each feature's centre, scale, standard deviation and count of missing cells."""
+    return await reader.table(tables.features, query, FIT, inline=True)
+
+
+@router.get("/quality", dependencies=[allow(Permission.READ)], responses=table_reply())
+async def get_quality(reader: Reader, query: Annotated[tables.QualityQuery, Query()]) -> Response:
+    """Get how well each row is shown by each component, or how much it adds to it."""
+    return await reader.table(tables.quality, query, ROWS, inline=True)
+
+
+@router.get("/outliers", dependencies=[allow(Permission.READ)], responses=table_reply(MixedTable))
+async def get_outliers(reader: Reader, query: Annotated[outliers.OutliersQuery, Query()]) -> Response:
+    """Get the training rows' T² and Q, with their limits."""
+    return await reader.table(outliers.training_outliers, query, ROWS, inline=True)
+
+
+@router.get("/ellipses", dependencies=[allow(Permission.READ)], responses=table_reply(GappedTable))
+async def get_ellipses(reader: Reader, query: Annotated[groups.EllipsesQuery, Query()]) -> Response:
+    """Get an ellipse around each group.
 
     Groups of under four rows get nulls.
     """
-    return await read(request, describing.ellipses, ROWS)
+    return await reader.table(groups.ellipses, query, ROWS, inline=True)
 
 
-@get("clusters", table_reply(), queries.ClustersQuery)
-async def get_clusters(request: Request) -> Response:
-    """DBSCAN on the coordinates, with −1 for noise."""
-    return await read(request, describing.clusters, ROWS)
+@router.get("/clusters", dependencies=[allow(Permission.READ)], responses=table_reply())
+async def get_clusters(reader: Reader, query: Annotated[groups.ClustersQuery, Query()]) -> Response:
+    """Get the clusters that DBSCAN finds among the coordinates, with −1 for noise."""
+    return await reader.table(groups.clusters, query, ROWS)
 
 
-@get("plots/{kind}", PICTURES, queries.PlotQuery)
-async def get_plot(request: Request) -> Response:
-    """A plot, as a Vega-Lite spec, SVG or PNG."""
-    if (kind := request.path_params["kind"]) not in PLOTS:
-        raise NotFound(f"There is no such plot. The kinds are {listed(list(PLOTS))}.")
-    return await read(request, describing.plot, ROWS, kind)
+@router.get(
+    "/plots/{kind}", dependencies=[allow(Permission.READ)], responses=reply_in(PICTURES), response_class=Response
+)
+async def get_plot(reader: Reader, kind: PlotKind, query: Annotated[PlotQuery, Query()]) -> Response:
+    """Get a plot, as a Vega-Lite spec, SVG or PNG."""
+    plots.plot_named(kind)
+    return await reader.answer(partial(tasks.plot, kind, query, reader.accept), ROWS, inline=True)
 
 
-@get("export", {model_file.MEDIA_TYPE: schemas.BINARY}, None)
-async def export_model(request: Request) -> Response:
-    """The model as a file that `import` and plain NumPy can open."""
-    return await read(request, describing.export, WHOLE)
+@router.get(
+    "/export",
+    dependencies=[allow(Permission.WRITE)],
+    responses=reply_in({model_file.MEDIA_TYPE: schemas.FILE}),
+    response_class=Response,
+)
+async def export_model(reader: Reader) -> Response:
+    """Get the model as a file that `import` and plain NumPy can open.
+
+    It may hold the training rows themselves, so a read key cannot have it.
+    """
+    return await reader.answer(tasks.export, WHOLE)

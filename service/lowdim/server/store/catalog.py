@@ -12,19 +12,19 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from lowdim.errors import NotFound
-from lowdim.options import ALIAS_PATTERN
-from lowdim.persistence.container import Packed
+from lowdim.methods.options import ALIAS_PATTERN
+from lowdim.persistence.container import PackedModel, Parts
 from lowdim.server.store import models
 from lowdim.server.store.database import Database
 
 TRUST_SECONDS = 0.5  # How long another host's delete or moved alias may go unseen.
 CACHE_BYTES, MOST_NAMES = 2**26, 10_000
 
-Key = tuple[str, tuple[str, ...]]
+Key = tuple[str, Parts]
 
 
-def _weight(model: Packed) -> int:
-    """Unpacked labels take several times their stored size. A part in a file costs disk, which is cheaper."""
+def _weight(model: PackedModel) -> int:
+    """Give what a model counts for in the cache. Unpacked labels outgrow their bytes, and a file costs only disk."""
     sizes = (
         4 * part.size if isinstance(part.content, bytes) else 2**21 + part.size // 64 for part in model.parts.values()
     )
@@ -32,30 +32,32 @@ def _weight(model: Packed) -> int:
 
 
 def require_plain(reference: str, missing: Callable[[str], Exception]) -> str:
-    """Anything else names nothing, and need not reach the database."""
+    """Give a name back if it could name anything. Any other need not reach the database."""
     if not re.fullmatch(ALIAS_PATTERN, reference):
         raise missing(reference)
     return reference
 
 
 class Catalog:
+    """One server process's cache of names and models."""
+
     def __init__(self, database: Database, data_dir: Path) -> None:
         self._database = database
         self._names: dict[str, tuple[str, float, bytes]] = {}
-        self._models: LRUCache[Key, Packed] = LRUCache(CACHE_BYTES, _weight)
-        self._loading: dict[Key, asyncio.Future[Packed]] = {}
+        self._models: LRUCache[Key, PackedModel] = LRUCache(CACHE_BYTES, _weight)
+        self._loading: dict[Key, asyncio.Future[PackedModel]] = {}
         with (data_dir / "locks" / "changes").open("a+b") as file:  # Tells this host's other processes at once.
             if not file.tell():
                 file.write(bytes(8))
                 file.flush()
             self._changes = mmap.mmap(file.fileno(), 8)
 
-    async def open(self, reference: str, parts: tuple[str, ...], *, fresh: bool = False) -> tuple[str, Packed]:
-        """Give a model's ID and these parts of it. An alias whose model is gone has moved, and is asked again."""
+    async def open(self, reference: str, parts: Parts, *, fresh: bool = False) -> PackedModel:
+        """Give these parts of a model. An alias whose model is gone has moved, and is asked again."""
         model_id = await self.resolve(reference, fresh=fresh)
         while True:
             try:
-                return model_id, await self.load(model_id, parts)
+                return await self.load(model_id, parts)
             except NotFound:
                 model_id = await self.resolve(reference, fresh=True)
 
@@ -70,7 +72,8 @@ class Catalog:
             known = self._names[reference] = model_id, now + TRUST_SECONDS, changes
         return known[0]
 
-    async def load(self, model_id: str, parts: tuple[str, ...]) -> Packed:
+    async def load(self, model_id: str, parts: Parts) -> PackedModel:
+        """Give these parts of the model with an ID. Requests that want the same parts share one read."""
         key = model_id, parts
         if (model := self._models.get(key)) is None:
             if key not in self._loading:
@@ -82,7 +85,7 @@ class Catalog:
         return model
 
     def changed(self, deleted: str | None = None) -> None:
-        """After a delete, or after an alias has moved."""
+        """Make this host's processes forget names, after a delete or after an alias has moved."""
         self._changes[:] = os.urandom(8)
         for key in [key for key in self._models if key[0] == deleted] if deleted else []:
             del self._models[key]

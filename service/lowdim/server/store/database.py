@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from lowdim.errors import Conflict, DamagedModel, NotFound, Problem, StorageFull, Unavailable
+from lowdim.errors import Conflict, DamagedModel, Error, NotFound, StorageFull, Unavailable
 from lowdim.server import log
 from lowdim.server.locks import locked
 from lowdim.server.store.schema import REVISION
@@ -35,7 +35,12 @@ _PRAGMAS = (
 )
 
 
+class Clash(Exception):
+    """A write broke a constraint, as when another request has just stored the same idempotency key."""
+
+
 def database_url(given: str | None, data_dir: Path) -> sql.URL:
+    """Give the URL to connect to: the operator's, or that of the SQLite file in the data directory."""
     url = sql.make_url(given) if given else sql.URL.create("sqlite", database=str(data_dir / "lowdim.sqlite3"))
     if url.get_backend_name() in ("postgres", "postgresql"):
         patience = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
@@ -46,6 +51,8 @@ def database_url(given: str | None, data_dir: Path) -> sql.URL:
 
 
 class Database:
+    """Pools of connections and threads. Work is a function of a connection."""
+
     def __init__(self, url: sql.URL) -> None:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._engine = sql.create_engine(
@@ -65,12 +72,13 @@ class Database:
     async def read(
         self, work: Statements[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
+        """Run short work that only reads."""
         return await asyncio.wrap_future(
             self._readers.submit(self._read, lambda connection: work(connection, *args, **kwargs))
         )
 
     async def read_at_length(self, work: Callable[[Connection], Result]) -> Result:
-        """On threads of its own, so that it holds up no short read."""
+        """Run long work that only reads, on threads of its own, so that it holds up no short read."""
         return await asyncio.wrap_future(self._loaders.submit(self._read, work))
 
     def _read(self, work: Callable[[Connection], Result]) -> Result:
@@ -80,7 +88,7 @@ class Database:
     async def write(
         self, work: Statements[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """In one transaction, which is durable when this returns."""
+        """Run work in one transaction, which is durable when this returns."""
 
         def run() -> Result:
             with self.transaction() as connection:
@@ -94,13 +102,14 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
+        """Open a transaction on the calling thread."""
         with _translated(), self._sole_writer(), self._engine.begin() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     def migrate(self) -> None:
-        """Servers that start at once take turns, and one that is killed here leaves the database as it was."""
+        """Bring the schema up to date. Servers take turns, and one that is killed here changes nothing."""
         if self.file:
             _make_private(self.file)
         with self.transaction() as connection:
@@ -114,7 +123,7 @@ class Database:
                 _upgrade(connection)
 
     def copy_to(self, target: Path) -> None:
-        """A consistent copy, while others go on writing. It gets its name only when it is whole."""
+        """Make a consistent copy, while others go on writing. It gets its name only when it is whole."""
         if not (self.file and self.file.exists()):
             raise NotFound("There is no SQLite store here. Set LOWDIM_DATA_DIR; for PostgreSQL, use pg_dump.")
         if target.exists():
@@ -128,13 +137,14 @@ class Database:
         self.close()
 
     def close(self) -> None:
+        """Wait for running work, and close every connection."""
         for threads in (self._readers, self._loaders, self._writers):
             threads.shutdown()
         with self._sole_writer():
             self._engine.dispose()
 
     def _sole_writer(self) -> AbstractContextManager[None]:
-        """Before 3.51.3, SQLite can corrupt a database when one connection writes while another checkpoints."""
+        """Lock out other processes: before 3.51.3, SQLite can corrupt a database written during a checkpoint."""
         return locked(self.file.with_name(self.file.name + "-lock")) if self.file else nullcontext()
 
     def _log_size(self) -> int:
@@ -147,7 +157,7 @@ class Database:
         if not self.file:
             return
         self.has_remains = True
-        with suppress(Problem):  # On a full disk, the delete itself still stands.
+        with suppress(Error):  # On a full disk, the delete itself still stands.
             while await asyncio.wrap_future(self._writers.submit(self._erase_some)):
                 pass
 
@@ -161,7 +171,7 @@ class Database:
             return has_more
 
     def _checkpoint(self) -> None:
-        with suppress(Problem, RuntimeError), self._alone() as sqlite:
+        with suppress(Error, RuntimeError), self._alone() as sqlite:
             if self._log_size() > LONG_LOG:
                 _empty_log(sqlite)
 
@@ -213,7 +223,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except sql.exc.IntegrityError:
-        raise
+        raise Clash from None
     except (sql.exc.DBAPIError, sql.exc.TimeoutError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or type(cause).__name__

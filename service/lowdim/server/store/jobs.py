@@ -8,8 +8,8 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from lowdim.errors import Conflict, NotFound, quoted
+from lowdim.server.store.idempotency import IdempotencyKey
 from lowdim.server.store.paging import microseconds, moment, page
-from lowdim.server.store.retry import IdempotencyKey
 from lowdim.server.store.schema import jobs
 
 Job = dict[str, Any]
@@ -19,21 +19,22 @@ LEASE_SECONDS = 20  # A job whose server has been silent this long has failed.
 _UNFINISHED = jobs.c.owner.is_not(None)
 
 
-def create(connection: Connection, owner: str, retry: IdempotencyKey | None) -> tuple[Job, bool]:
-    """A new job, or the unfinished one that an earlier try of the same request began; and whether it is new."""
-    if retry and (row := connection.execute(jobs.select().where(jobs.c.request_key == retry.key, _UNFINISHED)).first()):
-        retry.require_same(row.fingerprint)
+def create(connection: Connection, owner: str, key: IdempotencyKey | None) -> tuple[Job, bool]:
+    """Give a new job, or the unfinished one that an earlier try of the same request began; and whether it is new."""
+    if key and (row := connection.execute(jobs.select().where(jobs.c.request_key == key.digest, _UNFINISHED)).first()):
+        key.require_same(row.fingerprint)
         return _shown(row), False
     now, job_id = microseconds(), f"job_{secrets.token_hex(10)}"
     values = {"id": job_id, "status": "queued", "progress": 0, "owner": owner, "created_at": now, "heartbeat": now}
     connection.execute(jobs.delete().where(jobs.c.created_at < now - KEPT_DAYS * 86400 * 10**6, ~_UNFINISHED))
     connection.execute(
-        jobs.insert().values(**values, request_key=retry and retry.key, fingerprint=retry and retry.fingerprint)
+        jobs.insert().values(**values, request_key=key and key.digest, fingerprint=key and key.fingerprint)
     )
     return get(connection, job_id), True
 
 
 def get(connection: Connection, job_id: str) -> Job:
+    """Give a job as callers see it."""
     row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
     if row is None:
         raise missing(job_id)
@@ -41,48 +42,55 @@ def get(connection: Connection, job_id: str) -> Job:
 
 
 def missing(job_id: str) -> NotFound:
+    """Give the error for a job that does not exist."""
     return NotFound(f"There is no job {quoted(job_id)}. GET /v1/jobs lists those there are.")
 
 
 def newest(connection: Connection, size: int, token: str | None) -> tuple[list[Job], str | None]:
+    """Give a page of jobs, newest first, and the token of the next page."""
     rows, next_token = page(connection, jobs, [], size, token)
     return list(map(_shown, rows)), next_token
 
 
 def beat(connection: Connection, job_id: str, progress: float | None) -> None:
-    """`progress` is None until the work has begun."""
+    """Record that a job's server lives. `progress` is None until the work has begun."""
     further = sql.case((jobs.c.progress > (progress or 0), jobs.c.progress), else_=progress)
     state = {} if progress is None else {"status": "running", "progress": further}
     _change(connection, jobs.c.id == job_id, heartbeat=microseconds(), **state)
 
 
 def pass_the_point_of_return(connection: Connection, job_id: str) -> None:
-    """Before a step that cannot be taken back. A job at full progress can no longer be cancelled."""
+    """Mark a job as past cancelling, before a step that cannot be taken back."""
     if not _change(connection, jobs.c.id == job_id, status="running", progress=1):
         raise Conflict("The job has already ended.")
 
 
 def succeed(connection: Connection, job_id: str, model_id: str | None) -> None:
+    """End a job with its model, unless it has ended already."""
     if not _change(connection, jobs.c.id == job_id, status="succeeded", progress=1, model_id=model_id, owner=None):
         raise Conflict("The job has already ended.")
 
 
 def fail(connection: Connection, job_id: str, problem: dict[str, Any]) -> None:
+    """End a job with a problem document."""
     _fail(connection, jobs.c.id == job_id, problem)
 
 
 def cancel(connection: Connection, job_id: str) -> Job:
+    """End a job, if it can still be cancelled, and give it."""
     _change(connection, (jobs.c.id == job_id) & (jobs.c.progress < 1), status="cancelled", owner=None)
     return get(connection, job_id)
 
 
 def has_orphans(connection: Connection, dead_owners: list[str]) -> bool:
+    """Tell whether any unfinished job belongs to one of these servers, or to one that has fallen silent."""
     return (
         connection.scalar(sql.select(jobs.c.id).where(jobs.c.owner > "", _orphaned(dead_owners)).limit(1)) is not None
     )
 
 
 def fail_orphans(connection: Connection, dead_owners: list[str], problem: dict[str, Any]) -> None:
+    """Fail the jobs that `has_orphans` finds."""
     _fail(connection, _orphaned(dead_owners), problem)
 
 

@@ -11,11 +11,13 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from lowdim.errors import Conflict, DamagedModel, NotFound, listed, quoted
-from lowdim.persistence.container import FORMAT_VERSION, IN_MEMORY, Packed
+from lowdim.methods.summary import Summary
+from lowdim.persistence import versions
+from lowdim.persistence.container import IN_MEMORY, PackedModel, Parts, parts_to_load
 from lowdim.server import log
 from lowdim.server.store import aliases, jobs
+from lowdim.server.store.idempotency import IdempotencyKey
 from lowdim.server.store.paging import microseconds, page
-from lowdim.server.store.retry import IdempotencyKey
 from lowdim.server.store.schema import chunks, models, spent_keys
 from lowdim.spool import spooled
 
@@ -27,57 +29,72 @@ class Moved(Exception):
     """The alias no longer points at the model that the new one was built on."""
 
 
-class Repeated(Exception):
-    """Another try of the same request has stored its model."""
+class Spent(Exception):
+    """An earlier try of this request made a model, which has since been deleted."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A model as it is listed."""
+
     id: str | None
     summary_json: bytes
     aliases: list[str]
 
 
-def insert(
-    connection: Connection,
-    model: Packed,
-    alias: str | None,
-    move: bool,
-    retry: IdempotencyKey | None,
-    job: str | None,
-    replacing: str | None = None,
-) -> None:
-    """Store the model with its alias, its key and its job's success: all or nothing.
+@dataclass(frozen=True)
+class Insertion:
+    """A new model, and all that is committed with it."""
 
-    With `replacing`, the alias must still point at that model.
-    """
-    if alias and replacing and aliases.held(connection, alias) != replacing:
+    summary: Summary
+    packed: PackedModel
+    alias: str | None = None
+    move_alias: bool = False
+    key: IdempotencyKey | None = None
+    job_id: str | None = None
+    builds_on_parent: bool = False
+    """Whether the request changes a model, and so must not be carried out twice."""
+    replaces_parent: bool = False
+    """Whether the alias must still point at the model's parent."""
+
+
+def insert(connection: Connection, new: Insertion) -> None:
+    """Store a model with its alias, its key and its job's success: all or nothing."""
+    summary, packed, key = new.summary, new.packed, new.key
+    if new.alias and new.replaces_parent and aliases.held(connection, new.alias) != summary.parent:
         raise Moved
-    if retry and made_by(connection, retry):
-        raise Repeated
-    summary, sizes = model.summary, orjson.dumps({name: part.size for name, part in model.parts.items()}).decode()
-    assert summary.id is not None
+    sizes = orjson.dumps({name: part.size for name, part in packed.parts.items()}).decode()
     row = {
-        "id": summary.id,
+        "id": packed.id,
         "method": summary.method,
         "name": summary.name,
         "created_at": microseconds(summary.created_at),
-        "format": FORMAT_VERSION,
+        "format": packed.version,
         "parts": sizes,
-        "checksum": _checksum(model.summary_json, summary.id, sizes, FORMAT_VERSION),
-        "request_key": retry and retry.key,
-        "fingerprint": retry and retry.fingerprint,
-        "summary": model.summary_json,
+        "checksum": _checksum(packed.summary_json, packed.id, sizes, packed.version),
+        "request_key": key and key.digest,
+        "fingerprint": key and key.fingerprint,
+        "summary": packed.summary_json,
     }
     connection.execute(_INSERT_MODEL, row)
-    for name, part in model.parts.items():
+    if key and new.builds_on_parent:  # After the insert, which waits for any delete of the key's earlier model.
+        _require_unspent(connection, key)
+    for name, part in packed.parts.items():
         for number, data in enumerate(part.chunks(CHUNK)):
-            place = {"model_id": summary.id, "part": name, "number": number}
+            place = {"model_id": packed.id, "part": name, "number": number}
             connection.execute(_INSERT_CHUNK, {**place, "data": data, "checksum": _checksum(data, *place.values())})
-    if alias:
-        aliases.point(connection, alias, summary.id, move=move)
-    if job:
-        jobs.succeed(connection, job, summary.id)
+    if new.alias:
+        aliases.point(connection, new.alias, packed.id, move=new.move_alias)
+    if new.job_id:
+        jobs.succeed(connection, new.job_id, packed.id)
+
+
+def _require_unspent(connection: Connection, key: IdempotencyKey) -> None:
+    if fingerprint := connection.scalar(
+        sql.select(spent_keys.c.fingerprint).where(spent_keys.c.request_key == key.digest)
+    ):
+        key.require_same(fingerprint)
+        raise Spent
 
 
 _INSERT_MODEL, _INSERT_CHUNK = models.insert(), chunks.insert()
@@ -87,54 +104,60 @@ _BY_REFERENCE = models.select().where(models.c.id.in_(_RESOLVE))
 
 
 def resolve(connection: Connection, reference: str) -> str:
+    """Give the ID that an ID or an alias stands for."""
     model_id: str | None = connection.scalar(_RESOLVE, {"reference": reference})
     if model_id is None:
         raise missing(reference)
     return model_id
 
 
-def pinned(connection: Connection, reference: str) -> str:
-    """Give a model's ID, and keep the model from being deleted until the transaction ends."""
+def point_alias(connection: Connection, alias: str, reference: str, precondition: aliases.Precondition) -> str:
+    """Point an alias at a model, and give that model's ID. Its row is locked, so that it is not deleted meanwhile."""
     while True:
         model_id = resolve(connection, reference)
         if connection.scalar(sql.select(models.c.id).where(models.c.id == model_id).with_for_update(read=True)):
+            aliases.move(connection, alias, model_id, precondition)
             return model_id
 
 
 def missing(reference: str) -> NotFound:
+    """Give the error for a model that does not exist."""
     return NotFound(f"No model has the ID or alias {quoted(reference)}. GET /v1/models lists those there are.")
 
 
-def made_by(connection: Connection, retry: IdempotencyKey) -> Entry | None:
-    """Give the model that an earlier try of this request made.
-
-    If that was an update, and its model has since been deleted, its rows live on in what its alias now holds.
-    """
-    stored = sql.select(models.c.id, models.c.fingerprint).where(models.c.request_key == retry.key)
-    spent = sql.select(sql.null(), spent_keys.c.fingerprint).where(spent_keys.c.request_key == retry.key)
-    if (row := connection.execute(stored.union_all(spent) if retry.parent else stored).first()) is None:
+def made_by(connection: Connection, key: IdempotencyKey) -> Entry | None:
+    """Give the model that an earlier try of this request made, if it still exists."""
+    row = connection.execute(models.select().where(models.c.request_key == key.digest)).first()
+    if row is None:
         return None
-    retry.require_same(row.fingerprint)
-    if row.id is None and not connection.scalar(aliases.TARGET, {"reference": retry.parent}):
-        raise Conflict("This request has already been carried out, and its model has since been deleted.")
-    return entry(connection, row.id or retry.parent or "")
+    key.require_same(row.fingerprint)
+    return _entry(connection, row)
 
 
 def entry(connection: Connection, reference: str) -> Entry:
+    """Give the summary and aliases of the model that an ID or an alias names."""
     row = connection.execute(_BY_REFERENCE, {"reference": reference}).first()
     if row is None:
         raise missing(reference)
+    return _entry(connection, row)
+
+
+def _entry(connection: Connection, row: Any) -> Entry:
     if not _is_whole(row):
         raise _damaged(row.id)
     return Entry(row.id, row.summary, aliases.of_models(connection, [row.id])[row.id])
 
 
-def load(connection: Connection, model_id: str, wanted: tuple[str, ...]) -> Packed:
+def load(connection: Connection, model_id: str, wanted: Parts) -> PackedModel:
+    """Give the parts of a model that a use needs, each checked against its checksums."""
     row = _row(connection, model_id)
-    sizes = {name: size for name, size in orjson.loads(row.parts).items() if name in wanted}
-    return Packed(
-        row.summary, {name: spooled(_chunks(connection, model_id, name, sizes[name]), IN_MEMORY) for name in sizes}
-    )
+    versions.require_known(row.format)
+    sizes = orjson.loads(row.parts)
+    parts = {
+        name: spooled(_chunks(connection, model_id, name, sizes[name]), IN_MEMORY)
+        for name in parts_to_load(wanted, sizes)
+    }
+    return PackedModel(model_id, row.format, row.summary, parts)
 
 
 def newest(
@@ -146,6 +169,7 @@ def newest(
     search: str | None = None,
     created_before: datetime | None = None,
 ) -> tuple[list[Entry], str | None]:
+    """Give a page of the models that match, newest first, and the token of the next page."""
     conditions = [] if name is None else [models.c.name == name]
     if method:  # With a name, the name's index is the one to use.
         conditions.append((models.c.method + "" if conditions else models.c.method) == method)
@@ -161,6 +185,7 @@ def newest(
 
 
 def delete(connection: Connection, reference: str) -> str:
+    """Delete a model, unless an alias points at it. Gives its ID."""
     model_id = resolve(connection, reference)
     row = connection.execute(models.select().where(models.c.id == model_id).with_for_update()).first()
     if names := aliases.of_models(connection, [model_id])[model_id]:
@@ -213,7 +238,7 @@ def _chunks(connection: Connection, model_id: str, part: str, size: int) -> Iter
 
 
 def _checksum(data: bytes, *place: object) -> int:
-    """With its place, so that bytes in the wrong row are damage too."""
+    """Give a CRC of bytes and their place, so that bytes in the wrong row are damage too."""
     return zlib.crc32(data, zlib.crc32(" ".join(map(str, place)).encode()))
 
 

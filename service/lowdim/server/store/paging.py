@@ -13,18 +13,21 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def microseconds(moment: datetime | None = None) -> int:
+    """Give a time, by default now, as it is stored: in microseconds since 1970."""
     if moment is None:
         return time.time_ns() // 1000
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def moment(stored: int) -> datetime:
+    """Undo `microseconds`."""
     return _EPOCH + timedelta(microseconds=stored)
 
 
 def page(
     connection: sql.Connection, table: sql.Table, conditions: list[Any], size: int, token: str | None
 ) -> tuple[list[Any], str | None]:
+    """Give the rows after a token that meet the conditions, and the token for those that follow."""
     if token:
         if not (last := re.fullmatch(r"([0-9]{1,18})\.([a-z0-9_]+)", token)):
             raise InvalidOption("page_token is not one that a list gave. Pass next_page_token as it came.")

@@ -7,7 +7,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from lowdim.errors import InvalidOption, MalformedBody, quoted
-from lowdim.resources import claim
+from lowdim.resources import check_deadline, expect
 from lowdim.spool import Blob, Spool
 
 TABLES = ("data", "metadata")
@@ -15,7 +15,8 @@ MOST_PARTS, LONGEST_FIELD = 10_000, 2**22
 
 
 def split(body: Blob, content_type: str) -> tuple[dict[str, Blob], list[tuple[str, str]]]:
-    claim(seconds=body.size * 5e-9)
+    """Give the tables by name, and the other fields as pairs of text."""
+    expect(cells=2 * body.size)
     files, fields = {}, []
     for name, blob in _parts(body, content_type):
         if name in files:
@@ -30,7 +31,7 @@ def split(body: Blob, content_type: str) -> tuple[dict[str, Blob], list[tuple[st
 
 
 def digest(body: Blob, content_type: str) -> bytes:
-    """Of the content alone: a retry draws a new boundary."""
+    """Give a hash of the content alone, since a retry draws a new boundary."""
     whole = hashlib.sha256()
     is_form = content_type.lower().startswith("multipart/form-data")
     for name, blob in _parts(body, content_type) if is_form else [("", body)]:
@@ -71,7 +72,7 @@ class _Collector:
         self.whole = False
 
     def begin(self) -> None:
-        claim(seconds=len(self.parts) * 1e-4)
+        check_deadline()
         if len(self.parts) >= MOST_PARTS:
             raise InvalidOption(f"The form has over {MOST_PARTS:,} parts. Join the items of a list with commas.")
         self._name, self._header, self._spool = "", b"", Spool()

@@ -9,7 +9,7 @@ import numpy as np
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.io.readers import json_text
 from lowdim.io.writers import dumps
-from lowdim.resources import claim
+from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
 from lowdim.table import Array
 
@@ -20,6 +20,8 @@ DATATYPES: dict[str, np.dtype] = {"FP32": np.dtype("<f4"), "FP64": np.dtype("<f8
 
 @dataclass(frozen=True)
 class Inference:
+    """A request: its rows × features, and how it wants its reply."""
+
     rows: Array
     datatype: str
     id: Any
@@ -27,6 +29,7 @@ class Inference:
 
 
 def read(body: Blob, header_length: str | None) -> Inference:
+    """Read a request. With `header_length`, so many bytes of JSON come first, and the numbers follow as bytes."""
     if header_length is not None and not (header_length.isdecimal() and 0 < int(header_length[:12]) <= body.size):
         raise MalformedBody("Inference-Header-Content-Length must be the size of the JSON at the start of the body.")
     split = body.size if header_length is None else int(header_length)
@@ -35,7 +38,7 @@ def read(body: Blob, header_length: str | None) -> Inference:
         case {"inputs": [{"name": "input", "datatype": "FP32" | "FP64" as datatype, "shape": [*shape]} as tensor]} if (
             0 < len(shape) <= 2 and all(type(size) is int and size > 0 for size in shape)
         ):
-            claim(memory=min(16 * math.prod(shape), 16 * body.size), seconds=body.size * 1e-9)
+            reserve(16 * min(math.prod(shape), body.size))
         case _:
             raise InvalidTable(
                 'Send one input, FP64 or FP32: {"inputs": [{"name": "input", "datatype": "FP64", '
@@ -53,8 +56,8 @@ def read(body: Blob, header_length: str | None) -> Inference:
 
 
 def write(request: Inference, result: Array, model_id: str | None) -> tuple[list[Blob], int | None]:
-    """The reply, and the length of its JSON if bytes follow that."""
-    claim(seconds=0 if request.binary_reply else result.size * 4e-8)
+    """Give the reply, and the length of its JSON if bytes follow that."""
+    expect(objects=0 if request.binary_reply else result.size / 2)
     values = np.ascontiguousarray(result, DATATYPES[request.datatype]).ravel()
     output: dict[str, Any] = {"name": OUTPUT, "datatype": request.datatype, "shape": result.shape}
     output |= {"parameters": {"binary_data_size": values.nbytes}} if request.binary_reply else {"data": values}

@@ -1,13 +1,17 @@
-"""A request's body taken apart: its table, its metadata and its options, with the numbers still unread."""
+"""A request's body and query, taken apart into a dataset and options wherever its task runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
-from lowdim.errors import InvalidOption, InvalidTable, quoted
-from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.options import Expected, Reading
+from lowdim.errors import InvalidOption, InvalidTable
+from lowdim.io.dataset import Dataset, one_metadata, pop_metadata
+from lowdim.io.options import Reading, Sampling
 from lowdim.io.readers import Payload, identify, inflated, json
 from lowdim.io.readers.json_text import bare_rows
+from lowdim.io.roots import StorageRoots
+from lowdim.methods.deriving import DeriveOptions
+from lowdim.options import Options, OptionsT, option, parse_options
 from lowdim.server.tasks import multipart
 from lowdim.spool import Blob
 from lowdim.table import Table, numbered
@@ -15,75 +19,93 @@ from lowdim.table import Table, numbered
 _MAY_BE_JSON = ("application/json", "", "application/x-www-form-urlencoded")
 
 
+class AliasTarget(Options):
+    """The model that an alias is to point at."""
+
+    model_id: str = option(..., "A model's ID, or another alias.")
+
+
+def takes_table(kind: type[Options]) -> bool:
+    """Tell whether a route with these options takes a table as `data`."""
+    return issubclass(kind, Reading)
+
+
+def takes_metadata(kind: type[Options]) -> bool:
+    """Tell whether a route with these options takes a second table, as `metadata`."""
+    return issubclass(kind, Sampling | DeriveOptions)
+
+
+@dataclass(slots=True)
+class Upload(Generic[OptionsT]):
+    """A request as it came. Options may stand in the body beside a large table, so they too are still unread."""
+
+    kind: type[OptionsT]
+    body: Blob
+    content_type: str = ""
+    query: Sequence[tuple[str, str]] = ()
+    accept: str = ""
+    roots: StorageRoots | None = None
+    """None for a caller who may not use them."""
+
+    def query_options(self) -> OptionsT:
+        """Give the options of the query string alone, for a body that can hold none."""
+        return parse_options(self.kind, self.query, {})
+
+    def options(self) -> OptionsT:
+        """Give the options from all their places, for a route that takes no table."""
+        return self.unpack()[1]
+
+    def unpack(self) -> tuple[Dataset, OptionsT]:
+        """Give the tables, with their numbers still unread, and the options from all their places."""
+        parts, kind = _split(self.body, self.content_type), self.kind
+        has_strange_keys = parts.document.keys() - kind.model_fields.keys() and "source" not in parts.document
+        if parts.data is None and takes_table(kind) and has_strange_keys:
+            raise InvalidTable(json.NO_DATA)
+        options = parse_options(kind, [*self.query, *parts.fields], parts.document)
+        if parts.data is not None and getattr(options, "source", None):
+            raise InvalidOption("Send data or source, not both.")
+        if parts.data is not None and not takes_table(kind):
+            raise InvalidOption("This route takes no table as data. Send its options as a JSON object.")
+        if parts.metadata is not None and not takes_metadata(kind):
+            raise InvalidOption("This route takes no metadata. Send it with the fit, or to derive.")
+        return Dataset(parts.data, parts.metadata, self.roots), options
+
+    def bare_table(self) -> Table | None:
+        """Give a small JSON body of numbers alone, which leaves nothing to find out. None for any other."""
+        if self.query or self.content_type not in _MAY_BE_JSON or not isinstance(self.body.content, bytes):
+            return None
+        rows = bare_rows(self.body.content)
+        return None if rows is None else Table(rows, numbered(len(rows)), numbered(rows.shape[1]))
+
+
 @dataclass(frozen=True)
-class Upload:
+class _Parts:
     data: Payload | None = None
     metadata: Payload | None = None
     fields: list[tuple[str, str]] = field(default_factory=list)
+    """Options as the fields of a form."""
     document: dict[str, Any] = field(default_factory=dict)
-
-    def open_for(self, options: Reading, expected: Expected, purpose: Purpose = "features") -> CellReader:
-        return self.payload.open_for(options, expected, purpose)
-
-    def open(self, options: Reading, purpose: Purpose = "features") -> CellReader:
-        self.payload.refuse_unused(options)
-        return self.payload.open(options, purpose)
-
-    @property
-    def payload(self) -> Payload:
-        if self.data is None:
-            raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
-        return self.data
+    """Options as the other members of a JSON object."""
 
 
-def unpack(body: Blob, content_type: str) -> Upload:
+def _split(body: Blob, content_type: str) -> _Parts:
     media_type = content_type.partition(";")[0].strip().lower()
     if not body.size:
-        return Upload()
+        return _Parts()
     if media_type == "multipart/form-data":
         return _of_form(*multipart.split(inflated(body), content_type))
     payload = identify(body, media_type)
-    if payload.reader is not json.read:
-        return Upload(payload)
+    if not payload.is_json:
+        return _Parts(payload)
     document = payload.content
-    metadata = document.rest.pop("metadata", None)
-    metadata = None if metadata is None else Payload(_document(metadata), json.read)
-    if document.data is None and document.rest.keys() & {"source"} and (document.columns or document.index):
+    if document.data is None and "source" in document.rest and (document.columns or document.index):
         raise InvalidOption("columns and index label data. With source, choose columns in features.")
-    return Upload(None if document.data is None else payload, metadata, document=document.rest)
+    return _Parts(None if document.data is None else payload, pop_metadata(document), document=document.rest)
 
 
-def bare_table(body: Blob, content_type: str) -> Table | None:
-    """A small JSON body of numbers alone leaves nothing to find out or decide. None for any other."""
-    if (
-        content_type in _MAY_BE_JSON
-        and isinstance(body.content, bytes)
-        and (rows := bare_rows(body.content)) is not None
-    ):
-        return Table(rows, numbered(len(rows)), numbered(rows.shape[1]))
-    return None
-
-
-def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> Upload:
+def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> _Parts:
     if "data" not in files and any("\n" in text for _, text in fields):
         raise InvalidTable("The form has no part named data. Send the table as -F data=@file.")
-    data = unpack(files.get("data", Blob()), "")
+    inner = _split(files.get("data", Blob()), "")
     metadata = identify(files["metadata"]) if files.get("metadata", Blob()).size else None
-    if metadata and data.metadata:
-        raise InvalidOption("metadata has two values. Give it once.")
-    if metadata and metadata.reader is json.read and metadata.content.data is None:
-        metadata = Payload(_document(metadata.content.rest), json.read)
-    elif metadata and metadata.reader is json.read:
-        _only_table(metadata.content)
-    return Upload(data.data, metadata or data.metadata, fields, data.document)
-
-
-def _document(value: Any) -> json.Document:
-    """A table in any JSON form, where columns by name need no `data` around them."""
-    return _only_table(json.Document.of(value)) if isinstance(value, dict) and "data" in value else json.Document(value)
-
-
-def _only_table(document: json.Document) -> json.Document:
-    if document.rest:
-        raise InvalidOption(f"metadata is a table, and takes no {quoted(next(iter(document.rest)))}. Leave it out.")
-    return document
+    return _Parts(inner.data, one_metadata(metadata, inner.metadata), fields, inner.document)

@@ -1,37 +1,39 @@
-"""What a worker loads before it is needed."""
+"""What a process loads before it is needed."""
 
 import warnings
 from collections.abc import Iterator
 from importlib import import_module
 
+from lowdim.methods.fit_pca import fit_pca
+from lowdim.methods.pca import PcaOptions
+from lowdim.numerics.compiled import load_kernels
 from lowdim.numerics.parallel import blas
-from lowdim.server.tasks import (
-    applying,  # noqa: F401
-    describing,  # noqa: F401
-    fitting,
-    measuring,  # noqa: F401
-    previewing,  # noqa: F401
-)
-from lowdim.server.tasks.call import Call
+from lowdim.server.tasks import fitting
+from lowdim.server.tasks.upload import Upload
 from lowdim.spool import Blob
 
+# A worker imports a task's functions when it first meets them. These are loaded ahead.
+MODULES = [f"lowdim.server.tasks.{name}" for name in ("applying", "measuring", "reading")]
+MODULES += [f"lowdim.{name}" for name in ("methods.fit_pcoa", "analysis.pairwise", "analysis.group_tests")]
 
-def serially() -> None:
-    """For the server process, whose small work is quicker on one thread."""
+
+def for_event_loop() -> None:
+    """Warm up a server process, whose small work is quicker on one thread."""
     blas().limit(limits=1)
     _first_fit()
 
 
-def steps() -> Iterator[None]:
-    """After the first step the worker is ready. It takes the others while it is idle, so each is short."""
+def for_worker() -> Iterator[None]:
+    """Warm up a worker. It is ready after the first step, and takes the others while it is idle, so each is short."""
     _first_fit()
     yield
-    import_module("pyarrow.parquet")
-    kernels = import_module("lowdim.numerics.kernels")
+    for name in (*MODULES, "pyarrow.parquet"):
+        import_module(name)
+    kernels = load_kernels()
     yield
     yield from kernels.load()
 
 
 def _first_fit() -> None:
     warnings.simplefilter("ignore", RuntimeWarning)  # Results are checked for overflow where they are made.
-    fitting.fit_pca(Call(Blob(b"id,x,y\na,1,2\nb,2,1\nc,4,4\n")))
+    fitting.fit(fit_pca, Upload(PcaOptions, Blob(b"id,x,y\na,1,2\nb,2,1\nc,4,4\n")), None)

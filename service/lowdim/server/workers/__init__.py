@@ -1,1 +1,1 @@
-"""Where an operation runs: on the event loop, in a worker process, or on a Dask cluster."""
+"""Where a task runs: on the event loop, in a worker process, or on a Dask cluster."""

@@ -23,11 +23,12 @@ class Admission:
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
 
     def require_room(self) -> None:
+        """Refuse further large work if the queue is full."""
         if self._places <= 0:
             raise Overloaded("Too much large work is waiting. Send the request again in a few seconds.")
 
     def reserve(self) -> ExitStack:
-        """A place in the queue, from now until the stack is closed."""
+        """Take a place in the queue, from now until the stack is closed."""
         self.require_room()
         self._add_places(-1)
         place = ExitStack()
@@ -38,11 +39,12 @@ class Admission:
         self._places += count
 
     def is_full(self) -> bool:
+        """Tell whether large work would have to wait."""
         return self.waiting > 0 or not self._free_slots()
 
     @asynccontextmanager
     async def admit(self, *, alone: bool) -> AsyncIterator[int]:
-        """Waits its turn, and gives the number of tasks that then run on the host."""
+        """Wait for a slot, or if `alone` for all. Gives the number of tasks that then run on the host."""
         with ExitStack() as held:
             held.callback(self._freed.set)
             self.waiting += 1

@@ -1,4 +1,4 @@
-"""A worker process: it runs one function at a time for its server, and ends with it."""
+"""A worker process: it runs one task at a time for its server, and ends with it."""
 
 import gc
 import io
@@ -16,7 +16,7 @@ from typing import Any
 from lowdim.resources import Allowance, Restart, as_granted
 from lowdim.server.failures import as_problem
 from lowdim.server.process import give_back_memory, reuse_buffers
-from lowdim.spool import Blob
+from lowdim.spool import Blob, remove_in_background
 
 IDLE_SECONDS = 2
 
@@ -29,10 +29,12 @@ class _GivingPickler(pickle.Pickler):
 
 
 def main(descriptor: int, warm_up: str) -> None:
+    """Warm up by the steps of the named function, and then take tasks from a pipe."""
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal to the whole group must let the server drain.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_server, daemon=True).start()
     reuse_buffers()
+    remove_in_background()
     server = Connection(descriptor)
     steps: Iterator[None] = pkgutil.resolve_name(warm_up)()
     next(steps)
@@ -47,11 +49,11 @@ def main(descriptor: int, warm_up: str) -> None:
         _send(server, *_outcome(server, *server.recv()))
 
 
-def _outcome(server: Connection, function: Callable[..., Any], argument: Any, granted: Allowance) -> tuple[str, Any]:
+def _outcome(server: Connection, task: Callable[[], Any], granted: Allowance) -> tuple[str, Any]:
     granted = replace(granted, report=lambda progress: _send(server, "progress", progress))
     _send(server, "progress", 0)
     try:
-        return "result", as_granted(granted, function, argument)
+        return "result", as_granted(granted, task)
     except Exception as error:
         told = error if isinstance(error, Restart) else as_problem(error)
         return "error", type(told)(*told.args)  # Without its traceback, which holds the work's arrays.

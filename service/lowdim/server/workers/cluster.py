@@ -6,7 +6,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from lowdim.errors import Problem, Unavailable
+from lowdim.errors import Error, Unavailable
 from lowdim.numerics.parallel import ahead, blas
 from lowdim.resources import Allowance, Restart, allowance, as_granted, report
 
@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 10
 
 
 def map_parts(scheduler: str | None, function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-    """The results in any order, with progress reported as they come."""
+    """Apply a function to each part. The results come in any order, and progress is reported as they do."""
     results = _on_dask(scheduler, function, parts) if scheduler else _on_threads(function, parts)
     for done, result in enumerate(results, 1):
         report(0.95 * done / len(parts))
@@ -33,7 +33,7 @@ def _on_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> It
 
 
 def _on_dask(scheduler: str, function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-    """Dask schedules, and repeats the parts of a worker that dies. If this process is killed, it drops the rest."""
+    """Run on a cluster. Dask repeats the parts of a worker that dies, and drops the rest if this process is killed."""
     import distributed
 
     dask: Any = distributed
@@ -52,7 +52,7 @@ def _on_dask(scheduler: str, function: Callable[[Part], Result], parts: Sequence
 
 
 def _next_done(client: Any, done: SimpleQueue[Any]) -> Any:
-    """Dask itself would wait for ever on a cluster that has lost all its workers."""
+    """Wait for a part. Dask itself would wait for ever on a cluster that has lost all its workers."""
     while True:
         with suppress(Empty):
             return done.get(timeout=PATIENCE_SECONDS)
@@ -60,8 +60,8 @@ def _next_done(client: Any, done: SimpleQueue[Any]) -> Any:
 
 
 def _without_raising(granted: Allowance, function: Callable[[Part], Result], part: Part) -> Result | Exception:
-    """Dask logs what a task raises, and a problem names users' labels."""
+    """Give an error as the result, since Dask logs what a task raises, and an error names users' labels."""
     try:
         return as_granted(granted, function, part)
-    except (Problem, Restart) as error:
+    except (Error, Restart) as error:
         return type(error)(*error.args)

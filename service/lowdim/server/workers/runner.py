@@ -1,4 +1,4 @@
-"""Runs an operation in the smallest place that holds it. Threads would not do: LAPACK and parsers hold the GIL."""
+"""Runs a task in the smallest place that holds it. Threads would not do: LAPACK and parsers hold the GIL."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,15 +14,18 @@ from lowdim.server.settings import Settings
 from lowdim.server.workers.admission import Admission
 from lowdim.server.workers.worker import DiedIdle, Worker
 
-Argument = TypeVar("Argument")
 Result = TypeVar("Result")
+Task = Callable[[], Result]
+"""A function of a module, with its arguments bound, so that it can be sent to a worker."""
 Report = Callable[[float], None]
 
 INLINE_SECONDS, QUICK_SECONDS, SMALL_MEMORY = 0.015, 1, 2**26
-GRACE_SECONDS = 0.25  # Work that ends this soon after its caller has gone is not worth a worker's life.
+GRACE_SECONDS = 0.25  # After a caller hangs up, wait this long before killing its worker.
 
 
 class Runner:
+    """One server process's workers, and its share of the host."""
+
     def __init__(self, settings: Settings, scratch: Path, warm_up: str) -> None:
         self.admission = Admission(settings.data_dir / "locks", settings.cores, settings.queue_size)
         self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up)
@@ -36,20 +39,20 @@ class Runner:
 
     @property
     def running(self) -> int:
+        """Count the tasks that are in workers now."""
         return len(self._busy)
 
     async def until_warm(self) -> None:
+        """Wait until the first worker has loaded its libraries."""
         await asyncio.to_thread(self._idle[0].until_warm)
 
-    def inline(self, function: Callable[[Argument], Result], argument: Argument) -> Result:
-        """Raises `Outgrown` unless the work is small enough for the event loop."""
-        return as_granted(self._inline, function, argument)
+    def inline(self, task: Task[Result]) -> Result:
+        """Run a task on the event loop. It raises `Outgrown` unless it ends within a few milliseconds."""
+        return as_granted(self._inline, task)
 
-    async def offload(
-        self, function: Callable[[Argument], Result], argument: Argument, need: Outgrown, report: Report
-    ) -> Result:
-        """In a worker, given what the work is already known to need. Cancelling it ends the worker."""
-        work = partial(self._in_worker, function, argument, report)
+    async def offload(self, task: Task[Result], need: Outgrown, report: Report) -> Result:
+        """Run a task in a worker, given what it is already known to need. Cancelling this ends the worker."""
+        work = partial(self._in_worker, task, report)
         quick = replace(self._inline, seconds=QUICK_SECONDS, on_event_loop=False)
         if need.memory <= quick.memory and need.seconds <= quick.seconds and self.admission.is_full():
             with suppress(Outgrown):  # A small file or a plot does not wait for a large fit.
@@ -62,14 +65,12 @@ class Runner:
         async with self.admission.admit(alone=True):
             return await work(self._host)
 
-    async def _in_worker(
-        self, function: Callable[[Argument], Result], argument: Argument, report: Report, granted: Allowance
-    ) -> Result:
+    async def _in_worker(self, task: Task[Result], report: Report, granted: Allowance) -> Result:
         report(0)
         for _ in range(len(self._idle)):  # Any of them may have died while it was idle.
             with suppress(DiedIdle):
-                return await self._with(self._take(), function, argument, report, granted)
-        return await self._with(self._take(), function, argument, report, granted)
+                return await self._with(self._take(), task, report, granted)
+        return await self._with(self._take(), task, report, granted)
 
     def _take(self) -> Worker:
         return self._idle.pop() if self._idle else self._start()
@@ -77,15 +78,12 @@ class Runner:
     async def _with(
         self,
         worker: Worker,
-        function: Callable[[Argument], Result],
-        argument: Argument,
+        task: Task[Result],
         report: Report,
         granted: Allowance,
     ) -> Result:
         self._busy.add(worker)
-        work: asyncio.Future[Result] = asyncio.wrap_future(
-            self._threads.submit(worker.call, function, argument, granted, report)
-        )
+        work: asyncio.Future[Result] = asyncio.wrap_future(self._threads.submit(worker.call, task, granted, report))
         try:
             return await asyncio.shield(work)
         finally:
@@ -106,5 +104,6 @@ class Runner:
                 self._idle = self._idle or [self._start()]
 
     def close(self) -> None:
+        """End every worker."""
         for worker in (*self._idle, *self._busy):
             worker.close()

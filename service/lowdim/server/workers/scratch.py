@@ -9,6 +9,8 @@ from lowdim.server.locks import locked, try_lock
 
 
 class Scratch:
+    """A folder for one process, whose name is also its name as the owner of jobs."""
+
     def __init__(self, data_dir: Path) -> None:
         self._parent = data_dir / "spool"
         data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -20,7 +22,7 @@ class Scratch:
             self._lock = try_lock(self.path)
 
     def abandoned(self) -> list[Path]:
-        """The folders of processes that have died. Each is named for its owner."""
+        """List the folders of processes that have died."""
         found = []
         with locked(self._parent):
             for folder in self._parent.iterdir():
@@ -30,5 +32,6 @@ class Scratch:
         return found
 
     def remove(self, folder: Path) -> None:
+        """Remove a folder, with all that is in it."""
         with locked(self._parent):
             shutil.rmtree(folder, ignore_errors=True)

@@ -26,6 +26,8 @@ class DiedIdle(Unavailable):
 
 
 class Worker:
+    """A child process with a pipe of its own, so that its death costs one request."""
+
     def __init__(self, scratch: Path, cache: Path, warm_up: str) -> None:
         self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
         self._pipe, theirs = Pipe()
@@ -40,19 +42,19 @@ class Worker:
 
     @property
     def alive(self) -> bool:
+        """Tell whether it can take another task."""
         return not self.killed and self._process.poll() is None
 
     def until_warm(self) -> None:
-        """Until it has loaded its libraries: it says so with its first message."""
+        """Wait until it has loaded its libraries, which it says with its first message."""
         self._pipe.poll(60)
 
-    def call(
-        self, function: Callable[[Any], Any], argument: Any, granted: Allowance, report: Callable[[float], None]
-    ) -> Any:
+    def call(self, task: Callable[[], Any], granted: Allowance, report: Callable[[float], None]) -> Any:
+        """Run a task there, and give its result or raise its error."""
         begun = False
         with self._lock:
             try:
-                self._pipe.send((function, argument, granted))
+                self._pipe.send((task, granted))
                 while (message := self._receive(granted))[0] in ("ready", "progress"):
                     if message[0] == "progress":
                         begun = True
@@ -67,7 +69,7 @@ class Worker:
         return message[1]
 
     def _receive(self, granted: Allowance) -> Any:
-        """Meanwhile, stop work that takes more than it claimed: a packed file can hide its size."""
+        """Wait for a message. Stop work that takes more than it reserved, since a packed file can hide its size."""
         while not self._pipe.poll(0.05):
             used = self._usage.memory_info()
             if used.rss - getattr(used, "shared", 0) > granted.memory + LIBRARIES:
@@ -81,10 +83,12 @@ class Worker:
         return self._pipe.recv()
 
     def kill(self) -> None:
+        """End the process at once."""
         self.killed = True
         self._process.kill()
 
     def close(self) -> None:
+        """End the process, and remove the files that it left."""
         self.kill()
         with self._lock:
             self._pipe.close()

@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    """Add the table."""
     op.create_table(
         "spent_keys",
         Column("request_key", Text, primary_key=True),

@@ -1,0 +1,207 @@
+"""Outliers by Hotelling's T², which is large far along the axes, and Q, which is large far from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from lowdim.analysis.tables import Page, Paging, make_room_for
+from lowdim.errors import InvalidOption, NotAvailable
+from lowdim.io.dataset import Dataset
+from lowdim.io.writers import Encoding
+from lowdim.methods.model import Model
+from lowdim.numerics import gaps
+from lowdim.numerics.limits import rounding_q_limit, t2_limit, training_q_limit
+from lowdim.numerics.pca_solution import PcaSolution, squared_norms
+from lowdim.options import Count, Level, Options, option
+from lowdim.preprocessing.missing import find_missing
+from lowdim.preprocessing.options import NewRows
+from lowdim.resources import expect, reserve
+from lowdim.table import Array, Column, Labels, Selection, Table, take
+
+FEWEST_FOR_Q = 8  # Fewer training rows say nothing of how large one's own Q may be.
+FEWEST_FOR_CONSTANT = 20  # A feature that stays the same in fewer rows may do so by chance.
+MOST_MEMOS = 64
+
+
+class Monitoring(Options):
+    """How rows are judged."""
+
+    level: Level = option(0.99, "The share of ordinary rows that each limit admits.")
+    explain: Literal["t2", "q"] | None = option(None, "Give each feature's share of this statistic instead.")
+    n_components: Count | None = option(None, "Judge by only the first so many components.")
+
+    @model_validator(mode="after")
+    def _check_monitoring(self) -> Self:
+        if self.explain and self.says("level"):
+            raise ValueError("explain gives no limits, so leave out level")
+        return self
+
+
+class OutliersQuery(Monitoring, Paging):
+    """The options of `training_outliers`."""
+
+
+class NewOutliersOptions(Monitoring, Encoding, NewRows):
+    """The options of `new_outliers`."""
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """Rows as they are judged. Each array has an entry for each row."""
+
+    labels: Labels
+    scores: Array
+    q: Array
+    n_missing: Array
+    q_shares: Array
+    """The share of a whole row's Q that the row's cells are expected to have; NaN if they are too few."""
+
+    def rows(self, at: Selection) -> "_Measured":
+        return _Measured(*(take(column, at) for column in vars(self).values()))
+
+    def verdicts(self, solution: PcaSolution, t2_limit: float, q_limits: Array) -> Table:
+        t2 = squared_norms(self.scores / np.sqrt(solution.eigenvalues))
+        values = np.column_stack([t2, self.q, np.full(len(t2), t2_limit), q_limits])
+        too_few = np.isnan(self.q_shares)
+        values[too_few, :2] = np.nan
+        outlier = np.ma.MaskedArray((t2 > t2_limit) | (self.q > q_limits), too_few)
+        flags: dict[str, Column] = {"outlier": outlier, "n_missing": self.n_missing}
+        return Table(values, self.labels, ["t2", "q", "t2_limit", "q_limit"], flags)
+
+    def explained(self, shares: Array, features: Labels) -> Table:
+        return Table(np.where(np.isnan(self.q_shares[:, None]), np.nan, shares), self.labels, features)
+
+    def t2_shares(self, solution: PcaSolution) -> Array:
+        """Give the squares of V·Λ^(−½)·t, as rows × features. They are never negative, and sum to T²."""
+        n_cells = len(self.scores) * len(solution.vectors)
+        reserve(24 * n_cells, "Page the table with limit")
+        expect(cells=4 * n_cells, flops=2 * n_cells * len(solution.eigenvalues))
+        shares: Array = np.square(self.scores / np.sqrt(solution.eigenvalues) @ solution.vectors.T)
+        return shares
+
+    def narrowed(self, limit: float, median: float) -> Array:
+        """Give each row's Q limit. With gaps, Q's middle shrinks by its share, and its spread by the root of that."""
+        with_gaps = self.q_shares * median + np.sqrt(self.q_shares) * (limit - median)
+        limits: Array = np.where(self.q_shares < 1, with_gaps, limit).clip(0)
+        return limits
+
+
+def training_outliers(model: Model, query: OutliersQuery) -> Page:
+    """Judge the training rows."""
+    solution = _leading(model, query.n_components)
+    measured = _training_rows(model, len(solution.eigenvalues))
+    if query.explain == "q" and solution.residual:
+        raise NotAvailable("A model does not keep its rows' residuals. POST the rows to this path with explain=q.")
+
+    def explained(at: Selection) -> Table:
+        rows = measured.rows(at)
+        shares = rows.t2_shares(solution)
+        return rows.explained(shares if query.explain == "t2" else np.zeros_like(shares), model.pipeline.features)
+
+    if query.explain:
+        return query.page_of(len(measured.q), explained)
+    _require_spare_samples(solution)
+    q_limits = np.full(len(measured.q), np.nan)
+    if solution.residual and np.count_nonzero(judged := ~np.isnan(measured.q_shares)) >= FEWEST_FOR_Q:
+        whole_q = measured.q[judged] / measured.q_shares[judged]
+        q_limits = measured.narrowed(training_q_limit(whole_q, query.level), float(np.median(whole_q)))
+    limit = t2_limit(solution.scaling.count, len(solution.eigenvalues), query.level, new=False)
+    return query.page(measured.verdicts(solution, limit, q_limits))
+
+
+def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) -> Iterator[Table]:
+    """Judge new rows, a batch at a time."""
+    solution = _leading(model, options.n_components)
+    for batch in model.read(dataset, options):
+        rows, measured = _new_rows(model, solution, batch, options)
+        if options.explain:
+            shares = measured.t2_shares(solution) if options.explain == "t2" else np.square(solution.residuals(rows))
+            yield measured.explained(shares, model.pipeline.features)
+        else:
+            limit = t2_limit(solution.scaling.count, len(solution.eigenvalues), options.level, new=True)
+            yield measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+
+
+def _leading(model: Model, n_components: int | None) -> PcaSolution:
+    solution = model.ordination.subspace("outliers").solution
+    if n_components is None:
+        return solution
+    if n_components > (n_kept := len(solution.eigenvalues)):
+        detail = f"n_components is {n_components}, but the model has {n_kept}. For more, fit it again."
+        raise InvalidOption(detail, fixes=[{"n_components": n_kept}])
+    make_room_for(solution.vectors)
+    return solution.derive(np.ones(n_components))
+
+
+def _training_rows(model: Model, n_components: int) -> _Measured:
+    rows, missing = model.training_rows(), model.pipeline.missing
+    make_room_for(rows.scores)
+    scores, q = rows.scores, np.array(rows.q)
+    n_missing, q_shares = np.zeros(len(q)), np.ones(len(q))
+    if (holed := rows.gaps) is not None:
+        scores, at = scores.copy(), holed.positions
+        scores[at], q[at], n_missing[at], q_shares[at] = holed.scores, holed.q, holed.counts, holed.q_shares
+    elif missing.fills and missing.counts.any():  # Release 1.0.0 did not keep which rows had the gaps.
+        n_missing[:] = np.nan
+    kept, cut = np.hsplit(scores, [n_components])
+    return _Measured(rows.labels, kept, q + squared_norms(cut), n_missing, q_shares)
+
+
+def _new_rows(model: Model, solution: PcaSolution, batch: Table, options: NewRows) -> tuple[Array, _Measured]:
+    """Give the prepared rows, with each gap at the value that the model expects there, and their measures."""
+    may_have_gaps = model.pipeline_for(options.missing).missing.fills
+    pipeline, n_features = model.pipeline_for("mean" if may_have_gaps else "error"), len(solution.vectors)
+    table = pipeline.matched(batch, model.ordination.unknown_columns, options)
+    reserve(4 * 8 * table.values.size)
+    rows = pipeline.transform(table).values[:, :n_features]
+    n_missing, q_shares = np.zeros(len(rows)), np.ones(len(rows))
+    if may_have_gaps and (missing := find_missing(table)) is not None:
+        unknown = pipeline.unknown_cells(missing[:, :n_features])
+        rows, n_missing = gaps.completed(solution, rows, unknown), missing.sum(axis=1).astype(np.float64)
+        q_shares = np.where(n_missing > 0, gaps.q_shares(solution, unknown), 1)
+    return rows, _Measured(table.index, *solution.measure(rows, new=True), n_missing, q_shares)
+
+
+def _new_q_limits(model: Model, solution: PcaSolution, rows: Array, measured: _Measured, level: float) -> Array:
+    if solution.spans_features:
+        return np.full(len(rows), np.nan)
+    _require_spare_samples(solution)
+    rounding = rounding_q_limit(solution)
+    if not solution.residual:
+        return np.full(len(rows), rounding)
+    key = "q limit", len(solution.eigenvalues), level
+    if key not in model.memo:
+        if len(model.memo) > MOST_MEMOS:
+            model.memo.clear()
+        model.memo[key] = [model.q_distribution.limit(solution, share) for share in (level, 0.5)]
+    return np.where(_moves_a_constant(solution, rows, level, rounding), rounding, measured.narrowed(*model.memo[key]))
+
+
+def _moves_a_constant(solution: PcaSolution, rows: Array, level: float, rounding: float) -> Array:
+    """Mark the rows that differ in a feature that never varied, whatever its units.
+
+    An ordinary row does so with a chance of about 1/n for each such feature. Where that adds up to more than the level
+    allows, as among rare species, none is marked.
+    """
+    scaling = solution.scaling
+    constant = np.flatnonzero(scaling.spread == 0)
+    if scaling.count < FEWEST_FOR_CONSTANT or len(constant) > max(1, (1 - level) * scaling.count):
+        constant = constant[:0]
+    moved: Array = squared_norms(rows[:, constant] - scaling.center[constant]) > rounding
+    return moved
+
+
+def _require_spare_samples(solution: PcaSolution) -> None:
+    """With a component for each sample, every row has the same T², and nothing is left to measure Q by."""
+    n_samples, n_components = solution.scaling.count, len(solution.eigenvalues)
+    if n_samples > n_components + 1:
+        return
+    fewer = min(n_samples - 2, max(1, n_samples // 4))
+    cure = f"Judge by fewer, such as n_components={fewer}." if fewer else "Fit it on more samples."
+    raise NotAvailable(
+        f"{n_samples} samples are too few to set limits for {n_components} components. {cure}",
+        fixes=[{"n_components": fewer}] if fewer else [],
+    )

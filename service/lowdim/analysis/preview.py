@@ -1,0 +1,44 @@
+"""How a table would be read, before anything is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from lowdim.io.dataset import Dataset
+from lowdim.io.options import Sampling
+from lowdim.io.reading import read_whole
+from lowdim.methods.summary import MOST_LABELS, Input, Record, first_labels
+from lowdim.preprocessing import diagnostics
+from lowdim.table import Table
+
+HEAD_ROWS = 6
+
+
+class TableFacts(Record):
+    """What was found in a table."""
+
+    input: Input
+    n_samples: int
+    n_features: int
+    is_distances: bool = Field(description="Whether it looks like a distance matrix, for `/v1/pcoa` with no metric.")
+    incomplete_rows: int = Field(description="Rows with a missing feature.")
+    label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
+
+
+def preview(dataset: Dataset, options: Sampling) -> tuple[TableFacts, Table]:
+    """Give the facts of a table, and its first rows and columns."""
+    reader = dataset.open(options, "distances")
+    is_triangle = reader.format in ("phylip", "triangle")
+    whole, leaving = dataset.marked(read_whole(reader if is_triangle else dataset.open(options), options), options)
+    is_distances, table = is_triangle or diagnostics.looks_like_distances(whole.values), whole.without(leaving)
+    facts = TableFacts(
+        input=Input.of(table),
+        n_samples=len(table),
+        n_features=len(table.columns),
+        is_distances=is_distances,
+        incomplete_rows=0 if is_distances else int(np.count_nonzero(np.isnan(table.values).any(axis=1))),
+        label_like_features=first_labels(diagnostics.label_like(table.values, table.columns)) if len(table) else [],
+    )
+    head = table.rows(slice(HEAD_ROWS)).select(range(min(MOST_LABELS, len(table.columns))))
+    return facts, replace(head, metadata=dict(list(head.metadata.items())[:MOST_LABELS]))

@@ -1,0 +1,139 @@
+"""The tables that describe a model, and the paging that they share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from lowdim.io.writers import Encoding
+from lowdim.methods.model import Model
+from lowdim.methods.ordination import LoadingKind
+from lowdim.numerics.moments import reciprocal
+from lowdim.numerics.pca_solution import squared_norms
+from lowdim.options import Count, Names, Options, option
+from lowdim.resources import expect, reserve
+from lowdim.table import Array, Selection, Table, pick, sample_rows, split_choices
+
+
+@dataclass(frozen=True)
+class Page:
+    """Some rows of a table, and how many it has in all."""
+
+    table: Table
+    total: int
+
+
+class Paging(Encoding):
+    """Which rows of a stored table to give."""
+
+    offset: int = option(0, "Rows to skip.", ge=0, le=2**53)
+    limit: int | None = option(None, "The most rows to give. `X-Total-Count` is the table's length.", ge=0, le=2**53)
+    sample: Count | None = option(None, "Thin the table to this many rows, the same ones each time.")
+
+    def page(self, table: Table) -> Page:
+        """Cut the page out of a whole table."""
+        return self.page_of(len(table), table.rows)
+
+    def page_of(self, total: int, rows: Callable[[Selection], Table]) -> Page:
+        """Make only the page's rows, by a function of their positions."""
+        span = slice(self.offset, None if self.limit is None else self.offset + self.limit)
+        if self.sample is None or self.sample >= total:
+            return Page(rows(span), total)
+        expect(cells=5 * total, objects=2 * self.sample)
+        return Page(rows(sample_rows(total, self.sample)[span]), total)
+
+
+class Choosing(Options):
+    """Which components to give."""
+
+    components: Names = option((), "Components to give, such as `PC3,PC7`. By default, all.")
+
+
+def of_components(table: Table, components: Sequence[str]) -> Table:
+    """Give the named columns, or all if none is named."""
+    return table.select(pick(components, table.columns, "component")) if components else table
+
+
+def make_room_for(values: Array) -> None:
+    """Come before a few passes over a stored array, however little of it is asked for."""
+    reserve(4 * values.nbytes)
+    expect(cells=8 * values.size)
+
+
+class VarianceQuery(Choosing, Paging):
+    """The options of `explained_variance`."""
+
+    all: bool = option(False, "List every computed eigenvalue, not only the kept ones.")
+
+
+def explained_variance(model: Model, query: VarianceQuery) -> Page:
+    """Give a row for each component, with its eigenvalue and its share of the variance."""
+    table = model.ordination.explained_variance(whole=query.all)
+    if query.components:
+        table = table.rows(np.array(pick(query.components, table.index, "component")))
+    return query.page(table)
+
+
+class CoordinatesQuery(Choosing, Paging):
+    """The options of `coordinates`."""
+
+    metadata_columns: Names = option((), "Metadata columns to append, or `all`.")
+
+
+def coordinates(model: Model, query: CoordinatesQuery) -> Page:
+    """Give the training rows × components, and then the metadata columns that are asked for."""
+    table = model.coordinates
+    wants_all = query.metadata_columns == ("all",) and "all" not in table.metadata
+    names = table.metadata if wants_all else split_choices(query.metadata_columns, table.metadata)
+    metadata = {f"{name}_" if name in table.columns else name: table.column(name) for name in names}
+    table = replace(table, metadata=metadata)
+    return query.page_of(len(table), lambda at: of_components(table.rows(at), query.components))
+
+
+class LoadingsQuery(Choosing, Paging):
+    """The options of `loadings`."""
+
+    kind: LoadingKind | None = option(None, "By default `eigenvectors`; for a PCoA, `correlation`.")
+    top: Count | None = option(None, "Keep the features that are among any chosen component's largest so many.")
+
+
+def loadings(model: Model, query: LoadingsQuery) -> Page:
+    """Give features × components."""
+    expect(cells=20 * len(model.pipeline.features) * len(model.eigenvalues))
+    table = of_components(model.by_feature(model.ordination.loadings(query.kind)), query.components)
+    return query.page(table.rows(top_rows(table.values, query.top)) if query.top else table)
+
+
+def top_rows(values: Array, count: int) -> Array:
+    """Give the positions of each column's `count` largest magnitudes, each once and the largest first."""
+    expect(cells=40 * values.size)
+    sizes = np.abs(values)
+    union = np.unique(np.argsort(-sizes, axis=0, kind="stable")[:count])
+    ordered: Array = union[np.argsort(-sizes[union].max(axis=1), kind="stable")]
+    return ordered
+
+
+def features(model: Model, query: Paging) -> Page:
+    """Give each feature's centre, scale, standard deviation and count of missing cells."""
+    columns = model.ordination.feature_columns() | {"missing": model.pipeline.missing.counts}
+    return query.page(Table(np.column_stack(list(columns.values())), model.pipeline.features, list(columns)))
+
+
+class QualityQuery(Choosing, Paging):
+    """The options of `quality`."""
+
+    kind: Literal["cos2", "contribution"] = option("cos2", "How well a row is shown, or its share of a component.")
+
+
+def quality(model: Model, query: QualityQuery) -> Page:
+    """Give training rows × components: each component's share of a row, or each row's share of a component."""
+    model.ordination.subspace("row quality")
+    rows = model.training_rows()
+    make_room_for(rows.scores)
+    squares = np.square(rows.scores)
+    if query.kind == "cos2":
+        shares = squares * reciprocal(squared_norms(rows.scores) + rows.q)[:, None]
+    else:
+        shares = squares / squares.sum(axis=0)
+    return query.page(of_components(Table(shares, rows.labels, model.ordination.components), query.components))

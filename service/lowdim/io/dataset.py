@@ -1,0 +1,151 @@
+"""The table that a caller gave, with its metadata, still unread."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from lowdim.errors import InvalidOption, InvalidTable, quoted
+from lowdim.io.cells import CellReader, Purpose
+from lowdim.io.layout.square import as_square
+from lowdim.io.mistakes import SummaryRows, refuse_covariances
+from lowdim.io.options import Expected, Reading, Sampling
+from lowdim.io.readers import Payload, json, payload_of
+from lowdim.io.reading import read_batches, read_whole
+from lowdim.io.roots import StorageRoots
+from lowdim.io.samples import SampleChoice
+from lowdim.io.sources import Files
+from lowdim.resources import report, reserve
+from lowdim.table import Array, Table, require_samples
+
+Result = TypeVar("Result")
+
+
+class Parts(Protocol):
+    """A table that is read in parts, each a run of batches, and that can be read again."""
+
+    def map(self, function: Callable[[Iterator[Table]], Result]) -> Iterator[Result]:
+        """Apply a function to each part's batches, wherever the part is read. Results come in any order."""
+
+
+@dataclass(frozen=True)
+class Batches:
+    """One opened table, as a single part. Rows without labels are numbered from `n_before`."""
+
+    reader: CellReader
+    options: Reading
+    expected: Expected | None = None
+    n_before: int = 0
+
+    def __iter__(self) -> Iterator[Table]:
+        n_read = 0
+        for batch in read_batches(self.reader, self.options, self.expected):
+            yield batch.numbered_after(self.n_before)
+            n_read += len(batch)
+            report(0.9 * min(1, n_read / self.reader.shape[0]))
+
+    def map(self, function: Callable[[Iterator[Table]], Result]) -> Iterator[Result]:
+        """Apply a function to the batches."""
+        yield function(iter(self))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table and its metadata. With the option `source`, the table lies in files under `roots`."""
+
+    data: Payload | None = None
+    metadata: Payload | None = None
+    roots: StorageRoots | None = None
+
+    @classmethod
+    def of(cls, data: Any, metadata: Any = None) -> "Dataset":
+        """Take Python objects or paths."""
+        table, inner = None if data is None else payload_of(data), None
+        if table and table.is_json:
+            if table.content.data is None:
+                raise InvalidTable(json.NO_DATA)
+            inner = pop_metadata(table.content)
+            if name := next(iter(table.content.rest), None):
+                raise InvalidOption(f"{quoted(name)} is no part of a table. Give options beside the table, not in it.")
+        return cls(table, one_metadata(None if metadata is None else payload_of(metadata), inner))
+
+    def open(self, options: Reading, purpose: Purpose = "features", expected: Expected | None = None) -> CellReader:
+        """Open the table, as far as its size and its header."""
+        if self.data is None:
+            raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
+        if expected is not None:
+            return self.data.open_for(options, expected, purpose)
+        self.data.refuse_unused(options)
+        return self.data.open(options, purpose)
+
+    def files(self, source: str, options: Reading, purpose: Purpose = "features") -> Files:
+        """Find the files of a source."""
+        return Files.named(source, self.roots, options, purpose)
+
+    def new_rows(self, options: Reading, expected: Expected) -> Iterator[Table]:
+        """Read rows for a model, in batches. None is left out."""
+        return read_batches(self.open(options, "new rows", expected), options, expected)
+
+    def sample_choice(self, options: Sampling) -> SampleChoice:
+        """Read the metadata, and give it with the samples to leave out."""
+        if self.metadata is None:
+            return SampleChoice(None, options.exclude)
+        reading = Reading(na_values=options.na_values)
+        return SampleChoice(read_whole(self.metadata.open(reading, "metadata"), reading, "metadata"), options.exclude)
+
+    def samples(self, options: Sampling, reader: CellReader | None = None) -> Table:
+        """Read the samples to analyse, with their metadata, and refuse rows that are no samples."""
+        table, leaving = self.marked(read_whole(reader or self.open(options), options), options)
+        if options.samples_in != "rows":
+            refuse_covariances(table)
+        summary_rows = SummaryRows()
+        summary_rows.scan(table, leaving)
+        summary_rows.refuse(options.exclude)
+        report(0.3)
+        return table.without(leaving)
+
+    def distances(self, options: Sampling) -> Table:
+        """Read distances as a square with memory of its own, with the samples' metadata."""
+        square = as_square(read_whole(self.open(options, "distances"), options, "distances"))
+        table, leaving = self.marked(square, options)
+        if leaving.any():
+            require_samples(len(kept := np.flatnonzero(~leaving)))
+            reserve(2.1 * table.values.nbytes)
+            labelled = table.select([]).rows(kept)
+            table = replace(labelled, values=table.values[np.ix_(kept, kept)], columns=labelled.index)
+        report(0.3)
+        return table
+
+    def marked(self, table: Table, options: Sampling) -> tuple[Table, Array]:
+        """Give a whole table with its metadata joined, and a mask of the rows that `exclude` names."""
+        choice = self.sample_choice(options)
+        table, leaving, matched = choice.mark(table)
+        choice.require_matched(matched, list(table.metadata))
+        return table, leaving
+
+
+def pop_metadata(document: json.Document) -> Payload | None:
+    """Take the member `metadata` out of a JSON object, as a table of its own."""
+    value = document.rest.pop("metadata", None)
+    return None if value is None else _json_metadata(value)
+
+
+def one_metadata(beside: Payload | None, within: Payload | None) -> Payload | None:
+    """Give the metadata that came beside the table or within its JSON, and refuse to have both."""
+    if beside and within:
+        raise InvalidOption("metadata has two values. Give it once.")
+    if beside and beside.is_json:
+        return _json_metadata(beside.content.rest) if beside.content.data is None else _only_table(beside.content)
+    return beside or within
+
+
+def _json_metadata(value: Any) -> Payload:
+    """Take a table in any JSON form, where columns by name need no `data` around them."""
+    return _only_table(json.Document.of(value) if isinstance(value, dict) and "data" in value else json.Document(value))
+
+
+def _only_table(document: json.Document) -> Payload:
+    if document.rest:
+        raise InvalidOption(f"metadata is a table, and takes no {quoted(next(iter(document.rest)))}. Leave it out.")
+    return Payload(document, json.read)

@@ -1,0 +1,161 @@
+"""lowdim without a server. Each function takes Python objects, and calls what the route of the same name calls."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, get_args
+
+import numpy as np
+
+from lowdim import plots
+from lowdim.analysis import projection
+from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
+from lowdim.errors import Error, InvalidOption
+from lowdim.io.dataset import Dataset
+from lowdim.io.options import Sampling
+from lowdim.io.readers import inflated
+from lowdim.methods import deriving
+from lowdim.methods.fit_pca import fit_pca
+from lowdim.methods.fit_pcoa import fit_pcoa
+from lowdim.methods.model import Model
+from lowdim.methods.pca import PcaOptions
+from lowdim.methods.pcoa import PcoaOptions
+from lowdim.methods.updating import Addition, UpdateOptions
+from lowdim.options import OptionsT, parse_options
+from lowdim.persistence import model_file
+from lowdim.plots.query import PictureFormat, PlotQuery
+from lowdim.resources import Allowance, as_granted, usable_cores
+from lowdim.spool import Blob
+from lowdim.table import Table, concatenate
+
+__all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "read_table"]
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+FilePath = str | os.PathLike[str]
+
+SERVER_ONLY = ("alias", "move_alias", "store", "include", "source", "sink", "format")
+
+
+def _on_all_cores(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @wraps(function)
+    def granted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with np.errstate(all="ignore"):  # Results are checked for overflow where they are made.
+            return as_granted(Allowance(threads=usable_cores()), function, *args, **kwargs)
+
+    return granted
+
+
+@_on_all_cores
+def pca(table: Any, metadata: Any = None, *, align_to: Model | None = None, **options: Any) -> Model:
+    """Fit a PCA to samples × features, as R's `prcomp` does.
+
+    `table` is an array, a sparse matrix, a data frame, a list of rows, or the path of a file in any format that lowdim
+    reads. So is `metadata`, which is joined to it by row label. The options are those of `POST /v1/pca`, such as
+    `scale`, `n_components`, `missing` and `preprocess`. A fault raises `lowdim.Error`.
+    """
+    return fit_pca(Dataset.of(table, metadata), _options(PcaOptions, options | _naming(align_to)), align_to)
+
+
+@_on_all_cores
+def pcoa(table: Any, metadata: Any = None, *, align_to: Model | None = None, **options: Any) -> Model:
+    """Fit a PCoA to distances, or with a `metric` to samples × features, as R's `cmdscale` does.
+
+    The tables are given as to `pca`, and the options are those of `POST /v1/pcoa`.
+    """
+    return fit_pcoa(Dataset.of(table, metadata), _options(PcoaOptions, options | _naming(align_to)), align_to)
+
+
+@_on_all_cores
+def read_table(table: Any, metadata: Any = None, **options: Any) -> Table:
+    """Read a table as `pca` would: its numbers, its labels and its metadata."""
+    return Dataset.of(table, metadata).samples(_options(Sampling, options))
+
+
+def load(path: FilePath) -> Model:
+    """Read a model that `Model.save` wrote, or that a server exported."""
+    return model_file.read(inflated(Blob(Path(path))))
+
+
+@_on_all_cores
+def transform(model: Model, rows: Any, options: Mapping[str, Any]) -> Table:
+    """Do `Model.transform`."""
+    return _whole(projection.transform(model, Dataset.of(rows), _options(projection.TransformOptions, options)))
+
+
+@_on_all_cores
+def inverse_transform(model: Model, coordinates: Any, options: Mapping[str, Any]) -> Table:
+    """Do `Model.inverse_transform`."""
+    chosen = _options(projection.InverseOptions, options)
+    return _whole(projection.inverse_transform(model, Dataset.of(coordinates), chosen))
+
+
+@_on_all_cores
+def outliers(model: Model, rows: Any, options: Mapping[str, Any]) -> Table:
+    """Do `Model.outliers`."""
+    if rows is None:
+        return training_outliers(model, _options(OutliersQuery, options)).table
+    return _whole(new_outliers(model, Dataset.of(rows), _options(NewOutliersOptions, options)))
+
+
+def derive(model: Model, metadata: Any, options: Mapping[str, Any]) -> Model:
+    """Do `Model.derive`."""
+    return deriving.derive(model, Dataset.of(None, metadata), _options(deriving.DeriveOptions, options))
+
+
+@_on_all_cores
+def update(model: Model, rows: Any, options: Mapping[str, Any]) -> Model:
+    """Do `Model.update`."""
+    chosen = _options(UpdateOptions, options)
+    return Addition.read(Dataset.of(rows), model, chosen).added_to(model, chosen.name)
+
+
+def plot(model: Model, kind: str, path: FilePath, options: Mapping[str, Any]) -> None:
+    """Do `Model.plot`."""
+    format: Any = Path(path).suffix.lower().removeprefix(".")
+    if format not in get_args(PictureFormat):
+        raise InvalidOption("The name of a plot's file must end in .png, .svg or .json.")
+    _write(path, Blob(plots.draw(model, kind, _options(PlotQuery, options), format)))
+
+
+def save(model: Model, path: FilePath) -> None:
+    """Do `Model.save`."""
+    _write(path, model_file.write(model))
+
+
+def _options(kind: type[OptionsT], given: Mapping[str, Any]) -> OptionsT:
+    if name := next((name for name in SERVER_ONLY if name in given), None):
+        raise InvalidOption(f"The option {name} is for a server. Leave it out.")
+    return parse_options(kind, (), {name: _plain(value) for name, value in given.items()})
+
+
+def _plain(value: Any) -> Any:
+    """Give NumPy's numbers and arrays, and pandas's indexes, as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _naming(reference: Model | None) -> dict[str, Any]:
+    if reference is not None and not isinstance(reference, Model):
+        raise InvalidOption("align_to takes a model, such as lowdim.load gives.")
+    return {} if reference is None else {"align_to": reference.summary.id}
+
+
+def _whole(batches: Iterable[Table]) -> Table:
+    first, *rest = batches
+    return concatenate([first, *rest]) if rest else first
+
+
+def _write(path: FilePath, content: Blob) -> None:
+    """Write beside the file and then rename, so that a failure leaves an earlier file whole."""
+    target = Path(path)
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        with partial.open("xb") as file:
+            file.writelines(content.chunks())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        partial.unlink(missing_ok=True)

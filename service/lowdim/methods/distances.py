@@ -1,0 +1,118 @@
+"""Distances between samples: checked when they are sent, or measured from features."""
+
+from dataclasses import replace
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from lowdim.errors import DegenerateData, InvalidDistances, InvalidTable, cell, quoted
+from lowdim.io.layout.square import NAME_A_METRIC
+from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
+from lowdim.numerics.moments import Moments
+from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.pcoa import ROUNDING
+from lowdim.numerics.scaling import Scaling
+from lowdim.numerics.symmetry import Fault, square_in_place
+from lowdim.options import option
+from lowdim.preprocessing import diagnostics
+from lowdim.preprocessing.diagnostics import Caution
+from lowdim.preprocessing.missing import LARGEST
+from lowdim.preprocessing.options import Preparing
+from lowdim.table import Array, Labels, Table
+
+
+class Measuring(Preparing):
+    """The options of work that starts from distances, or from features and a metric."""
+
+    metric: Metric | Literal["precomputed"] = option("precomputed", "`precomputed` means that the table is distances.")
+
+    @model_validator(mode="after")
+    def _check_measuring(self) -> Self:
+        is_prepared = self.scale or self.features or self.preprocess != "none" or self.missing != "error"
+        if self.metric == "precomputed" and is_prepared:
+            raise ValueError("scale, preprocess, missing and features are for a table of features: name a metric")
+        return self
+
+
+def scaled_features(table: Table, *, scale: bool) -> tuple[Table, Scaling]:
+    """Give features as a metric sees them: divided by their standard deviations if asked, and never centred."""
+    scaling = Scaling.of(Moments.of(table.values, diagonal=True), scale=scale)
+    return replace(table, values=table.values / scaling.scale), scaling
+
+
+def about_features(table: Table, scaling: Scaling, options: Measuring) -> list[Caution]:
+    """Warn of what in prepared features would mislead this metric."""
+    warnings = list(diagnostics.about_spread(scaling, table.columns, units_matter=METRICS[options.metric].units_matter))
+    if options.metric == "braycurtis" and options.preprocess == "none":
+        warnings += diagnostics.about_totals(table.values)
+    return warnings
+
+
+def measured(table: Table, metric: Metric, others: Array | None = None, other_labels: Labels | None = None) -> Array:
+    """Give the distances among the table's rows, or from them to `others`, unless one is undefined."""
+    if (undefined := undefined_rows(table.values, metric)).any():
+        row = table.index[int(undefined.argmax())]
+        what = METRICS[metric].undefined_for
+        raise DegenerateData(f"Row {quoted(row)} is {what}, so its {metric} distance is undefined. Leave it out.", row)
+    # Release 1.0.0 fitted such models, and their new rows are still placed.
+    if METRICS[metric].needs_abundances and table.values.min() < 0 and (others is None or others.min() >= 0):
+        at = table.locate(table.values < 0)
+        raise InvalidTable(
+            f"metric={metric} needs abundances, and the value at {cell(*at)} is negative, as sent or after preprocess. "
+            "Send counts or proportions, or set metric=euclidean or cityblock.",
+            *at,
+            fixes=[{"metric": "euclidean"}, {"metric": "cityblock"}] if others is None else [],
+        )
+    matrix = distances(table.values, others, metric)
+    if matrix.size and not np.isfinite(matrix.max()):
+        row, column = Table(matrix, table.index, other_labels or table.index).locate(~np.isfinite(matrix))
+        raise DegenerateData(
+            f"The {metric} distance between {quoted(row)} and {quoted(column)} is undefined: they sum to zero in "
+            "every feature. Leave empty samples out with exclude.",
+            row,
+            column,
+        )
+    return matrix
+
+
+def checked_squares(table: Table) -> Array:
+    """Square a square table's distances in its own memory, and refuse it if they are no distances."""
+    diagonal = np.abs(table.values.diagonal())
+    similarities = diagonal.min() > 0 and np.allclose(diagonal, diagonal[0]) and table.values[0].max() <= diagonal[0]
+    survey = square_in_place(table.values)
+    if survey.asymmetry.size == np.inf or not survey.largest < LARGEST:
+        unusable = ~(table.values < LARGEST**2) | np.diag(np.isinf(diagonal))
+        raise _at(table.locate(unusable), "is missing or infinite. Send every distance, or exclude a sample.")
+    tolerance = ROUNDING * survey.largest
+    if diagonal.max() > tolerance:
+        label = table.index[int(diagonal.argmax())]
+        cure = "These look like similarities: send distances, such as 1 − s." if similarities else NAME_A_METRIC
+        raise InvalidDistances(f"The distance from {quoted(label)} to itself is not zero. {cure}", label, label)
+    if survey.asymmetry.size > tolerance:
+        cure = "Send a symmetric matrix, or one triangle with the other left empty."
+        raise _at(_pair(table, survey.asymmetry), f"differs from the distance back. {cure}")
+    if survey.negative.size > tolerance:
+        raise _at(_pair(table, survey.negative), "is negative. Send distances of zero or more.")
+    return table.values
+
+
+def square(matrix: Array) -> Array:
+    """Square each cell, in place."""
+    each(lambda at: np.square(matrix[at], out=matrix[at]).size, row_blocks(matrix.shape))
+    return matrix
+
+
+def require_distances(table: Table) -> None:
+    """Refuse new samples' distances to the training samples if one is missing, negative or infinite."""
+    values = table.values
+    if (wrong := ~((values >= -ROUNDING * np.fmax.reduce(values, axis=None)) & (values < np.float64(LARGEST)))).any():
+        raise _at(table.locate(wrong), "is missing, negative or infinite. Send the distance to every training sample.")
+
+
+def _pair(table: Table, fault: Fault) -> tuple[str, str]:
+    return table.index[fault.row], table.index[fault.column]
+
+
+def _at(pair: tuple[str, str], fault: str) -> InvalidDistances:
+    return InvalidDistances(f"The distance from {quoted(pair[0])} to {quoted(pair[1])} {fault}", *pair)

@@ -1,0 +1,55 @@
+"""From a dataset and options to a PCA, in memory or in parts."""
+
+import numpy as np
+
+from lowdim.errors import TooLarge
+from lowdim.io.cells import CellReader
+from lowdim.io.dataset import Batches, Dataset
+from lowdim.io.options import Expected
+from lowdim.io.reading import AT_ONCE
+from lowdim.methods import incremental
+from lowdim.methods.deriving import aligned
+from lowdim.methods.model import Model
+from lowdim.methods.pca import PcaOptions, fit_table
+from lowdim.resources import reserve
+
+
+def fit_pca(dataset: Dataset, options: PcaOptions, reference: Model | None = None) -> Model:
+    """Fit a PCA, whose signs follow those of `reference` if there is one."""
+    model = _pca_of_files(dataset, options.source, options) if options.source else _pca_of_data(dataset, options)
+    return aligned(model, reference) if reference else model
+
+
+def _pca_of_files(dataset: Dataset, source: str, options: PcaOptions) -> Model:
+    files = dataset.files(source, options)
+    head = files.first_batch()
+    files = files.expecting(Expected(head.columns, head.read_as.id_column))
+    parts = files.numbered() if options.exclude else files
+    return incremental.fit_parts(parts, head, dataset.sample_choice(options), options)
+
+
+def _pca_of_data(dataset: Dataset, options: PcaOptions) -> Model:
+    """Read the table in batches where that gives the same model and saves memory, or where it cannot be held."""
+    reader = dataset.open(options)
+    n_rows, n_columns = reader.shape
+    is_tall = n_rows > 2 * n_columns and options.samples_in != "columns"
+    is_divisible = is_tall and options.streams
+    is_long = is_divisible and n_columns <= 2000 and n_rows * n_columns > 4 * AT_ONCE
+    if options.keeps_rows or not (options.updatable or is_long):
+        try:
+            return fit_table(dataset.samples(options, reader), options)
+        except TooLarge as refusal:
+            if not is_divisible:
+                cure = " With missing=drop, a tall table is read in batches." if is_tall else ""
+                raise refusal.reworded(refusal.detail + cure) from None
+    return _pca_in_batches(dataset, reader, options)
+
+
+def _pca_in_batches(dataset: Dataset, reader: CellReader, options: PcaOptions) -> Model:
+    n_rows, n_columns = reader.shape
+    if options.keeps_rows:
+        reserve(1.2 * 8 * n_rows * (options.selection.to_solve(n_columns) + 2), incremental.ROWS_CURE)
+    batches, choice = Batches(reader, options), dataset.sample_choice(options)
+    head = next(iter(batches)).rows(np.arange(0))
+    model = incremental.fit_parts(batches, head, choice, options)
+    return incremental.with_rows(model, batches, choice) if options.keeps_rows else model

@@ -1,0 +1,102 @@
+"""Whether a model from outside holds together, so that it can neither fail nor mislead once it is stored."""
+
+from collections.abc import Iterator
+from functools import singledispatch
+
+import numpy as np
+
+from lowdim.methods.model import Model
+from lowdim.methods.ordination import Ordination
+from lowdim.methods.pca import Pca, PcaOptions
+from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, PcoaOptions
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.table import Array, Labels, are_names
+
+Checks = Iterator[tuple[str, object]]
+"""What is checked, and whether it holds."""
+
+
+def find_fault(model: Model) -> str | None:
+    """Name the first thing in a model that disagrees with the rest, if any does."""
+    return next((what for what, holds in _checks(model) if not holds), None)
+
+
+def _checks(model: Model) -> Checks:
+    summary, ordination, pipeline = model.summary, model.ordination, model.pipeline
+    options = (PcaOptions if summary.method == "pca" else PcoaOptions).model_validate(summary.options)
+    yield "options", {"include", "align_to", "scale"} <= summary.options.keys()
+    yield "options.missing", options.missing == pipeline.missing.policy
+    yield "options.preprocess", [step.name for step in options.steps] == [step.name for step in pipeline.steps]
+    yield "components", summary.components == ordination.components and _are_distinct(summary.components)
+    yield "features", _are_distinct(pipeline.inputs) and (pipeline.missing.counts >= 0).all()
+    yield "spectrum", (np.diff(ordination.spectrum) <= 1e-9 * ordination.spectrum[0]).all()
+    fields = ordination.summary_fields()
+    for name in ("eigenvalues", "explained_variance_ratio", "total_variance"):
+        yield name, _agree(getattr(summary, name), fields[name])
+    if imputer := pipeline.missing.imputer:
+        yield (
+            "imputer",
+            (imputer.scale > 0).all() and (imputer.shrinkage < 1).all() and _is_orthonormal(imputer.vectors),
+        )
+    if rows := model.rows:
+        yield "rows.labels", _are_distinct(rows.labels)
+        yield "rows.q", rows.q is None or (rows.q >= 0).all()
+    yield from _ordination_checks(ordination, model)
+
+
+@singledispatch
+def _ordination_checks(ordination: Ordination, model: Model) -> Checks:
+    raise TypeError(f"there are no checks for a {type(ordination).__name__}")
+
+
+@_ordination_checks.register
+def _pca_checks(pca: Pca, model: Model) -> Checks:
+    options, scaling = model.summary.options, pca.solution.scaling
+    yield (
+        "options",
+        (options["center"], options["scale"], options["whiten"]) == (scaling.centred, scaling.scaled, pca.whiten),
+    )
+    yield "rows", options["keep_rows"] == (model.rows is not None)
+    yield "growth", options["updatable"] == (model.update_state is not None)
+    yield from _solution_checks(pca.solution)
+    if state := model.update_state:
+        squares = state.scatter.moments(diagonal=True).squares / (scaling.count - 1)
+        yield "growth", _agree(squares[scaling.std > 0], np.square(scaling.std[scaling.std > 0]))
+    if limits := pca.q_distribution:
+        yield "limits", len(limits.ranks) and limits.ranks[0] == 1 and (np.diff(limits.ranks) > 0).all()
+
+
+@_ordination_checks.register
+def _euclidean_checks(pcoa: EuclideanPcoa, model: Model) -> Checks:
+    yield "options.metric", model.summary.options["metric"] == "euclidean"
+    yield "rows", model.rows is not None
+    yield from _solution_checks(pcoa.solution)
+
+
+@_ordination_checks.register
+def _distance_checks(pcoa: DistancePcoa, model: Model) -> Checks:
+    yield (
+        "options.metric",
+        model.summary.options["metric"] == (pcoa.metric if isinstance(pcoa, MetricPcoa) else "precomputed"),
+    )
+    yield "rows", model.rows is not None and np.array_equal(model.rows.scores, pcoa.solution.coordinates)
+    yield "coordinates", _is_orthonormal(pcoa.solution.coordinates / np.sqrt(pcoa.eigenvalues))
+
+
+def _solution_checks(solution: PcaSolution) -> Checks:
+    scaling = solution.scaling
+    yield "scaling", (scaling.std >= 0).all() and len(solution.spectrum) <= scaling.most_components
+    yield "vectors", _is_orthonormal(solution.vectors)
+    yield "residual", abs(solution.eigenvalues.sum() + solution.residual - scaling.total) <= 1e-2 * scaling.total
+
+
+def _are_distinct(labels: Labels) -> bool:
+    return not are_names(labels) or len(set(labels)) == len(labels)
+
+
+def _agree(ours: Array, theirs: Array) -> bool:
+    return np.shape(ours) == np.shape(theirs) and bool(np.allclose(ours, theirs, rtol=1e-5, atol=0))
+
+
+def _is_orthonormal(vectors: Array) -> bool:
+    return bool(np.allclose(vectors.T @ vectors, np.eye(vectors.shape[1]), rtol=0, atol=1e-4))

@@ -1,0 +1,194 @@
+"""A fitted model: what the library returns, and what the store keeps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from lowdim.errors import InvalidTable, NotAvailable, quoted
+from lowdim.io.dataset import Dataset
+from lowdim.methods.ordination import Ordination
+from lowdim.methods.summary import Summary
+from lowdim.numerics.gaps import Gaps
+from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
+from lowdim.numerics.moments import ScatterRoot
+from lowdim.numerics.pca_solution import squared_norms
+from lowdim.preprocessing.options import Missing, NewRows
+from lowdim.preprocessing.pipeline import Pipeline
+from lowdim.resources import expect, reserve
+from lowdim.table import Array, Column, Labels, Table, sample_rows
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """What is kept about single training rows."""
+
+    labels: Labels
+    scores: Array
+    """Rows × components."""
+    metadata: dict[str, Column]
+    q: Array | None = None
+    """Each row's squared distance from the components, where the ordination is a subspace."""
+    gaps: Gaps | None = None
+
+    def derive(self, signs: Array) -> "TrainingRows":
+        """Keep the first `len(signs)` components, times those signs."""
+        kept, cut = np.hsplit(self.scores, [len(signs)])
+        q = None if self.q is None else self.q + squared_norms(cut)
+        return replace(self, scores=kept * signs, q=q, gaps=self.gaps and self.gaps.derive(signs))
+
+
+@dataclass(frozen=True)
+class UpdateState:
+    """What `update` needs: the moments of all rows so far, and how many were read and dropped."""
+
+    scatter: ScatterRoot
+    n_read: int
+    n_dropped: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted PCA or PCoA. It never changes: `derive` and `update` give new ones.
+
+    The methods from `transform` to `save` are for users of the library. They take a table as `lowdim.pca` does, and the
+    options of the routes of the same names. Their bodies are in `library`, above all that they need.
+    """
+
+    summary: Summary
+    pipeline: Pipeline
+    ordination: Ordination
+    rows: TrainingRows | None = None
+    update_state: UpdateState | None = None
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)
+    """Small results that were costly to compute, such as control limits."""
+
+    def __repr__(self) -> str:
+        summary = self.summary
+        explained = f"{summary.n_components} components explain {sum(summary.explained_variance_ratio):.1%}"
+        return f"<lowdim.Model: {summary.method} of {summary.n_samples:,} samples, {explained}>"
+
+    @property
+    def eigenvalues(self) -> Array:
+        """Give those of the kept components."""
+        return self.ordination.eigenvalues
+
+    @property
+    def explained_variance(self) -> Table:
+        """Give a row for each component, with its eigenvalue and its share of the variance."""
+        return self.ordination.explained_variance()
+
+    @property
+    def coordinates(self) -> Table:
+        """Give the training rows × components, with the rows' metadata."""
+        rows = self.training_rows()
+        return Table(self.ordination.coordinates(rows.scores), rows.labels, self.ordination.components, rows.metadata)
+
+    @property
+    def loadings(self) -> Table:
+        """Give features × components: the eigenvectors of a PCA, or for a PCoA the correlations."""
+        return self.by_feature(self.ordination.loadings())
+
+    def transform(self, rows: Any, **options: Any) -> Table:
+        """Give the coordinates of new rows."""
+        from lowdim import library
+
+        return library.transform(self, rows, options)
+
+    def inverse_transform(self, coordinates: Any, **options: Any) -> Table:
+        """Turn coordinates back into rows."""
+        from lowdim import library
+
+        return library.inverse_transform(self, coordinates, options)
+
+    def outliers(self, rows: Any = None, **options: Any) -> Table:
+        """Give T², Q and their limits, for new rows or by default for the training rows."""
+        from lowdim import library
+
+        return library.outliers(self, rows, options)
+
+    def derive(self, metadata: Any = None, **options: Any) -> "Model":
+        """Give a model with fewer components, other signs or names, or more metadata."""
+        from lowdim import library
+
+        return library.derive(self, metadata, options)
+
+    def update(self, rows: Any, **options: Any) -> "Model":
+        """Give the model that one fit on the earlier rows and these would give."""
+        from lowdim import library
+
+        return library.update(self, rows, options)
+
+    def plot(self, kind: str, path: str | PathLike[str], **options: Any) -> None:
+        """Draw a plot into a file: a PNG, an SVG, or a Vega-Lite spec, as its suffix says."""
+        from lowdim import library
+
+        library.plot(self, kind, path, options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the file that `lowdim.load` and a server's `import` read."""
+        from lowdim import library
+
+        library.save(self, path)
+
+    def by_feature(self, values: Array) -> Table:
+        """Label features × components."""
+        return Table(values, self.pipeline.features, self.ordination.components)
+
+    def described(self, **fields: Any) -> "Model":
+        """Give the same model, with these fields of its summary changed."""
+        return replace(self, summary=self.summary.model_copy(update=fields))
+
+    def training_rows(self) -> TrainingRows:
+        """Give `rows`, or say why there are none."""
+        if self.rows is None:
+            raise NotAvailable(
+                "This model keeps nothing about its training rows. Post them to its transform or outliers, "
+                "or fit again with keep_rows=true, and without updatable or source."
+            )
+        return self.rows
+
+    @cached_property
+    def q_distribution(self) -> QDistribution:
+        """Give the distribution of Q among new rows. For a model of release 1.0.0, it is the best that is left."""
+        subspace = self.ordination.subspace("outliers")
+        if subspace.q_distribution is not None:
+            return subspace.q_distribution
+        solution = subspace.solution
+        expect(cells=10 * SAMPLE_SIZE * (len(solution.spectrum) + 40))
+        if self.rows is None or self.rows.q is None:
+            return QDistribution.of_spectrum(solution)
+        at = sample_rows(len(self.rows.q), SAMPLE_SIZE)
+        # The rows' cells are gone, so the scales' error is taken to be what it is for normal rows.
+        rescaling = 1 + 2 / max(1, solution.scaling.count - 3) if solution.scaling.scaled else 1
+        return QDistribution.of_scores(solution, self.rows.scores[at], self.rows.q[at], np.full(len(at), rescaling))
+
+    def read(self, dataset: Dataset, options: NewRows) -> Iterator[Table]:
+        """Read new rows in batches, as the training table was read."""
+        return dataset.new_rows(self.pipeline.layout.applied_to(options), self.pipeline.expected)
+
+    def pipeline_for(self, policy: Missing | None) -> Pipeline:
+        """Give the pipeline for new rows, with this policy for missing cells, or by default the fit's."""
+        if ("pipeline", policy) not in self.memo:
+            imputer = self.ordination.imputer() if policy == "iterative" else None
+            self.memo["pipeline", policy] = self.pipeline.for_new_rows(policy, imputer)
+        pipeline: Pipeline = self.memo["pipeline", policy]
+        return pipeline
+
+    def project(self, table: Table, options: NewRows) -> Table:
+        """Give the coordinates of a batch of new rows."""
+        pipeline, ordination = self.pipeline_for(options.missing), self.ordination
+        prepared = pipeline.transform(pipeline.matched(table, ordination.unknown_columns, options))
+        reserve(16 * len(table) * len(ordination.components))
+        return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
+
+
+def require_finite(table: Table) -> Table:
+    """Give a result, unless one of its rows has overflowed."""
+    if np.count_nonzero(finite := np.isfinite(table.values)) < finite.size:
+        row = table.index[int(np.all(finite, axis=1).argmin())]
+        raise InvalidTable(f"Row {quoted(row)} lies so far out that its result overflows. Check its units.", row)
+    return table

@@ -1,0 +1,60 @@
+"""The options that all fits share."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from lowdim.numerics.selection import DEFAULT_COUNT, ComponentSelection
+from lowdim.options import Name, Options, between_commas, option
+from lowdim.preprocessing.options import Preparing
+
+ALIAS_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+
+
+def _not_an_id(alias: str) -> str:
+    if alias == "import" or re.fullmatch(r"(pca|pcoa)_[0-9a-f]{20}", alias):
+        raise ValueError("it should not be a model's ID, or the word import")
+    return alias
+
+
+Alias = Annotated[str, Field(pattern=ALIAS_PATTERN), AfterValidator(_not_an_id)]
+Included = Annotated[tuple[Literal["coordinates", "loadings"], ...], BeforeValidator(between_commas)]
+
+
+class Naming(Options):
+    """What a new model is called."""
+
+    name: Name | None = option(None, "Free text, to find the model by.")
+    alias: Alias | None = option(None, "Point this alias at the new model, in the same transaction.")
+    move_alias: bool = option(False, "Take the alias even if it points at another model.")
+
+    @model_validator(mode="after")
+    def _check_naming(self) -> Self:
+        if self.move_alias and not self.alias:
+            raise ValueError("move_alias needs the alias to move, as in alias=live")
+        return self
+
+
+class Fitting(Naming, Preparing):
+    """The options of any fit."""
+
+    min_variance: float | None = option(None, "Keep the fewest components whose ratios reach this.", gt=0, le=1)
+    align_to: str | None = option(None, "A model whose signs the new one follows.")
+    store: bool = option(True, "`false` keeps nothing, and `id` is null.")
+    include: Included | None = option(None, "Tables to embed. By default `coordinates`, for PCoA and `store=false`.")
+
+    @model_validator(mode="after")
+    def _check_fitting(self) -> Self:
+        if self.min_variance and self.n_components:
+            raise ValueError("give n_components or min_variance, not both")
+        if self.alias and not self.store:
+            raise ValueError("an alias needs a stored model, so leave out store=false")
+        return self
+
+    @property
+    def selection(self) -> ComponentSelection:
+        """Give the rule for how many components are kept."""
+        if self.min_variance or self.n_components == "all":
+            return ComponentSelection(share=self.min_variance)
+        return ComponentSelection(self.n_components or DEFAULT_COUNT, at_most=not self.n_components)

@@ -1,0 +1,128 @@
+"""The verbs that every kind of fitted model has, and the protocol of those that only some have."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+import numpy as np
+
+from lowdim.errors import NotAvailable
+from lowdim.methods.summary import Method
+from lowdim.numerics.impute import Imputer
+from lowdim.numerics.limits import QDistribution
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.table import Array, Table
+
+LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]
+
+
+class Subspace(Protocol):
+    """An ordination whose axes lie among the features, so that a row has a place along them and a residual.
+
+    A *score* is always along a principal axis of `solution`. A *coordinate* is what callers see, which may be whitened
+    or turned. T² and Q are computed from scores, and so are right whatever is shown.
+    """
+
+    @property
+    def solution(self) -> PcaSolution:
+        """Give the principal axes."""
+
+    @property
+    def q_distribution(self) -> QDistribution | None:
+        """Give the distribution of Q among new rows, if the fit kept it."""
+
+    def scores(self, coordinates: Array) -> Array:
+        """Undo `coordinates`, for rows × components."""
+
+
+@dataclass(frozen=True)
+class Ordination(ABC):
+    """Fitted numbers, without labels for rows or features. Each kind of model is a small subclass."""
+
+    method: ClassVar[Method]
+    prefix: ClassVar[str]
+    """Of the components' usual names, as in PC1."""
+    loading_name: ClassVar[str]
+    """What the default `loadings` are called on a plot."""
+
+    components: list[str]
+
+    @property
+    @abstractmethod
+    def eigenvalues(self) -> Array:
+        """Give those of the kept components."""
+
+    @property
+    @abstractmethod
+    def spectrum(self) -> Array:
+        """Give every computed eigenvalue, the kept ones first."""
+
+    @property
+    @abstractmethod
+    def total_variance(self) -> float:
+        """Give the sum of all eigenvalues, computed or not."""
+
+    @abstractmethod
+    def transform(self, table: Table) -> Array:
+        """Give the coordinates of prepared rows, as rows × components."""
+
+    @abstractmethod
+    def derive(self, signs: Array, names: list[str]) -> Self:
+        """Give the first `len(signs)` components, times those signs, under those names."""
+
+    @abstractmethod
+    def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
+        """Give this kind's own columns of the table of explained variance."""
+
+    @abstractmethod
+    def loadings(self, kind: LoadingKind | None = None) -> Array:
+        """Give features × components."""
+
+    @abstractmethod
+    def arrows(self) -> Array:
+        """Give the loadings that a biplot draws, as features × components."""
+
+    @abstractmethod
+    def feature_columns(self) -> dict[str, Array]:
+        """Give each feature's centre, scale and standard deviation."""
+
+    @property
+    def unknown_columns(self) -> UnknownColumns:
+        """Tell what it makes of number columns that it was not fitted on."""
+        return UnknownColumns.IGNORED
+
+    def coordinates(self, scores: Array) -> Array:
+        """Turn the training rows' stored scores into what callers see."""
+        return scores
+
+    def imputer(self) -> Imputer | None:
+        """Give a way to fill prepared rows along the components, if there is one."""
+        return None
+
+    def subspace(self, purpose: str) -> Subspace:
+        """Give the ordination as a subspace, or say that it cannot serve this purpose."""
+        raise NotAvailable(f"A PCoA cannot give {purpose}. For that, send the features to /v1/pca.")
+
+    def summary_fields(self) -> dict[str, Any]:
+        """Give the fields of a summary that follow from the components."""
+        return {
+            "n_components": len(self.components),
+            "components": self.components,
+            "eigenvalues": self.eigenvalues.tolist(),
+            "explained_variance_ratio": (self.eigenvalues / self.total_variance).tolist(),
+            "total_variance": self.total_variance,
+        }
+
+    def explained_variance(self, *, whole: bool = False) -> Table:
+        """Give a row for each component, or with `whole` for each computed eigenvalue."""
+        values = self.spectrum if whole else self.eigenvalues
+        ratios = {"ratio": values / self.total_variance, "cumulative_ratio": values.cumsum() / self.total_variance}
+        columns = {"eigenvalue": values, **ratios, **self.variance_columns(values)}
+        names = self.components + self.usual_names(len(values))[len(self.components) :]
+        return Table(np.column_stack(list(columns.values())), names, list(columns))
+
+    @classmethod
+    def usual_names(cls, n_components: int) -> list[str]:
+        """Give PC1, PC2, … or their like."""
+        return [f"{cls.prefix}{number}" for number in range(1, n_components + 1)]

@@ -1,0 +1,197 @@
+"""PCA of a table in memory."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+from typing_extensions import override
+
+from lowdim.methods.model import Model, TrainingRows
+from lowdim.methods.options import Fitting
+from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
+from lowdim.methods.summary import Input, Summary, as_applied, identity
+from lowdim.numerics import gaps, pca
+from lowdim.numerics.held_out import rescaling_factors
+from lowdim.numerics.impute import Imputer
+from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.options import Name, option
+from lowdim.preprocessing import diagnostics
+from lowdim.preprocessing.diagnostics import Caution
+from lowdim.preprocessing.pipeline import Pipeline, Prepared, prepare
+from lowdim.resources import expect
+from lowdim.table import Array, Table, sample_rows
+
+
+class PcaOptions(Fitting):
+    """The options of a PCA."""
+
+    center: bool = option(True, "`false` gives the plain SVD.")
+    whiten: bool = option(False, "Give the coordinates unit variance.")
+    keep_rows: bool = option(True, "`false` stores nothing about single rows.")
+    updatable: bool = option(False, "Keep what `update` needs. Implies `keep_rows=false`.")
+    source: Name | None = option(None, "In place of `data`: files under a named root, such as `lake/2026/*.parquet`.")
+
+    @model_validator(mode="after")
+    def _check_pca(self) -> Self:
+        if self.updatable or self.source:
+            cause = "updatable" if self.updatable else "source"
+            if self.keep_rows and self.says("keep_rows"):
+                raise ValueError(f"{cause} keeps no rows, so leave out keep_rows=true")
+            if self.missing in ("mean", "iterative"):
+                raise ValueError(f"{cause} cannot fill missing cells; use missing=drop")
+            if not self.streams:
+                raise ValueError(
+                    f"{cause} reads rows in parts, and preprocess={self.preprocess} needs them all at once"
+                )
+        if "coordinates" in (self.include or ()) and not self.keeps_rows:
+            raise ValueError("include=coordinates needs the rows, which keep_rows=false, updatable and source drop")
+        return self
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Tell whether the model is to keep its training rows' labels and scores."""
+        return self.keep_rows and not (self.updatable or self.source)
+
+
+@dataclass(frozen=True)
+class Pca(Ordination):
+    """Principal components. A row's scores are (row − centre) / scale · V, and whitening divides them by √λ."""
+
+    method = "pca"
+    prefix = "PC"
+    loading_name = "Loading"
+
+    solution: PcaSolution
+    whiten: bool
+    q_distribution: QDistribution | None = None
+
+    @property
+    @override
+    def eigenvalues(self) -> Array:
+        return self.solution.eigenvalues
+
+    @property
+    @override
+    def spectrum(self) -> Array:
+        return self.solution.spectrum
+
+    @property
+    @override
+    def total_variance(self) -> float:
+        return self.solution.scaling.total
+
+    @override
+    def transform(self, table: Table) -> Array:
+        return self.coordinates(project(self.solution, table))
+
+    @override
+    def coordinates(self, scores: Array) -> Array:
+        return scores / np.sqrt(self.eigenvalues) if self.whiten else scores
+
+    def scores(self, coordinates: Array) -> Array:
+        """Undo `coordinates`, for rows × components."""
+        return coordinates * np.sqrt(self.eigenvalues) if self.whiten else coordinates
+
+    @override
+    def derive(self, signs: Array, names: list[str]) -> Self:
+        q_distribution = self.q_distribution and self.q_distribution.cut(len(signs))
+        return replace(self, components=names, solution=self.solution.derive(signs), q_distribution=q_distribution)
+
+    @override
+    def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
+        scaling = self.solution.scaling
+        n_pieces = min(scaling.count - 1 if scaling.centred else scaling.count, len(scaling.mean))
+        broken_stick = np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
+        return {
+            "std_dev": np.sqrt(eigenvalues),
+            "singular_value": np.sqrt(eigenvalues * (scaling.count - 1)),
+            "broken_stick": broken_stick[: len(eigenvalues)],
+        }
+
+    @override
+    def loadings(self, kind: LoadingKind | None = None) -> Array:
+        values = self.solution.correlations() if kind in ("correlation", "cos2") else self.solution.vectors
+        if kind == "scaled":
+            values = values * np.sqrt(self.eigenvalues)
+        return np.square(values) if kind in ("cos2", "contribution") else values
+
+    @override
+    def arrows(self) -> Array:
+        return self.loadings("scaled")
+
+    @override
+    def feature_columns(self) -> dict[str, Array]:
+        scaling = self.solution.scaling
+        return {"center": scaling.center, "scale": scaling.scale, "std_dev": scaling.std}
+
+    @override
+    def imputer(self) -> Imputer | None:
+        return Imputer.along(self.solution) if self.solution.residual else None
+
+    @override
+    def subspace(self, purpose: str) -> Subspace:
+        return self
+
+
+def project(solution: PcaSolution, table: Table) -> Array:
+    """Give the scores of prepared rows. Columns past the solution's features have only counted in the rows' totals."""
+    n_features, n_components = solution.vectors.shape
+    expect(flops=2 * table.values.size * n_components)
+    return solution.project(table.values[:, :n_features])
+
+
+def fit_table(table: Table, options: PcaOptions) -> Model:
+    """Fit a PCA to samples × features."""
+    prepared = prepare(table, options, center=options.center)
+    rows = prepared.table.values
+    solution = pca.fit(rows, options.selection, center=options.center, scale=options.scale)
+    q_distribution = _q_distribution(solution, prepared) if options.store else None
+    model = assemble(solution, q_distribution, prepared.pipeline, options, Input.of(table), prepared.warnings)
+    if not options.keeps_rows:
+        return model
+    scores, q = solution.measure(rows)
+    holed = None
+    if prepared.filled is not None:
+        holed = gaps.Gaps.of(solution, rows, prepared.filled, prepared.pipeline.unknown_cells(prepared.filled))
+    return replace(model, rows=TrainingRows(prepared.table.index, scores, prepared.table.metadata, q, holed))
+
+
+def assemble(
+    solution: PcaSolution,
+    q_distribution: QDistribution | None,
+    pipeline: Pipeline,
+    options: PcaOptions,
+    described: Input,
+    warnings: list[Caution],
+) -> Model:
+    """Make a model, as yet without rows, from a solution however it was found."""
+    ordination = Pca(Pca.usual_names(len(solution.eigenvalues)), solution, options.whiten, q_distribution)
+    by_default = ("coordinates",) if options.keeps_rows and not options.store else ()
+    include = by_default if options.include is None else options.include
+    summary = Summary(
+        **identity("pca", options.name, store=options.store),
+        **ordination.summary_fields(),
+        n_samples=solution.scaling.count,
+        n_features=len(pipeline.features),
+        options=as_applied(options, keep_rows=options.keeps_rows, include=include),
+        input=described,
+        warnings=[*warnings, *diagnostics.about_spread(solution.scaling, pipeline.features)],
+    )
+    return Model(summary, pipeline.with_means(solution.scaling.mean), ordination)
+
+
+def _q_distribution(solution: PcaSolution, prepared: Prepared) -> QDistribution:
+    """Estimate it from a sample of the rows. One with gaps counts for the whole row that it stands for."""
+    at = sample_rows(len(prepared.table), SAMPLE_SIZE)
+    rows = prepared.table.values[at] if len(at) < len(prepared.table) else prepared.table.values
+    if prepared.filled is None:
+        return QDistribution.of_rows(solution, rows)
+    unknown = prepared.pipeline.unknown_cells(prepared.filled[at])
+    q_shares = gaps.q_shares(solution, unknown)
+    if np.count_nonzero(judged := ~np.isnan(q_shares)) < 3:
+        return QDistribution.of_rows(solution, rows)
+    rows = gaps.completed(solution, rows[judged], unknown[judged])
+    factors = rescaling_factors(solution, rows) / q_shares[judged]
+    return QDistribution.of_scores(solution, *solution.measure(rows), factors)

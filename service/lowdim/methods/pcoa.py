@@ -1,0 +1,238 @@
+"""PCoA of distances, or of features under a metric."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+from typing_extensions import override
+
+from lowdim.errors import NotAvailable
+from lowdim.methods import distances
+from lowdim.methods.distances import Measuring
+from lowdim.methods.options import Fitting
+from lowdim.methods.ordination import LoadingKind, Ordination
+from lowdim.methods.pca import project
+from lowdim.methods.summary import NegativeEigenvalues
+from lowdim.numerics.distances import METRICS, Metric
+from lowdim.numerics.impute import Imputer
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.pcoa import Correction, PcoaSolution
+from lowdim.numerics.scaling import Scaling
+from lowdim.options import option
+from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.resources import expect, reserve
+from lowdim.table import Array, Labels, Table
+
+SPECTRUM_UP_TO = 1000
+
+
+class PcoaOptions(Measuring, Fitting):
+    """The options of a PCoA."""
+
+    correction: Correction = option("none", "Add a constant to the distances so that no eigenvalue is negative.")
+    spectrum: bool | None = option(None, "Also compute every eigenvalue. By default, up to 1,000 samples.")
+
+    @model_validator(mode="after")
+    def _check_pcoa(self) -> Self:
+        if self.min_variance and self.spectrum is False:
+            raise ValueError("min_variance needs the spectrum, so leave out spectrum=false")
+        return self
+
+    def wants_spectrum(self, n_samples: int) -> bool:
+        """Tell whether every eigenvalue is to be computed."""
+        if self.spectrum is None:
+            return n_samples <= SPECTRUM_UP_TO or self.selection.count is None
+        return self.spectrum
+
+
+@dataclass(frozen=True)
+class Pcoa(Ordination):
+    """What the three kinds of PCoA share. Their eigenvalues are those of −½·J·D²·J."""
+
+    method = "pcoa"
+    prefix = "PCo"
+    loading_name = "Correlation"
+
+    samples: Labels
+    has_spectrum: bool
+
+    @property
+    @abstractmethod
+    def correction_constant(self) -> float:
+        """Give what was added to the distances, or 0."""
+
+    @override
+    def arrows(self) -> Array:
+        return self.loadings()
+
+    @override
+    def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
+        return {"ratio_of_positive": eigenvalues / (self._positive_total() if self.has_spectrum else np.nan)}
+
+    def _positive_total(self) -> float:
+        return float(self.spectrum.clip(0).sum())
+
+    @override
+    def summary_fields(self) -> dict[str, Any]:
+        negatives = NegativeEigenvalues(count=int((self.spectrum < 0).sum()), smallest=min(0.0, self.spectrum.min()))
+        return super().summary_fields() | {
+            "correction_constant": self.correction_constant,
+            "negative_eigenvalues": negatives if self.has_spectrum else None,
+        }
+
+
+@dataclass(frozen=True)
+class DistancePcoa(Pcoa):
+    """A PCoA of given distances. New samples are placed by Gower's formula, from their distances to its samples."""
+
+    solution: PcoaSolution
+
+    @property
+    @override
+    def eigenvalues(self) -> Array:
+        return self.solution.eigenvalues
+
+    @property
+    @override
+    def spectrum(self) -> Array:
+        return self.solution.spectrum if self.has_spectrum else self.eigenvalues
+
+    @property
+    @override
+    def total_variance(self) -> float:
+        return self.solution.trace
+
+    @property
+    @override
+    def correction_constant(self) -> float:
+        return self.solution.constant
+
+    @override
+    def transform(self, table: Table) -> Array:
+        expect(cells=10 * table.values.size, flops=2 * table.values.size * len(self.components))
+        distances.require_distances(table)
+        return self.solution.project(table.values)
+
+    @override
+    def derive(self, signs: Array, names: list[str]) -> Self:
+        return replace(self, components=names, solution=self.solution.derive(signs))
+
+    @override
+    def loadings(self, kind: LoadingKind | None = None) -> Array:
+        raise NotAvailable("A PCoA of distances has no features, so no loadings. Fit it from features, with a metric.")
+
+    @override
+    def feature_columns(self) -> dict[str, Array]:
+        raise NotAvailable("A PCoA of distances has no features. Fit it from features, with a metric.")
+
+
+@dataclass(frozen=True)
+class MetricPcoa(DistancePcoa):
+    """A PCoA of features under a metric. It keeps the training rows, to measure new ones against."""
+
+    metric: Metric
+    scaling: Scaling
+    training: Array
+    """Samples × features, as the metric sees them."""
+    correlations: Array
+    """Features × components."""
+
+    @property
+    @override
+    def unknown_columns(self) -> UnknownColumns:
+        return UnknownColumns.COUNTED if METRICS[self.metric].zeros_are_neutral else UnknownColumns.REFUSED
+
+    @override
+    def transform(self, table: Table) -> Array:
+        n_features = self.training.shape[1]
+        unknown = (0, len(table.columns) - n_features)
+        seen = replace(table, values=table.values / np.pad(self.scaling.scale, unknown, constant_values=1))
+        training = np.pad(self.training, ((0, 0), unknown)) if unknown[1] else self.training
+        reserve(3 * 8 * len(table) * len(training), "Send fewer rows")
+        between = distances.measured(seen, self.metric, training, self.samples)
+        if METRICS[self.metric].is_mean:  # The unknown columns must not change the training distances' unit.
+            between *= len(table.columns) / n_features
+        return self.solution.project(between)
+
+    @override
+    def derive(self, signs: Array, names: list[str]) -> Self:
+        return replace(super().derive(signs, names), correlations=self.correlations[:, : len(signs)] * signs)
+
+    @override
+    def loadings(self, kind: LoadingKind | None = None) -> Array:
+        return _as_loadings(self.correlations, kind)
+
+    @override
+    def feature_columns(self) -> dict[str, Array]:
+        return _feature_columns(self.scaling)
+
+
+@dataclass(frozen=True)
+class EuclideanPcoa(Pcoa):
+    """A PCoA of features under the Euclidean metric. It is a PCA, with eigenvalues that are n − 1 times as large."""
+
+    solution: PcaSolution
+
+    @property
+    @override
+    def eigenvalues(self) -> Array:
+        return self.solution.eigenvalues * (len(self.samples) - 1)
+
+    @property
+    @override
+    def spectrum(self) -> Array:
+        return self.solution.spectrum * (len(self.samples) - 1) if self.has_spectrum else self.eigenvalues
+
+    @property
+    @override
+    def total_variance(self) -> float:
+        return self.solution.scaling.total * (len(self.samples) - 1)
+
+    @property
+    @override
+    def correction_constant(self) -> float:
+        return 0
+
+    @property
+    @override
+    def unknown_columns(self) -> UnknownColumns:
+        return UnknownColumns.COUNTED
+
+    @override
+    def transform(self, table: Table) -> Array:
+        return project(self.solution, table)
+
+    @override
+    def derive(self, signs: Array, names: list[str]) -> Self:
+        return replace(self, components=names, solution=self.solution.derive(signs))
+
+    @override
+    def loadings(self, kind: LoadingKind | None = None) -> Array:
+        return _as_loadings(self.solution.correlations(), kind)
+
+    @override
+    def feature_columns(self) -> dict[str, Array]:
+        return _feature_columns(self.solution.scaling)
+
+    @override
+    def imputer(self) -> Imputer | None:
+        return Imputer.along(self.solution) if self.solution.residual else None
+
+    @override
+    def _positive_total(self) -> float:
+        return self.total_variance
+
+
+def _as_loadings(correlations: Array, kind: LoadingKind | None) -> Array:
+    if kind not in (None, "correlation", "cos2"):
+        raise NotAvailable(
+            f"A PCoA has no loadings of the kind {kind}. Ask for kind=correlation or kind=cos2.",
+            fixes=[{"kind": "correlation"}],
+        )
+    return np.square(correlations) if kind == "cos2" else correlations
+
+
+def _feature_columns(scaling: Scaling) -> dict[str, Array]:
+    return {"center": np.zeros_like(scaling.mean), "scale": scaling.scale, "std_dev": scaling.std}

@@ -1,1 +1,0 @@
-"""Options, and what a fitted PCA or PCoA is: numerics with labels, and its tables."""

@@ -1,0 +1,315 @@
+"""Model format 1, as release 1.0.0 wrote it. Every name in this file is stored, and must never change.
+
+The parts `limits` and `gaps` came later. They are optional, and release 1.0.0 passes over them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+from lowdim.io.options import Layout
+from lowdim.methods.model import Model, TrainingRows, UpdateState
+from lowdim.methods.ordination import Ordination
+from lowdim.methods.pca import Pca
+from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, Pcoa
+from lowdim.methods.summary import Summary
+from lowdim.numerics.gaps import Gaps
+from lowdim.numerics.held_out import residual_width
+from lowdim.numerics.impute import Imputer
+from lowdim.numerics.limits import QDistribution
+from lowdim.numerics.moments import Centre, ScatterRoot
+from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.pcoa import PcoaSolution
+from lowdim.numerics.scaling import Scaling
+from lowdim.persistence.tree import Columns, Node, require
+from lowdim.preprocessing.missing import MissingCells
+from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline
+from lowdim.preprocessing.steps import CentredLogRatio, Hellinger, Log1p, Relative, Step
+from lowdim.table import Array
+
+Tree = dict[str, Any]
+
+_STEPS: dict[str, type[Step]] = {"log1p": Log1p, "relative": Relative, "hellinger": Hellinger, "clr": CentredLogRatio}
+_METRICS = ("braycurtis", "jaccard", "cityblock", "cosine", "correlation", "canberra", "chebyshev", "hamming")
+
+
+class Format1:
+    """Turns a model into trees, one for each part, and checks and reads such trees."""
+
+    version = 1
+
+    def holds(self, model: Model) -> bool:
+        """Tell whether this format has names for all that is in a model."""
+        steps = [type(step) for step in model.pipeline.steps]
+        metric = model.summary.options.get("metric", "precomputed")
+        return steps in ([], *([kind] for kind in _STEPS.values())) and metric in (
+            *_METRICS,
+            "euclidean",
+            "precomputed",
+        )
+
+    def write(self, model: Model) -> dict[str, Tree]:
+        """Give the tree of each part that the model has."""
+        parts = _write_ordination(model.ordination, self._write_features(model.pipeline))
+        if (rows := model.rows) is not None:
+            named = {"labels": rows.labels, "scores": rows.scores, "metadata": Columns(rows.metadata), "q": rows.q}
+            parts["rows"] = {"type": "Rows", **named}
+            parts |= {"gaps": _write_gaps(rows.gaps)} if rows.gaps else {}
+        return parts | ({"growth": _write_growth(model.update_state)} if model.update_state else {})
+
+    def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
+        """Give the model, as far as these parts hold it. Every shape is checked against the summary."""
+        fit, sizes = (
+            parts["fit"],
+            _Sizes(summary.n_samples, summary.n_features or summary.n_samples, summary.n_components),
+        )
+        require(min(sizes) > 0 and fit.type == {"pca": "Pca", "pcoa": "Pcoa"}[summary.method], "fit.type")
+        ordination, scaling = (
+            _read_pca(fit, parts.get("limits"), sizes) if fit.type == "Pca" else self._read_pcoa(fit, sizes)
+        )
+        require((scaling is None) == (summary.n_features is None), "n_features")
+        pipeline = self._read_features(fit["features"].record("Features"), scaling, sizes.p)
+        rows = (
+            _read_rows(parts["rows"].record("Rows"), parts.get("gaps"), sizes, has_q=fit.type == "Pca")
+            if "rows" in parts
+            else None
+        )
+        update_state = _read_growth(parts["growth"].record("Growth"), sizes) if "growth" in parts else None
+        return Model(summary, pipeline, ordination, rows, update_state)
+
+    def write_steps(self, steps: tuple[Step, ...]) -> Tree:
+        """Give the members of the record `Features` that hold the steps."""
+        names = [name for step in steps for name, kind in _STEPS.items() if type(step) is kind]
+        return {
+            "preprocess": next(iter(names), "none"),
+            "pseudocount": getattr(next(iter(steps), None), "pseudocount", 0),
+        }
+
+    def read_steps(self, features: Node) -> tuple[Step, ...]:
+        """Undo `write_steps`."""
+        name, pseudocount = features["preprocess"].choice(("none", *_STEPS)), features["pseudocount"].number(least=0)
+        if name == "none":
+            return ()
+        return (CentredLogRatio(pseudocount) if name == "clr" else _STEPS[name](),)
+
+    def read_metric(self, node: Node) -> str:
+        """Give the name of a metric that keeps the training rows."""
+        return str(node.choice(_METRICS))
+
+    def _write_features(self, pipeline: Pipeline) -> Tree:
+        layout, missing, imputer = pipeline.layout, pipeline.missing, pipeline.missing.imputer
+        return {
+            "type": "Features",
+            "names": pipeline.inputs,
+            "layout": {
+                "type": "Layout",
+                "id_column": layout.id_column,
+                "other_columns": layout.other_columns,
+                "na_values": layout.na_values,
+            },
+            "missing": missing.policy,
+            "missing_counts": missing.counts,
+            **self.write_steps(pipeline.steps),
+            "raw_means": missing.means,
+            "imputer": imputer
+            and {
+                "type": "Imputer",
+                "center": imputer.center,
+                "scale": imputer.scale,
+                "vectors": imputer.vectors,
+                "shrinkage": imputer.shrinkage,
+            },
+            "floors": missing.floors,
+        }
+
+    def _read_features(self, node: Node, scaling: Scaling | None, p: int) -> Pipeline:
+        place = node["layout"].record("Layout")
+        id_column = place["id_column"].text() if place["id_column"] else None
+        layout = Layout(id_column, place["other_columns"].texts(), place["na_values"].texts())
+        if scaling is None:
+            return DistancePipeline(node["names"].labels(p), layout, MissingCells("error"))
+        missing = MissingCells(
+            node["missing"].choice(("error", "drop", "mean", "iterative")),
+            counts=node["missing_counts"].array(p, whole=True),
+            means=node["raw_means"].optional_array(p),
+            imputer=_read_imputer(node["imputer"].record("Imputer"), p) if node["imputer"] else None,
+            floors=node["floors"].optional_array(p),
+        )
+        return Pipeline(node["names"].labels(p), layout, missing, self.read_steps(node)).with_means(scaling.mean)
+
+    def _read_pcoa(self, fit: Node, sizes: "_Sizes") -> tuple[Ordination, Scaling | None]:
+        head = fit["components"].texts(sizes.k), fit["samples"].labels(sizes.n), fit["has_spectrum"].flag()
+        if fit["metric"].value == "euclidean":
+            axes = _read_axes(fit["placer"], sizes)
+            return EuclideanPcoa(*head, axes), axes.scaling
+        solution = _read_scaled(fit["placer"].record("Scaled"), sizes)
+        if not fit["metric"]:
+            return DistancePcoa(*head, solution), None
+        metric, scaling = self.read_metric(fit["metric"]), _read_scaling(fit["scaling"], sizes)
+        training, arrows = fit["training"].array(sizes.n, sizes.p), fit["arrows"].array(sizes.p, sizes.k)
+        return MetricPcoa(*head, solution, metric, scaling, training, arrows), scaling
+
+
+class _Sizes(NamedTuple):
+    """The counts of samples, of features (for distances, of samples again) and of components."""
+
+    n: int
+    p: int
+    k: int
+
+
+@singledispatch
+def _write_ordination(ordination: Ordination, features: Tree) -> dict[str, Tree]:
+    raise TypeError(f"format 1 has no {type(ordination).__name__}")
+
+
+@_write_ordination.register
+def _write_pca(pca: Pca, features: Tree) -> dict[str, Tree]:
+    solution = pca.solution
+    # Release 1.0.0 sets its Q limit from this.
+    q_spread = {
+        "type": "QSpread",
+        "mean": solution.residual,
+        "degrees": residual_width(solution) if solution.residual else 0.0,
+    }
+    fit = {"components": pca.components, "features": features, "axes": _write_axes(solution), "whiten": pca.whiten}
+    parts = {"fit": {"type": "Pca", **fit, "q_spread": q_spread}}
+    if (limits := pca.q_distribution) is not None:
+        parts["limits"] = {"type": "QDistribution", "ranks": limits.ranks, "values": limits.values}
+    return parts
+
+
+@_write_ordination.register
+def _write_distance_pcoa(pcoa: DistancePcoa, features: Tree) -> dict[str, Tree]:
+    return _write_pcoa(pcoa, features, _write_scaled(pcoa.solution))
+
+
+@_write_ordination.register
+def _write_metric_pcoa(pcoa: MetricPcoa, features: Tree) -> dict[str, Tree]:
+    of_features = {"scaling": _write_scaling(pcoa.scaling), "training": pcoa.training, "arrows": pcoa.correlations}
+    return _write_pcoa(pcoa, features, _write_scaled(pcoa.solution), metric=pcoa.metric, **of_features)
+
+
+@_write_ordination.register
+def _write_euclidean_pcoa(pcoa: EuclideanPcoa, features: Tree) -> dict[str, Tree]:
+    of_features = {"scaling": _write_scaling(pcoa.solution.scaling), "arrows": pcoa.loadings()}
+    return _write_pcoa(pcoa, features, _write_axes(pcoa.solution), metric="euclidean", **of_features)
+
+
+def _write_pcoa(pcoa: Pcoa, features: Tree, placer: Tree, **of_features: Any) -> dict[str, Tree]:
+    fit = {"components": pcoa.components, "samples": pcoa.samples, "features": features, "placer": placer}
+    absent = dict.fromkeys(("metric", "scaling", "training", "arrows"))
+    return {"fit": {"type": "Pcoa", **fit, "has_spectrum": pcoa.has_spectrum, **absent, **of_features}}
+
+
+def _read_pca(fit: Node, limits: Node | None, sizes: _Sizes) -> tuple[Ordination, Scaling | None]:
+    solution, q_distribution = _read_axes(fit["axes"], sizes), None
+    if limits is not None:
+        ranks = limits.record("QDistribution")["ranks"].array(None, whole=True)
+        q_distribution = QDistribution(ranks, limits["values"].array(len(ranks), sizes.k))
+    elif solution.residual_width is None:  # It came from the rows' Q, where one bad cell can make it far too small.
+        degrees = fit["q_spread"]["degrees"].number(least=0)
+        solution = replace(solution, residual_width=max(degrees, solution.residual / solution.eigenvalues[-1]))
+    return Pca(fit["components"].texts(sizes.k), solution, fit["whiten"].flag(), q_distribution), solution.scaling
+
+
+def _write_scaling(scaling: Scaling) -> Tree:
+    moments = {"count": scaling.count, "mean": scaling.mean, "std": scaling.std}
+    return {"type": "Scaling", **moments, "centred": scaling.centred, "scaled": scaling.scaled}
+
+
+def _read_scaling(node: Node, sizes: _Sizes) -> Scaling:
+    require(node.record("Scaling")["count"].count(least=2) == sizes.n, node.path)
+    mean, std = node["mean"].array(sizes.p), node["std"].array(sizes.p)
+    return Scaling(sizes.n, mean, std, node["centred"].flag(), node["scaled"].flag())
+
+
+def _write_axes(solution: PcaSolution) -> Tree:
+    return {
+        "type": "Axes",
+        "scaling": _write_scaling(solution.scaling),
+        "vectors": solution.vectors,
+        "spectrum": solution.spectrum,
+        "residual": solution.residual,
+        "residual_width": solution.residual_width,
+    }
+
+
+def _read_axes(node: Node, sizes: _Sizes) -> PcaSolution:
+    width = node.record("Axes")["residual_width"].number() if node["residual_width"] else None
+    return PcaSolution(
+        _read_scaling(node["scaling"], sizes),
+        node["vectors"].array(sizes.p, sizes.k),
+        _read_spectrum(node, sizes.k, most=min(sizes.n, sizes.p)),
+        node["residual"].number(least=0),
+        None if width is None or width < 0 else width,
+    )
+
+
+def _write_scaled(solution: PcoaSolution) -> Tree:
+    return {
+        "type": "Scaled",
+        "coordinates": solution.coordinates,
+        "spectrum": solution.spectrum,
+        "lowest": solution.lowest,
+        "mean_squares": solution.mean_squares,
+        "correction": solution.correction,
+        "constant": solution.constant,
+    }
+
+
+def _read_scaled(node: Node, sizes: _Sizes) -> PcoaSolution:
+    return PcoaSolution(
+        node["coordinates"].array(sizes.n, sizes.k),
+        _read_spectrum(node, sizes.k, most=sizes.n),
+        node["lowest"].number(),
+        node["mean_squares"].array(sizes.n),
+        node["correction"].choice(("none", "lingoes", "cailliez")),
+        node["constant"].number(least=0),
+    )
+
+
+def _read_spectrum(node: Node, k: int, most: int) -> Array:
+    spectrum = node["spectrum"].array(None)
+    require(k <= len(spectrum) <= most and (spectrum[:k] > 0).all(), f"{node.path}.spectrum")
+    return spectrum
+
+
+def _read_imputer(node: Node, p: int) -> Imputer:
+    shrinkage = node["shrinkage"].array(None)
+    return Imputer(node["center"].array(p), node["scale"].array(p), node["vectors"].array(p, len(shrinkage)), shrinkage)
+
+
+def _read_rows(node: Node, gaps: Node | None, sizes: _Sizes, *, has_q: bool) -> TrainingRows:
+    labels, scores = node["labels"].labels(sizes.n), node["scores"].array(sizes.n, sizes.k)
+    q = node["q"].array(sizes.n) if has_q else None
+    return TrainingRows(labels, scores, node["metadata"].columns(sizes.n), q, _read_gaps(gaps, sizes) if gaps else None)
+
+
+def _write_gaps(gaps: Gaps) -> Tree:
+    measures = {"scores": gaps.scores, "q": gaps.q, "q_shares": gaps.q_shares}
+    return {"type": "Gaps", "positions": gaps.positions, "counts": gaps.counts, **measures}
+
+
+def _read_gaps(node: Node, sizes: _Sizes) -> Gaps:
+    positions = node.record("Gaps")["positions"].array(None, whole=True)
+    require(((positions >= 0) & (positions < sizes.n)).all(), "gaps.positions")
+    counts, scores = node["counts"].array(len(positions), whole=True), node["scores"].array(len(positions), sizes.k)
+    return Gaps(positions, counts, scores, node["q"].array(len(positions)), node["q_shares"].array(len(positions)))
+
+
+def _write_growth(state: UpdateState) -> Tree:
+    centre = state.scatter.centre
+    mean = {"type": "Centre", "count": centre.count, "origin": centre.origin, "offset": centre.offset}
+    factor = {"type": "Factor", "centre": mean, "root": state.scatter.root}
+    return {"type": "Growth", "factor": factor, "rows_seen": state.n_read, "dropped": state.n_dropped}
+
+
+def _read_growth(node: Node, sizes: _Sizes) -> UpdateState:
+    factor = node["factor"].record("Factor")
+    mean = factor["centre"].record("Centre")
+    require(mean["count"].count() == sizes.n, mean.path)
+    centre = Centre(sizes.n, mean["origin"].array(sizes.p), mean["offset"].array(sizes.p))
+    scatter = ScatterRoot(centre, factor["root"].array(None, sizes.p))
+    return UpdateState(scatter, node["rows_seen"].count(least=sizes.n), node["dropped"].count())

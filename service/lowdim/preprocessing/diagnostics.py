@@ -1,0 +1,108 @@
+"""Warnings for a table that was read right, but probably not as it was meant."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from lowdim.errors import listed, quoted
+from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
+from lowdim.numerics.scaling import Scaling
+from lowdim.table import Array, Labels, Table, take
+
+
+class Caution(BaseModel):
+    """A warning: the answer is right, but may not be the one that was meant."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: Literal[
+        "constant_features",
+        "dropped_rows",
+        "dominant_feature",
+        "label_like_feature",
+        "uneven_totals",
+        "looks_like_distances",
+        "not_converged",
+        "negative_eigenvalues",
+    ]
+    detail: str
+
+
+def about_dropped(count: int) -> list[Caution]:
+    """Warn that so many rows were left out for their missing cells."""
+    detail = f"{count:,} {'row has' if count == 1 else 'rows have'} missing cells, and took no part."
+    return [Caution(code="dropped_rows", detail=detail)] if count else []
+
+
+def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) -> Iterator[Caution]:
+    """Warn of constant features, and of one whose units let it outweigh all others."""
+    if len(constant := np.flatnonzero(scaling.spread == 0)):
+        detail = f"These features never vary, so their loadings are zero: {listed(take(names, constant))}."
+        yield Caution(code="constant_features", detail=detail)
+    largest = int(scaling.variances.argmax())
+    if units_matter and not scaling.scaled and len(names) > 1 and scaling.variances[largest] > 0.9 * scaling.total:
+        yield Caution(
+            code="dominant_feature",
+            detail=f"{quoted(names[largest])} holds {scaling.variances[largest] / scaling.total:.1%} of the variance. "
+            "If the features are in different units, set scale=true.",
+        )
+
+
+def about_table(table: Table) -> Iterator[Caution]:
+    """Warn of features that look like labels, and of distances that were taken for features."""
+    values = table.values
+    if suspects := label_like(values, table.columns):
+        yield Caution(
+            code="label_like_feature",
+            detail=f"These features look like a counter, a time or a year: {listed(suspects)}. "
+            "If they are not measurements, list them in metadata_columns.",
+        )
+    if looks_like_distances(values):
+        yield Caution(
+            code="looks_like_distances",
+            detail="The table is symmetric with a zero diagonal, but was analysed as features. "
+            "If it holds distances, send it to /v1/pcoa with no metric.",
+        )
+
+
+def looks_like_distances(values: Array) -> bool:
+    """Tell whether a table is symmetric with a zero diagonal. An empty triangle counts as its mirror."""
+    if not 2 < len(values) == values.shape[1]:
+        return False
+    corner = np.where(np.isnan(values[:200, :200]), values[:200, :200].T, values[:200, :200])
+    return not np.nan_to_num(corner.diagonal()).any() and np.allclose(corner, corner.T, atol=0, equal_nan=True)
+
+
+def label_like(values: Array, names: Labels) -> list[str]:
+    """Give the names of the features whose first values look like a counter, a time or a year."""
+    head = values[:1000].astype(np.float64) if values.shape[1] < 500 else values[:20].astype(np.float64)
+    whole = np.flatnonzero(head[0] == np.round(head[0]))
+    head = head[:, whole]
+    steps = np.diff(head, axis=0)
+    clock = (steps > 0).all(axis=0) & (head[0] > 9e8) & (len(head) >= 10)  # Seconds, or less, since 1970.
+    counts = clock | ((steps == 1).all(axis=0) & (len(head) >= 4))
+    years = ((head >= 1900) & (head <= 2100) & (head == np.round(head))).all(axis=0)
+    return list(take(names, whole[counts | years]))
+
+
+def about_totals(values: Array) -> Iterator[Caution]:
+    """Warn of raw counts whose rows' totals differ widely."""
+    totals = values.sum(axis=1)
+    if totals.max() > 1.5 * totals.min() and (values[:20] == np.round(values[:20])).all():
+        yield Caution(
+            code="uneven_totals",
+            detail=f"Sample totals run from {totals.min():,.0f} to {totals.max():,.0f}, and Bray-Curtis on raw counts "
+            "mixes that with composition. To compare composition alone, set preprocess=relative.",
+        )
+
+
+def about_negatives(solution: PcoaSolution) -> Iterator[Caution]:
+    """Warn of distances that are far from Euclidean."""
+    if (share := solution.lowest / solution.spectrum[0]) < NOTABLY_NEGATIVE:
+        yield Caution(
+            code="negative_eigenvalues",
+            detail=f"The distances are not Euclidean: an eigenvalue reaches {share:.1%} of the first, so ratios can "
+            "sum past 1. To remove negative eigenvalues, set correction=lingoes or cailliez.",
+        )

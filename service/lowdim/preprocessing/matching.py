@@ -1,0 +1,81 @@
+"""Lining up the columns of new rows with a model's."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from lowdim.errors import FeatureMismatch, listed, quoted
+from lowdim.table import Labels, Numbered, Table, are_names, lookup
+
+_LIST_PLACE = re.compile(r"(.*)\[([0-9]{1,9})\]")
+
+
+def match(
+    table: Table, names: Labels, what: str = "features", *, aside: Labels = (), zero_absent: bool = False
+) -> tuple[Table, Table | None]:
+    """Give the table's columns in the order of `names`, and its other number columns if it has any.
+
+    They are matched by name where both sides have names, and otherwise by position. `aside` names columns that the
+    training table had beside its features. With `zero_absent`, a column that the table lacks is all zeros.
+    """
+    if are_names(table.columns) and not are_names(names):
+        if set(names) <= set(table.columns) and (not table.read_as.ordered or len(names) == len(table.columns)):
+            return replace(table.select(lookup(names, table.columns)), columns=names), None
+        if not table.read_as.ordered:
+            raise _unordered(table, len(names), what)
+    if not (are_names(names) and are_names(table.columns)):
+        return _by_position(table, names, what, aside), None
+    if table.columns == names:
+        return table, None
+    at = lookup(names, table.columns)
+    lacking = [name for name, position in zip(names, at, strict=True) if position < 0]
+    if lacking and (not zero_absent or len(lacking) == len(names)):
+        raise _lacking(table, names, lacking, what)
+    if (last := _LIST_PLACE.fullmatch(names[-1])) and f"{last[1]}[{int(last[2]) + 1}]" in table.columns:
+        raise FeatureMismatch(f"The lists in {quoted(last[1])} are longer than the model's {int(last[2]) + 1:,}.")
+    values = table.values[:, at]
+    if lacking:
+        values[:, np.array(at) < 0] = 0
+    others = sorted(set(range(len(table.columns))) - set(at))
+    return replace(table, values=values, columns=names), table.select(others) if others else None
+
+
+def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table:
+    if isinstance(names, Numbered) and not isinstance(names.numbers, range) and not are_names(table.columns):
+        # The fit chose among an unnamed table's columns, and this may be the whole of such a table.
+        at = lookup(names, table.columns)
+        if -1 not in at and (
+            len(table.columns) == len(at) or max(at) >= len(at) or set(table.columns) <= {*names, *aside}
+        ):
+            return table.select(at)
+    if len(table.columns) == len(names):
+        return Table(table.values, table.index, names, table.metadata)
+    raise FeatureMismatch(
+        f"The model has {len(names):,} {what}, and these rows have {len(table.columns):,} numbers. Without names on "
+        f"both sides, columns are matched by position: send {listed(names)}, in that order."
+    )
+
+
+def _unordered(table: Table, count: int, what: str) -> FeatureMismatch:
+    keys = list(table.columns)
+    return FeatureMismatch(
+        f"The model's {count:,} {what} have no names, and the keys of an object have no order. Send lists, or name "
+        f"the keys in features, in the order of the fit. These rows have {listed(keys)}.",
+        fixes=[{"features": keys}] if len(keys) == count else [],
+    )
+
+
+def _lacking(table: Table, names: Labels, lacking: list[str], what: str) -> FeatureMismatch:
+    cure, fixes = "Add them, as null if they are unknown", []
+    if names[0] in set(table.index):
+        cure = "They are its row labels, so set samples_in=columns"
+        fixes.append({"samples_in": "columns"})
+    elif what == "features" and len(lacking) < len(names):
+        cure += ", or set absent_features=zero if they are counts of zero"
+        fixes.append({"absent_features": "zero"})
+    return FeatureMismatch(
+        f"The table lacks the model's {what} {listed(lacking, 8)}; it has {listed(table.columns, 8)}. {cure}.",
+        column=lacking[0],
+        fixes=fixes,
+    )

@@ -1,0 +1,159 @@
+"""The first step of every pipeline: missing cells are refused, dropped with their rows, or filled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from typing_extensions import override
+
+from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, quoted
+from lowdim.numerics.impute import Imputer, iterate
+from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
+from lowdim.preprocessing.options import Missing
+from lowdim.preprocessing.steps import Step
+from lowdim.resources import reserve
+from lowdim.table import Array, Table, require_samples
+
+LARGEST = 1e145  # Sums of squares stay within float64.
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a refusal of missing cells tells the caller to do."""
+
+    text: str
+    fixes: Sequence[Fix] = ()
+
+
+AT_THE_FIT = Advice(
+    "Set missing=drop to leave such rows out, or missing=mean or missing=iterative to fill the cells.",
+    [{"missing": "drop"}, {"missing": "mean"}],
+)
+IN_BATCHES = Advice("Rows that come in parts cannot be filled: set missing=drop.", [{"missing": "drop"}])
+AT_AN_UPDATE = Advice("Fill them or leave their rows out, since the model was not fitted with missing=drop.")
+FOR_NEW_ROWS = Advice("Fill them, or set missing=mean or missing=iterative.", [{"missing": "mean"}])
+
+
+@dataclass(frozen=True)
+class IterativePca:
+    """The PCA by which `missing=iterative` is to learn its fills."""
+
+    n_components: int
+    center: bool
+    scale: bool
+    keeps_range: bool
+    """Whether fills must stay above each feature's least value, so that later steps accept them."""
+
+
+@dataclass(frozen=True)
+class MissingCells(Step):
+    """A policy for missing cells, and what the training rows taught it. Each array has a value for each feature."""
+
+    name = "missing"
+
+    policy: Missing
+    advice: Advice = AT_THE_FIT
+    iterative: IterativePca | None = None
+    counts: Array = field(default_factory=lambda: np.empty(0))
+    """Of the training table's missing cells."""
+    means: Array | None = None
+    """None until they are known. Where no cell is missing, the pipeline supplies them."""
+    imputer: Imputer | None = None
+    floors: Array | None = None
+    converged: bool = True
+
+    @property
+    def fills(self) -> bool:
+        """Tell whether the policy keeps rows with gaps."""
+        return self.policy in ("mean", "iterative")
+
+    @override
+    def transform(self, table: Table) -> Table:
+        missing = find_missing(table)
+        return table if missing is None else self._handle(table, missing)
+
+    @override
+    def fit_transform(self, table: Table) -> tuple[Self, Table]:
+        missing = find_missing(table)
+        counts = np.zeros(len(table.columns), np.int64) if missing is None else missing.sum(axis=0)
+        if counts.max() == len(table) > 1:
+            at = table.index[0], table.columns[int(counts.argmax())]
+            detail = f"Column {quoted(at[1])} has no values at all. List it in metadata_columns, or remove it."
+            raise MissingValues(detail, *at)
+        fitted = replace(self, counts=counts)
+        if self.iterative or (self.fills and missing is not None):  # New rows may have gaps though these have none.
+            require_samples(len(table))
+            fitted = fitted._learn(table, np.zeros(table.values.shape, bool) if missing is None else missing)
+        complete = table if missing is None else fitted._handle(table, missing)
+        require_samples(len(complete), dropped=len(table) - len(complete))
+        return fitted, complete
+
+    @override
+    def inverse(self, values: Array) -> Array:
+        return values
+
+    def _learn(self, table: Table, missing: Array) -> Self:
+        reserve(5 * 8 * table.values.size)
+        least = np.nanmin(table.values, axis=0).astype(np.float64)
+        means = least + np.nanmean(table.values - least, axis=0)  # A constant column is filled with exactly itself.
+        if (pca := self.iterative) is None:
+            return replace(self, means=means)
+        imputer, converged = iterate(table.values, missing, means, pca.n_components, center=pca.center, scale=pca.scale)
+        floors = least if pca.keeps_range else None
+        return replace(self, means=means, imputer=imputer, floors=floors, converged=converged)
+
+    def _handle(self, table: Table, missing: Array) -> Table:
+        if self.policy == "drop":
+            reserve(2 * table.values.nbytes)
+            return table.without(missing.sum(axis=1) > 0)
+        if not self.fills or self.means is None:
+            raise refusal(table, missing, self.advice)
+        imputer = self.imputer if self.policy == "iterative" else Imputer.by_mean(self.means)
+        if imputer is None:
+            raise NotAvailable(
+                "This model cannot fill cells iteratively. Use missing=mean, or fit it again with missing=iterative "
+                "and an n_components below the rank.",
+                fixes=[{"missing": "mean"}],
+            )
+        known, unknown = np.hsplit(table.values, [len(self.means)])
+        gaps = missing[:, : len(self.means)]
+        filled = imputer.fill(known, gaps)
+        if self.floors is not None:
+            filled = np.where(gaps, np.maximum(filled, self.floors), filled)
+        return replace(table, values=np.hstack([filled, unknown]) if unknown.size else filled)
+
+
+def require_complete(table: Table, advice: str) -> None:
+    """Refuse a table with missing cells."""
+    if (missing := find_missing(table)) is not None:
+        raise refusal(table, missing, Advice(advice))
+
+
+def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
+    """Give the error for the cells that `missing` marks."""
+    if len(table.columns) > 1 and (empty := missing.all(axis=1)).any():
+        at = table.index[int(empty.argmax())], table.columns[0]
+        return MissingValues(f"Row {quoted(at[0])} has no values at all. {advice.text}", *at, advice.fixes)
+    at, count = table.locate(missing), np.count_nonzero(missing)
+    total = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as"
+    return MissingValues(f"{total} {cell(*at)}. {advice.text}", *at, advice.fixes)
+
+
+def find_missing(table: Table) -> Array | None:
+    """Mark the missing cells, or give None if there are none. Numbers that are too large to square are refused."""
+    values = table.values
+    blocks = [values] if values.size <= CACHE_CELLS else [values[at] for at in row_blocks(values.shape)]
+    if all(each(_is_ordinary, blocks)):
+        return None
+    if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
+        at = table.locate(extreme)
+        raise InvalidTable(f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers.", *at)
+    missing: Array = np.isnan(values)
+    return missing if missing.any() else None
+
+
+def _is_ordinary(block: Array) -> bool:
+    """Tell in one fast pass that no cell is missing or huge. NaN fails the comparison too."""
+    squares = np.vdot(block, block) if block.flags.c_contiguous else np.einsum("ij,ij->", block, block)
+    return float(squares) < LARGEST**2

@@ -1,0 +1,176 @@
+"""The way from a table to the features that are analysed: columns are matched, gaps handled, and steps applied."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from typing_extensions import override
+
+from lowdim.errors import FeatureMismatch, InvalidOption, listed
+from lowdim.io.options import Expected, Layout
+from lowdim.numerics.impute import Imputer
+from lowdim.preprocessing import diagnostics
+from lowdim.preprocessing.diagnostics import Caution
+from lowdim.preprocessing.matching import match
+from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
+from lowdim.preprocessing.options import Missing, NewRows, Preparing
+from lowdim.preprocessing.steps import Step, UnknownColumns
+from lowdim.table import Array, Labels, Table, require_unique
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The columns that a model takes, and all that is done to them before the ordination centres and scales them."""
+
+    noun: ClassVar[str] = "features"
+
+    inputs: Labels
+    layout: Layout
+    missing: MissingCells
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of(cls, table: Table, options: Preparing, *, center: bool = True) -> "Pipeline":
+        """Set one up, not yet fitted, for a table or its first batch."""
+        steps, iterative = options.steps, None
+        if options.missing == "iterative" and isinstance(options.n_components, int):
+            iterative = IterativePca(options.n_components, center, options.scale, keeps_range=bool(steps))
+        missing = MissingCells(options.missing, iterative=iterative)
+        return cls(table.columns, Layout.of(table, options), missing, steps)
+
+    def fit_transform(self, table: Table) -> tuple["Pipeline", Table]:
+        """Fit each step on what the one before it gives. Gives the fitted pipeline, and the prepared rows."""
+        missing, table = self.missing.fit_transform(table)
+        if missing.means is None and self.steps:  # Without steps, they are the ordination's own, and come for free.
+            missing = replace(missing, means=table.values.mean(axis=0, dtype=np.float64))
+        fitted = []
+        for step in self.steps:
+            step, table = step.fit_transform(table)
+            fitted.append(step)
+        return replace(self, missing=missing, steps=tuple(fitted)), table
+
+    def transform(self, table: Table) -> Table:
+        """Prepare rows whose columns have been `matched`."""
+        for step in self._order:
+            table = step.transform(table)
+        return table
+
+    def inverse(self, values: Array) -> Array:
+        """Undo every step, for rows × features."""
+        for step in reversed(self._order):
+            values = step.inverse(values)
+        return values
+
+    @cached_property
+    def _order(self) -> tuple[Step, ...]:
+        return self.missing, *self.steps
+
+    @cached_property
+    def features(self) -> Labels:
+        """Give the names of the columns that come out."""
+        names = self.inputs
+        for step in self.steps:
+            names = step.feature_names(names)
+        return names
+
+    @cached_property
+    def expected(self) -> Expected:
+        """Give what a reader should look for in a later table."""
+        return Expected(self.inputs, self.layout.id_column)
+
+    @cached_property
+    def unknown_columns(self) -> UnknownColumns:
+        """Tell what the steps make of number columns that they were not fitted on."""
+        return max(step.unknown_columns for step in self._order)
+
+    def unknown_cells(self, missing: Array) -> Array:
+        """Mark the prepared cells that these missing ones leave unknown: one gap can spoil a row's total."""
+        return missing | missing.any(axis=1, keepdims=True) if self.unknown_columns else missing
+
+    def with_means(self, means: Array) -> Self:
+        """Supply the features' means, unless the pipeline has learned its own."""
+        return self if self.missing.means is not None else replace(self, missing=replace(self.missing, means=means))
+
+    def advising(self, advice: Advice) -> Self:
+        """Give the pipeline whose refusal of missing cells gives this advice."""
+        return replace(self, missing=replace(self.missing, advice=advice))
+
+    def for_new_rows(self, policy: Missing | None = None, imputer: Imputer | None = None) -> Self:
+        """Give the pipeline that drops no row. `imputer` serves if the fit learned none, and no step lies between."""
+        policy = policy or self.missing.policy
+        imputer = self.missing.imputer or (None if self.steps else imputer)
+        missing = replace(self.missing, policy="error" if policy == "drop" else policy, imputer=imputer)
+        return replace(self, missing=missing).advising(FOR_NEW_ROWS)
+
+    def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
+        """Give a table's columns in the order of `inputs`, followed by any unknown ones that are to be counted.
+
+        `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
+        """
+        zero_absent = options is not None and options.absent_features == "zero"
+        table, others = match(table, self.inputs, self.noun, aside=self.layout.other_columns, zero_absent=zero_absent)
+        if others is None or not (unknown := max(unknown, self.unknown_columns)):
+            return table
+        known = {*self.layout.other_columns, self.layout.id_column}
+        others = others.select([at for at, name in enumerate(others.columns) if name not in known])
+        if not len(others.columns) or (zero_absent and unknown == UnknownColumns.LEFT_OUT):
+            return table
+        if not zero_absent or unknown == UnknownColumns.REFUSED:
+            raise _unknown_columns(others.columns, options, unknown)
+        require_complete(others, "Send a count for each new feature.")
+        return replace(table, values=np.hstack([table.values, others.values]), columns=[*self.inputs, *others.columns])
+
+
+@dataclass(frozen=True)
+class DistancePipeline(Pipeline):
+    """For a model of distances. Its inputs are the training samples, and nothing is done to a distance."""
+
+    noun = "samples"
+
+    @override
+    def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
+        if options and (options.missing not in (None, "error") or options.absent_features == "zero"):
+            raise InvalidOption("missing and absent_features are for features. Send the distance to every sample.")
+        return super().matched(table, unknown, options)
+
+    @override
+    def transform(self, table: Table) -> Table:
+        return table
+
+
+def _unknown_columns(names: Labels, options: NewRows | None, unknown: UnknownColumns) -> FeatureMismatch:
+    fault = f"The columns {listed(names)} are not among the features, and ignoring them would change the answer."
+    if options is None:
+        return FeatureMismatch(
+            f"{fault} Name the columns to analyse in features, or list these in metadata_columns.", column=names[0]
+        )
+    set_aside = {"metadata_columns": [*options.metadata_columns, *names]}
+    if unknown == UnknownColumns.REFUSED:
+        cure = "Even zeros in them would move the training samples: list them in metadata_columns, or fit again."
+        return FeatureMismatch(f"{fault} {cure}", column=names[0], fixes=[set_aside])
+    cure = "Set absent_features=zero if the training samples had none of them, or list them in metadata_columns."
+    return FeatureMismatch(f"{fault} {cure}", column=names[0], fixes=[{"absent_features": "zero"}, set_aside])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Training rows that are ready for analysis."""
+
+    table: Table
+    pipeline: Pipeline
+    warnings: list[Caution]
+    filled: Array | None
+    """Marks the cells that were filled, if any were."""
+
+
+def prepare(table: Table, options: Preparing, *, center: bool = True) -> Prepared:
+    """Fit a pipeline to a whole table, and note what the caller should know about it."""
+    require_unique(table.index, "row")
+    pipeline, prepared = Pipeline.of(table, options, center=center).fit_transform(table)
+    warnings = [*diagnostics.about_table(table), *diagnostics.about_dropped(len(table) - len(prepared))]
+    if not pipeline.missing.converged:
+        detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
+        warnings.append(Caution(code="not_converged", detail=detail))
+    was_filled = pipeline.missing.fills and pipeline.missing.counts.any()
+    return Prepared(prepared, pipeline, warnings, np.isnan(table.values) if was_filled else None)

@@ -1,0 +1,53 @@
+"""Work that is run for its caller, or as a job if the caller prefers that."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.responses import Response
+
+from lowdim.server.bodies import respond_json
+from lowdim.server.exchange import NO_BODY, Exchange
+from lowdim.server.store.idempotency import IdempotencyKey
+from lowdim.server.workers.runner import Report, Task
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Runs one request's tasks: while its caller waits, or with a `job_id` on their own."""
+
+    exchange: Exchange
+    body_size: int = 0
+    job_id: str | None = None
+    report: Report | None = None
+
+    async def __call__(self, task: Task[Result], *, inline: bool = False) -> Result:
+        """Run a task, and give its result. With `inline`, it may start on the event loop."""
+        if self.report is None:
+            return await self.exchange.run(task, inline=inline)
+        return await self.exchange.service.run(task, self.body_size, inline=inline, report=self.report)
+
+
+def wants_job(prefer: str | None) -> bool:
+    """Tell whether a `Prefer` header asks for a job."""
+    return "respond-async" in (prefer or "").lower()
+
+
+async def start_job(
+    exchange: Exchange, work: Callable[[Run], Awaitable[object]], key: IdempotencyKey | None = None
+) -> Response:
+    """Begin work as a job, which takes over the request's body, and give the 202."""
+    service, body = exchange.service, exchange.body
+
+    async def as_job(job_id: str, report: Report) -> None:
+        try:
+            await work(Run(exchange, body.size, job_id, report))
+        finally:
+            body.close()
+
+    job = await service.jobs.start(as_job, service.runner.admission.reserve(), key)
+    exchange.body = NO_BODY
+    location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
+    return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
