@@ -13,9 +13,9 @@ from scipy.spatial.distance import pdist, squareform
 from benchmarks import servers
 from benchmarks.measure import JSON, Draw, Row, Rows, Side, measure, relative_error, send
 from benchmarks.serving import as_json
-from tests.formats.support import saved
 from tests.harness.answers import counts, signal
 from tests.harness.server import npy
+from tests.io.support import saved
 
 FILES: dict[str, Callable[[pd.DataFrame], bytes]] = {
     "csv": lambda frame: frame.to_csv(index=False).encode(),

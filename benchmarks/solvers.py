@@ -18,8 +18,8 @@ from lowdim.numerics import pca, pcoa
 from lowdim.numerics.distances import METRICS, Metric, distances
 from lowdim.numerics.permanova import permanova
 from lowdim.numerics.selection import ComponentSelection
-from tests.formats.support import read
 from tests.harness.answers import counts, signal
+from tests.io.support import read
 
 warnings.simplefilter("ignore")
 

@@ -18,7 +18,7 @@ from tests.harness.answers import iris, near
 from tests.harness.server import Server
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 STRICT = 'set -eo pipefail; curl() { command curl --silent --show-error --fail-with-body --noproxy "*" "$@"; }\n'
 

@@ -36,9 +36,7 @@ def option(default: Any, description: str, **limits: Any) -> Any:
 class Options(BaseModel):
     """A frozen set of options, in which an unknown one is an error."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     def says(self, name: str) -> bool:
         """Tell whether the caller gave this option."""

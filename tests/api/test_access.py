@@ -4,8 +4,11 @@ import subprocess
 
 import pytest
 
+from lowdim.errors import Forbidden
 from lowdim.server import command
+from lowdim.server.auth import Access
 from lowdim.server.routes import ROUTES
+from lowdim.server.routing import new_router
 from lowdim.server.settings import Settings
 from tests.harness.answers import SQUARE
 from tests.harness.server import LOWDIM, Server, refused
@@ -105,3 +108,11 @@ def test_what_kubernetes_injects_is_ignored(tmp_path):
     injected = {"service_host": "127.0.0.1", "port": "tcp://127.0.0.1:80", "db_port_5432_tcp_proto": "tcp"}
     with Server(tmp_path, **injected) as server:
         assert server.get("/healthz").is_success
+
+
+def test_a_route_that_declares_no_permission_is_closed():
+    router = new_router(None)
+    router.get("/forgotten")(lambda: None)
+    access = Access(Settings(api_keys="full"))
+    with pytest.raises(Forbidden):
+        access.check(router.routes[0].permission, {"authorization": "Bearer full", "host": "localhost"}, "1.1")

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.formats.support import saved
 from tests.harness.answers import SQUARE, close, counts, iris, near, signal, warned
 from tests.harness.server import npy, ok, refused
+from tests.io.support import saved
 
 PLOTS = pd.DataFrame(counts(9, 4, level=20), columns=list("wxyz")).add_prefix("plot", axis=0)
 
@@ -184,3 +184,35 @@ def test_a_model_without_rows_tells_nothing_of_one(api, n_features):
         guesses = np.vstack([file["growth.factor.root"], np.zeros(n_features)]) + file["growth.factor.centre.origin"]
         assert b"patient" not in exported
         assert np.linalg.norm(guesses[:, None] - rows, axis=2).min() > 0.05 * model["total_variance"] ** 0.5
+
+
+@pytest.mark.parametrize("options", [{}, {"updatable": True}], ids=str)
+def test_subtotals_are_refused_with_one_whole_fix(api, options):
+    north, south = PLOTS[:4], PLOTS[4:]
+    sums = [
+        part.sum().to_frame(name).T for part, name in ((north, "Total north"), (south, "Total south"), (PLOTS, "Total"))
+    ]
+    body = pd.concat([north, sums[0], south, *sums[1:]]).to_csv()
+    (fix,) = refused(api.post("/v1/pca", body, **options), 422, "invalid_table", "north", "south")["fixes"]
+    close(api.fit("pca", body, **options, **fix)["eigenvalues"], api.fit("pca", PLOTS.to_csv())["eigenvalues"])
+
+
+def test_totals_are_found_under_any_name_and_beside_excluded_samples(api):
+    body = pd.concat([PLOTS, PLOTS.sum().to_frame("合計").T]).to_csv()
+    assert refused(api.post("/v1/pca", body, exclude="plot1"), 422, "invalid_table")["fixes"] == [
+        {"exclude": ["plot1", "合計"]}
+    ]
+
+
+def test_people_may_be_named_like_statistics(api):
+    assert api.fit("pca", PLOTS.rename(index={"plot7": "Min", "plot8": "Max"}).to_csv())["n_samples"] == 9
+
+
+def test_a_correlation_matrix_is_known_in_any_order(api):
+    refused(api.post("/v1/pca", PLOTS.corr()[::-1].to_csv()), 422, "invalid_table", "correlation")
+
+
+def test_options_for_features_are_refused_on_a_model_of_distances(api):
+    model = api.fit("pcoa", [[0, 3, 4], [3, 0, 5], [4, 5, 0]])
+    for option in ({"missing": "mean"}, {"absent_features": "zero"}):
+        refused(api.ask(model, "transform", [1, 2, 3], **option), 422, "invalid_option", *option)

@@ -135,6 +135,15 @@ def test_a_failed_sample_in_a_small_study_is_found_by_the_fix(api, n_samples):
     near(api.table(model, "outliers", **fix), api.table(api.fit("pca", rows, **fix), "outliers"))
 
 
+def test_a_stuck_sensor_that_wakes_is_flagged_beside_other_residuals(api):
+    rows = process(0, 20)
+    training, new = rows(300), rows(200)
+    training[:, 7] = new[:, 7] = 5
+    new[3, 7] = 5.5
+    flags = api.table(api.fit("pca", training, n_components=3), "outliers", new)["outlier"]
+    assert flags.iloc[3] and flags.sum() < 15
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Server(f"{scratch}/store") as server:
         for shape in SHAPES:

@@ -25,7 +25,9 @@ TWO = ComponentSelection(2)
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0, waited=0)
-    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=lambda: clock.now + clock.waited, thread_time=lambda: clock.now))
+    monkeypatch.setattr(
+        resources, "time", SimpleNamespace(monotonic=lambda: clock.now + clock.waited, thread_time=lambda: clock.now)
+    )
     return clock
 
 
@@ -39,9 +41,9 @@ def taking_a_second(function, clock):
 
 
 LOOPS = {
-    "spread": parallel.spread,
-    "each": parallel.each,
-    "ahead": lambda function, items: list(parallel.ahead(function, items)),
+    "spread": parallel.map_threads,
+    "each": parallel.map_unordered,
+    "ahead": lambda function, items: list(parallel.map_ahead(function, items)),
     "in_shares": lambda function, items: parallel.in_shares(lambda share: list(map(function, share)), items),
 }
 
@@ -65,7 +67,9 @@ def test_imputation_stops_between_rounds(clock, monkeypatch):
     monkeypatch.setattr(impute, "report", taking_a_second(impute.report, clock))
     rows = signal(30, 6)
     with pytest.raises(Outgrown):
-        as_granted(IN_A_WORKER, impute.iterate, rows, rows % 1 < 0.2, rows.mean(axis=0), 2, center=True, scale=False)
+        as_granted(
+            IN_A_WORKER, impute.fit_iterative, rows, rows % 1 < 0.2, rows.mean(axis=0), 2, center=True, scale=False
+        )
     assert clock.now == 3
 
 
@@ -134,4 +138,4 @@ def test_time_spent_waiting_for_a_core_does_not_count(clock):
         clock.waited += 1
         return item
 
-    assert as_granted(INLINE, parallel.spread, descheduled, [1, 2, 3]) == [1, 2, 3]
+    assert as_granted(INLINE, parallel.map_threads, descheduled, [1, 2, 3]) == [1, 2, 3]

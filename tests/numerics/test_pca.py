@@ -85,7 +85,7 @@ def test_every_route_finds_a_known_spectrum(route, spectrum):
     rows = with_spectrum(n_samples, n_features, singular)
     solution = pca.fit(rows, USUAL)
     close(solution.eigenvalues, singular[:10] ** 2 / (n_samples - 1))
-    close(solution.scaling.total, np.square(singular).sum() / (n_samples - 1))
+    close(solution.scaling.total_variance, np.square(singular).sum() / (n_samples - 1))
     near(solution.vectors.T @ solution.vectors, np.eye(len(solution.eigenvalues)), 1e-9)
     close(np.square(solution.project(rows)).sum(axis=0), singular[:10] ** 2, 1e-7)
     assert (solution.residual == 0) == (len(singular) <= 10)

@@ -18,9 +18,9 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from lowdim.persistence import model_file
-from tests.formats.support import saved
 from tests.harness.answers import counts, near
 from tests.harness.server import LOWDIM, Server, ok, refused
+from tests.io.support import saved
 from tests.models.test_monitoring import alarms, process
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -95,3 +95,11 @@ def test_an_alias_is_changed_only_if_its_precondition_holds(replicas):
     assert sorted(statuses) == [200, 412, 412, 412]
     refused(server.send("DELETE", path, headers=seen), 412, "precondition_failed", new["model_id"])
     assert server.send("DELETE", path, headers={"If-Match": server.get(path).headers["etag"]}).status_code == 204
+
+
+def test_a_spent_key_is_a_conflict_when_its_update_went_to_another_alias(replicas):
+    server, key = replicas[0], {"Idempotency-Key": "elsewhere"}
+    parent = server.fit("pca", ROWS[:4], updatable=True)
+    made = ok(server.ask(parent, "update", ROWS[4:9], headers=key))
+    assert server.send("DELETE", made["links"]["self"]).is_success
+    refused(server.ask(parent, "update", ROWS[4:9], headers=key), 409, "conflict")

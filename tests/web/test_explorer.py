@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
+from lowdim.numerics.distances import METRICS
+from lowdim.preprocessing.steps import STEPS
 from tests.harness.answers import iris, near
 from tests.harness.peers import running
 from tests.harness.server import Server, free_port, npy, ok, wait_for
@@ -135,3 +137,8 @@ def test_the_api_page_needs_no_other_host(api, page):
     page.goto(f"{api.url}/docs")
     expect(page.get_by_text("Fit a PCoA")).to_be_visible()
     assert hosts == {"127.0.0.1"}
+
+
+def test_the_form_offers_each_metric_and_step_of_the_api(page):
+    expect(page.locator("[name=metric] option")).to_have_count(len(METRICS) + 1)
+    expect(page.locator("[name=preprocess] option")).to_have_text(["none", *STEPS])

@@ -108,7 +108,7 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
     if solution.residual and np.count_nonzero(judged := ~np.isnan(measured.q_shares)) >= FEWEST_FOR_Q:
         whole_q = measured.q[judged] / measured.q_shares[judged]
         q_limits = measured.narrowed(training_q_limit(whole_q, query.level), float(np.median(whole_q)))
-    limit = t2_limit(solution.scaling.count, len(solution.eigenvalues), query.level, new=False)
+    limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), query.level, new=False)
     return query.page(measured.verdicts(solution, limit, q_limits))
 
 
@@ -121,7 +121,7 @@ def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) ->
             shares = measured.t2_shares(solution) if options.explain == "t2" else np.square(solution.residuals(rows))
             yield measured.explained(shares, model.pipeline.features)
         else:
-            limit = t2_limit(solution.scaling.count, len(solution.eigenvalues), options.level, new=True)
+            limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
             yield measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
 
 
@@ -143,7 +143,7 @@ def _training_rows(model: Model, n_components: int) -> _Measured:
     n_missing, q_shares = np.zeros(len(q)), np.ones(len(q))
     if (holed := rows.gaps) is not None:
         scores, at = scores.copy(), holed.positions
-        scores[at], q[at], n_missing[at], q_shares[at] = holed.scores, holed.q, holed.counts, holed.q_shares
+        scores[at], q[at], n_missing[at], q_shares[at] = holed.scores, holed.q, holed.n_missing, holed.q_shares
     elif missing.fills and missing.counts.any():  # Release 1.0.0 did not keep which rows had the gaps.
         n_missing[:] = np.nan
     kept, cut = np.hsplit(scores, [n_components])
@@ -188,7 +188,7 @@ def _moves_a_constant(solution: PcaSolution, rows: Array, level: float, rounding
     """
     scaling = solution.scaling
     constant = np.flatnonzero(scaling.spread == 0)
-    if scaling.count < FEWEST_FOR_CONSTANT or len(constant) > max(1, (1 - level) * scaling.count):
+    if scaling.n_samples < FEWEST_FOR_CONSTANT or len(constant) > max(1, (1 - level) * scaling.n_samples):
         constant = constant[:0]
     moved: Array = squared_norms(rows[:, constant] - scaling.center[constant]) > rounding
     return moved
@@ -196,7 +196,7 @@ def _moves_a_constant(solution: PcaSolution, rows: Array, level: float, rounding
 
 def _require_spare_samples(solution: PcaSolution) -> None:
     """With a component for each sample, every row has the same T², and nothing is left to measure Q by."""
-    n_samples, n_components = solution.scaling.count, len(solution.eigenvalues)
+    n_samples, n_components = solution.scaling.n_samples, len(solution.eigenvalues)
     if n_samples > n_components + 1:
         return
     fewer = min(n_samples - 2, max(1, n_samples // 4))

@@ -13,7 +13,7 @@ from lowdim.io.options import Expected, Reading
 from lowdim.io.readers import arrow, identify
 from lowdim.io.reading import read_batches
 from lowdim.io.roots import Root, StorageRoots, permitted
-from lowdim.numerics.parallel import spread
+from lowdim.numerics.parallel import map_threads
 from lowdim.resources import leave_deadlines
 from lowdim.spool import CHUNK, Blob, spooled
 from lowdim.table import Table
@@ -84,7 +84,7 @@ class Files:
                 root.refuse_managed_tables(files)
         if not files:
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
-        parts = [part for found in spread(partial(_split, root), files) for part in found]
+        parts = [part for found in map_threads(partial(_split, root), files) for part in found]
         return cls(parts or [Part(root, files[0])], roots, options, purpose)
 
     def first_batch(self) -> Table:

@@ -10,7 +10,7 @@ from lowdim.errors import DegenerateData, InvalidDistances, InvalidTable, cell, 
 from lowdim.io.layout.square import NAME_A_METRIC
 from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
 from lowdim.numerics.moments import Moments
-from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pcoa import ROUNDING
 from lowdim.numerics.scaling import Scaling
 from lowdim.numerics.symmetry import Fault, square_in_place
@@ -99,7 +99,7 @@ def checked_squares(table: Table) -> Array:
 
 def square(matrix: Array) -> Array:
     """Square each cell, in place."""
-    each(lambda at: np.square(matrix[at], out=matrix[at]).size, row_blocks(matrix.shape))
+    map_unordered(lambda at: np.square(matrix[at], out=matrix[at]).size, row_blocks(matrix.shape))
     return matrix
 
 

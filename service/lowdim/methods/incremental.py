@@ -151,7 +151,7 @@ def fit_parts(parts: Parts, head: Table, choice: SampleChoice, options: PcaOptio
     pipeline = Pipeline.of(head, options).advising(IN_BATCHES)
     accumulator = Accumulator(pipeline, choice, UnknownColumns.REFUSED, doubts_rows=options.samples_in != "rows")
     tally, root = accumulator.scan(parts)
-    require_samples(tally.moments.centre.count if tally.moments else 0, tally.n_dropped)
+    require_samples(tally.moments.centre.n_samples if tally.moments else 0, tally.n_dropped)
     if options.updatable or not isinstance(tally.moments, Moments):
         return model_of_root(root(), tally, pipeline, options, Input.of(head))
     solution = pca.of_moments(tally.moments, root, options.selection, center=options.center, scale=options.scale)
@@ -160,7 +160,7 @@ def fit_parts(parts: Parts, head: Table, choice: SampleChoice, options: PcaOptio
 
 def model_of_root(root: ScatterRoot, tally: Tally, pipeline: Pipeline, options: PcaOptions, described: Input) -> Model:
     """Make a model from the scatter root of all rows, and keep that for updates if the options say so."""
-    solution = pca.of_factor(root, options.selection, center=options.center, scale=options.scale)
+    solution = pca.of_scatter_root(root, options.selection, center=options.center, scale=options.scale)
     model = _model(solution, tally, pipeline, options, described)
     if not options.updatable:
         return model
@@ -185,7 +185,7 @@ def with_rows(model: Model, batches: Iterable[Table], choice: SampleChoice) -> M
 
 
 def _model(solution: PcaSolution, tally: Tally, pipeline: Pipeline, options: PcaOptions, described: Input) -> Model:
-    means = tally.raw_sums / solution.scaling.count if pipeline.steps else None
+    means = tally.raw_sums / solution.scaling.n_samples if pipeline.steps else None
     pipeline = replace(pipeline, missing=replace(pipeline.missing, counts=tally.missing_counts, means=means))
     q_distribution = QDistribution.of_rows(solution, tally.sample.rows) if len(tally.sample.rows) else None
     warnings = tally.warnings + diagnostics.about_dropped(tally.n_dropped)

@@ -60,7 +60,7 @@ def _pca_checks(pca: Pca, model: Model) -> Checks:
     yield "growth", options["updatable"] == (model.update_state is not None)
     yield from _solution_checks(pca.solution)
     if state := model.update_state:
-        squares = state.scatter.moments(diagonal=True).squares / (scaling.count - 1)
+        squares = state.scatter.moments(diagonal=True).squares / (scaling.n_samples - 1)
         yield "growth", _agree(squares[scaling.std > 0], np.square(scaling.std[scaling.std > 0]))
     if limits := pca.q_distribution:
         yield "limits", len(limits.ranks) and limits.ranks[0] == 1 and (np.diff(limits.ranks) > 0).all()
@@ -85,9 +85,9 @@ def _distance_checks(pcoa: DistancePcoa, model: Model) -> Checks:
 
 def _solution_checks(solution: PcaSolution) -> Checks:
     scaling = solution.scaling
-    yield "scaling", (scaling.std >= 0).all() and len(solution.spectrum) <= scaling.most_components
+    yield "scaling", (scaling.std >= 0).all() and len(solution.spectrum) <= scaling.max_rank
     yield "vectors", _is_orthonormal(solution.vectors)
-    yield "residual", abs(solution.eigenvalues.sum() + solution.residual - scaling.total) <= 1e-2 * scaling.total
+    yield "residual", np.isclose(solution.eigenvalues.sum() + solution.residual, scaling.total_variance, 1e-2, 0)
 
 
 def _are_distinct(labels: Labels) -> bool:

@@ -74,7 +74,7 @@ class Model:
     @property
     def eigenvalues(self) -> Array:
         """Give those of the kept components."""
-        return self.ordination.eigenvalues
+        return _read_only(self.ordination.eigenvalues)
 
     @property
     def explained_variance(self) -> Table:
@@ -85,12 +85,13 @@ class Model:
     def coordinates(self) -> Table:
         """Give the training rows × components, with the rows' metadata."""
         rows = self.training_rows()
-        return Table(self.ordination.coordinates(rows.scores), rows.labels, self.ordination.components, rows.metadata)
+        values = _read_only(self.ordination.coordinates(rows.scores))
+        return Table(values, rows.labels, self.ordination.components, rows.metadata)
 
     @property
     def loadings(self) -> Table:
         """Give features × components: the eigenvectors of a PCA, or for a PCoA the correlations."""
-        return self.by_feature(self.ordination.loadings())
+        return self.by_feature(_read_only(self.ordination.loadings()))
 
     def transform(self, rows: Any, **options: Any) -> Table:
         """Give the coordinates of new rows."""
@@ -163,7 +164,7 @@ class Model:
             return QDistribution.of_spectrum(solution)
         at = sample_rows(len(self.rows.q), SAMPLE_SIZE)
         # The rows' cells are gone, so the scales' error is taken to be what it is for normal rows.
-        rescaling = 1 + 2 / max(1, solution.scaling.count - 3) if solution.scaling.scaled else 1
+        rescaling = 1 + 2 / max(1, solution.scaling.n_samples - 3) if solution.scaling.scaled else 1
         return QDistribution.of_scores(solution, self.rows.scores[at], self.rows.q[at], np.full(len(at), rescaling))
 
     def read(self, dataset: Dataset, options: NewRows) -> Iterator[Table]:
@@ -184,6 +185,13 @@ class Model:
         prepared = pipeline.transform(pipeline.matched(table, ordination.unknown_columns, options))
         reserve(16 * len(table) * len(ordination.components))
         return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
+
+
+def _read_only(array: Array) -> Array:
+    """Give a view through which a caller cannot change the model."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def require_finite(table: Table) -> Table:

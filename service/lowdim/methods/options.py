@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lowdim.numerics.selection import DEFAULT_COUNT, ComponentSelection
+from lowdim.numerics.selection import DEFAULT_N_COMPONENTS, ComponentSelection
 from lowdim.options import Name, Options, between_commas, option
 from lowdim.preprocessing.options import Preparing
 
@@ -56,5 +56,5 @@ class Fitting(Naming, Preparing):
     def selection(self) -> ComponentSelection:
         """Give the rule for how many components are kept."""
         if self.min_variance or self.n_components == "all":
-            return ComponentSelection(share=self.min_variance)
-        return ComponentSelection(self.n_components or DEFAULT_COUNT, at_most=not self.n_components)
+            return ComponentSelection(min_variance=self.min_variance)
+        return ComponentSelection(self.n_components or DEFAULT_N_COMPONENTS, at_most=not self.n_components)

@@ -80,7 +80,7 @@ class Pca(Ordination):
     @property
     @override
     def total_variance(self) -> float:
-        return self.solution.scaling.total
+        return self.solution.scaling.total_variance
 
     @override
     def transform(self, table: Table) -> Array:
@@ -102,11 +102,11 @@ class Pca(Ordination):
     @override
     def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
         scaling = self.solution.scaling
-        n_pieces = min(scaling.count - 1 if scaling.centred else scaling.count, len(scaling.mean))
+        n_pieces = min(scaling.n_samples - 1 if scaling.centred else scaling.n_samples, len(scaling.mean))
         broken_stick = np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
         return {
             "std_dev": np.sqrt(eigenvalues),
-            "singular_value": np.sqrt(eigenvalues * (scaling.count - 1)),
+            "singular_value": np.sqrt(eigenvalues * (scaling.n_samples - 1)),
             "broken_stick": broken_stick[: len(eigenvalues)],
         }
 
@@ -173,7 +173,7 @@ def assemble(
     summary = Summary(
         **identity("pca", options.name, store=options.store),
         **ordination.summary_fields(),
-        n_samples=solution.scaling.count,
+        n_samples=solution.scaling.n_samples,
         n_features=len(pipeline.features),
         options=as_applied(options, keep_rows=options.keeps_rows, include=include),
         input=described,

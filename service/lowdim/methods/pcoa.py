@@ -43,7 +43,7 @@ class PcoaOptions(Measuring, Fitting):
     def wants_spectrum(self, n_samples: int) -> bool:
         """Tell whether every eigenvalue is to be computed."""
         if self.spectrum is None:
-            return n_samples <= SPECTRUM_UP_TO or self.selection.count is None
+            return n_samples <= SPECTRUM_UP_TO or self.selection.n_components is None
         return self.spectrum
 
 
@@ -188,7 +188,7 @@ class EuclideanPcoa(Pcoa):
     @property
     @override
     def total_variance(self) -> float:
-        return self.solution.scaling.total * (len(self.samples) - 1)
+        return self.solution.scaling.total_variance * (len(self.samples) - 1)
 
     @property
     @override

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from lowdim.numerics.compiled import load_kernels
-from lowdim.numerics.parallel import each, row_blocks, slices, spread, until_deadline
+from lowdim.numerics.parallel import map_threads, map_unordered, row_blocks, slices, until_deadline
 from lowdim.numerics.pca_solution import squared_norms
 from lowdim.resources import expect, reserve
 from lowdim.table import Array
@@ -109,7 +109,7 @@ def _unit_rows(rows: Array, centre: bool) -> Array:
         block = rows[at] - rows[at].mean(axis=1, keepdims=True) if centre else rows[at]
         np.divide(block, np.sqrt(np.square(block).sum(axis=1, keepdims=True)), out=unit[at])
 
-    each(fill, row_blocks(rows.shape))
+    map_unordered(fill, row_blocks(rows.shape))
     return unit
 
 
@@ -193,7 +193,7 @@ def distances(rows: Array, others: Array | None, metric: Metric) -> Array:
     pairs = [(down, across) for across in slices(n_others, TILE) for down in slices(n_samples, TILE)]
     if is_symmetric:
         pairs = [(down, across) for down, across in pairs if down.start <= across.start]
-    spread(fill, pairs)
+    map_threads(fill, pairs)
     return out
 
 

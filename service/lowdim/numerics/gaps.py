@@ -48,7 +48,7 @@ class Gaps:
     """The training rows whose missing cells the fit filled, as they are judged for outliers."""
 
     positions: Array
-    counts: Array
+    n_missing: Array
     """The missing cells in each."""
     scores: Array
     q: Array

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
-from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.resources import expect
 from lowdim.table import Array
@@ -35,7 +35,7 @@ def held_out_q(solution: PcaSolution, scores: Array, q: Array) -> Array:
     held_out = _by_regression(solution, scores, q)
     leading = range(min(scores.shape[1], EXACT_COMPONENTS))
     pull = np.maximum.accumulate((np.square(scores) / solution.eigenvalues)[:, : len(leading)], axis=1)
-    has_few_samples = solution.scaling.count <= FEW_SAMPLES
+    has_few_samples = solution.scaling.n_samples <= FEW_SAMPLES
     is_strong = (pull > STRONG_PULL) | has_few_samples
     n_exact = min(FEW_SAMPLES if has_few_samples else EXACT_ROWS, np.count_nonzero(is_strong[:, -1]))
     if n_exact:
@@ -59,7 +59,7 @@ def rotation_factors(solution: PcaSolution, last_kept: range) -> Array:
 
 def average_row(solution: PcaSolution) -> tuple[Array, Array]:
     """Give the scores (1 × components) and the Q of a training row that has an even share of every component."""
-    share = 1 - 1 / solution.scaling.count
+    share = 1 - 1 / solution.scaling.n_samples
     return np.sqrt(share * solution.eigenvalues)[None], np.array([share * solution.residual])
 
 
@@ -68,7 +68,7 @@ def _by_regression(solution: PcaSolution, scores: Array, q: Array) -> Array:
 
     With the leverage h and the sums of squares s = (n − 1)·λ, that gives Q / ((1 − h)² + Q·Σ t²/s²).
     """
-    n_samples = solution.scaling.count
+    n_samples = solution.scaling.n_samples
     sums_of_squares = (n_samples - 1) * solution.eigenvalues
     shares = np.square(scores) / sums_of_squares
     leverage = shares.cumsum(axis=1) + (1 / n_samples if solution.scaling.centred else 0)
@@ -83,7 +83,7 @@ def _by_downdate(solution: PcaSolution, scores: Array, q: Array, last_kept: rang
 
     The matrix stays small, since eigenvalues far from those components are merged into bands.
     """
-    n_samples, n_components = solution.scaling.count, scores.shape[1]
+    n_samples, n_components = solution.scaling.n_samples, scores.shape[1]
     eigenvalues, variances = whole_spectrum(solution)
     left_out = variances[n_components:] / variances[n_components:].sum()
     squares = np.hstack([np.square(scores), np.outer(q, left_out)])
@@ -107,8 +107,8 @@ def whole_spectrum(solution: PcaSolution) -> tuple[Array, Array]:
     Those that the solver did not compute are a few nodes of a Marchenko-Pastur law with the same sum and spread.
     """
     known, scaling = solution.spectrum, solution.scaling
-    n_unknown, rest = scaling.most_components - len(known), scaling.total - known.sum()
-    if not (n_unknown and solution.residual) or rest < 1e-9 * scaling.total:
+    n_unknown, rest = scaling.max_rank - len(known), scaling.total_variance - known.sum()
+    if not (n_unknown and solution.residual) or rest < 1e-9 * scaling.total_variance:
         return known, known
     cut = known[len(solution.eigenvalues) :] / solution.residual
     squares = 1 / residual_width(solution) - (np.square(cut).sum() if solution.residual_width else 0)
@@ -122,7 +122,7 @@ def whole_spectrum(solution: PcaSolution) -> tuple[Array, Array]:
 def residual_width(solution: PcaSolution) -> float:
     """Give (Σλ)² / Σλ² of the eigenvalues left out. If the solver did not find it, it is that of white noise."""
     n_components, n_features = len(solution.eigenvalues), int(np.count_nonzero(solution.scaling.spread))
-    samples_left, features_left = max(1, solution.scaling.count - n_components), max(1, n_features - n_components)
+    samples_left, features_left = max(1, solution.scaling.n_samples - n_components), max(1, n_features - n_components)
     return solution.residual_width or 1 / (1 / samples_left + 1 / features_left)
 
 
@@ -136,8 +136,8 @@ def normal_rows(solution: PcaSolution, n_rows: int) -> tuple[Array, Array]:
     n_components, n_dimensions = len(solution.eigenvalues), solution.scaling.degrees_of_freedom
     degrees = variances / eigenvalues
     draws = rng.chisquare(np.append(degrees, max(n_dimensions - degrees.sum(), 1e-9)), (n_rows, len(degrees) + 1))
-    leverages = draws[:, :-1] / draws.sum(axis=1, keepdims=True) * n_dimensions / solution.scaling.count
-    squares = leverages * eigenvalues * (solution.scaling.count - 1)
+    leverages = draws[:, :-1] / draws.sum(axis=1, keepdims=True) * n_dimensions / solution.scaling.n_samples
+    squares = leverages * eigenvalues * (solution.scaling.n_samples - 1)
     return np.sqrt(squares[:, :n_components]), squares[:, n_components:].sum(axis=1)
 
 
@@ -145,7 +145,7 @@ def mean_held_out_q(solution: PcaSolution, rows: ScatterRoot) -> Array:
     """Give the mean of `held_out_q` over some of the training rows, of which only the moments are known."""
     scores, q = solution.measure(np.vstack([rows.root + solution.scaling.center, rows.centre.mean]))
     in_sample = q_by_components(scores, q)
-    mean = in_sample[:-1].sum(axis=0) / rows.centre.count + in_sample[-1]
+    mean = in_sample[:-1].sum(axis=0) / rows.centre.n_samples + in_sample[-1]
     average = average_row(solution)
     held_out: Array = mean * _by_regression(solution, *average)[0] * reciprocal(q_by_components(*average)[0])
     return held_out
@@ -154,7 +154,7 @@ def mean_held_out_q(solution: PcaSolution, rows: ScatterRoot) -> Array:
 def rescaling_factors(solution: PcaSolution, rows: Array) -> Array:
     """Give the factor by which each training row's Q grows when the scales, too, are estimated without it."""
     scaling, factors = solution.scaling, np.ones(len(rows))
-    n_samples = scaling.count
+    n_samples = scaling.n_samples
     if not scaling.scaled:
         return factors
     if not solution.residual:  # Nothing is left of a row to judge by, and only fewer components will be asked about.
@@ -169,13 +169,13 @@ def rescaling_factors(solution: PcaSolution, rows: Array) -> Array:
         growth = np.where(others > 1e-9 * n_samples, (n_samples - 2) / others.clip(1e-30), np.square(scaling.scale))
         factors[at] = np.einsum("ij,ij->i", squares, growth) / squares.sum(axis=1).clip(1e-300)
 
-    each(fill, row_blocks(rows.shape, at_least=max(32, 2 * len(solution.eigenvalues))))
+    map_unordered(fill, row_blocks(rows.shape, at_least=max(32, 2 * len(solution.eigenvalues))))
     return factors
 
 
 def _held_out_residuals(solution: PcaSolution, standardised: Array) -> Array:
     """Give the residuals whose squares `held_out_q` sums, each up to a factor."""
-    n_samples = solution.scaling.count
+    n_samples = solution.scaling.n_samples
     scores = standardised @ solution.vectors
     q = (squared_norms(standardised) - squared_norms(scores)).clip(0)
     pulls = scores / ((n_samples - 1) * solution.eigenvalues)

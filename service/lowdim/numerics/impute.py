@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdim.errors import InvalidOption
 from lowdim.numerics import pca
-from lowdim.numerics.parallel import each, slices
+from lowdim.numerics.parallel import map_unordered, slices
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import check_deadline, expect, leave_event_loop, report, reserve
@@ -36,7 +36,7 @@ class Imputer:
     def along(cls, solution: PcaSolution) -> "Imputer":
         """Give the imputer that fills cells along a PCA's components, each shrunk by its share of noise."""
         scaling, values = solution.scaling, solution.eigenvalues
-        noise = solution.residual / max(1, scaling.most_components - len(values))
+        noise = solution.residual / max(1, scaling.max_rank - len(values))
         return cls(scaling.center, scaling.scale, solution.vectors, 1 - np.maximum(noise / values, 1e-10))
 
     def fill(self, rows: Array, missing: Array) -> Array:
@@ -60,11 +60,11 @@ class Imputer:
             scores = np.linalg.solve(np.diag(1 / self.shrinkage.clip(1e-10)) - unseen, (seen @ self.vectors)[..., None])
             filled[at] = np.where(gaps, scores[..., 0] @ self.vectors.T * self.scale + self.center, filled[at])
 
-        each(solve, slices(len(incomplete), max(1, 2**18 // cells_per_row)))
+        map_unordered(solve, slices(len(incomplete), max(1, 2**18 // cells_per_row)))
         return filled
 
 
-def iterate(
+def fit_iterative(
     rows: Array, missing: Array, mean: Array, n_components: int, *, center: bool, scale: bool
 ) -> tuple[Imputer, bool]:
     """Fit a PCA and fill the cells in turn until they settle. Give the last imputer, and whether they did."""
@@ -74,9 +74,9 @@ def iterate(
     for _ in range(MOST_ROUNDS):
         check_deadline()
         solution = pca.fit(filled, ComponentSelection(n_components), center=center, scale=scale)
-        if n_components >= solution.scaling.most_components:
+        if n_components >= solution.scaling.max_rank:
             raise InvalidOption(
-                f"missing=iterative needs an n_components below the rank, which is {solution.scaling.most_components}."
+                f"missing=iterative needs an n_components below the rank, which is {solution.scaling.max_rank}."
             )
         imputer, before = Imputer.along(solution), filled
         filled = imputer.fill(rows, missing)

@@ -39,7 +39,7 @@ def training_q_limit(q: Array, level: float) -> float:
 def rounding_q_limit(solution: PcaSolution) -> float:
     """Give the Q that rounding can leave in a row that keeps the training rows' exact relations."""
     scaling = solution.scaling
-    return 1e-12 * scaling.total + float(np.square(100 * EPSILON * scaling.center / scaling.scale).sum())
+    return 1e-12 * scaling.total_variance + float(np.square(100 * EPSILON * scaling.center / scaling.scale).sum())
 
 
 def upper_quantile(values: Array, ranks: Array, level: float) -> float:
@@ -97,7 +97,7 @@ class QDistribution:
     @classmethod
     def of_spectrum(cls, solution: PcaSolution, size: int | None = None) -> "QDistribution":
         """Estimate it where nothing is left of the rows, from made-up normal rows with the same spectrum."""
-        ranks = _ranks(size or min(solution.scaling.count, SAMPLE_SIZE))
+        ranks = _ranks(size or min(solution.scaling.n_samples, SAMPLE_SIZE))
         made_up = held_out.held_out_q(solution, *held_out.normal_rows(solution, SAMPLE_SIZE))
         return cls(ranks, np.quantile(made_up, 1 - ranks / (ranks[-1] + 1), axis=0))
 
@@ -118,7 +118,7 @@ class QDistribution:
         that those rows were too few to judge.
         """
         mean_before, mean_after = (held_out.mean_held_out_q(solution, rows) for solution in (before, after))
-        n_known = min(np.count_nonzero(mean_before), len(mean_after), before.scaling.count // ROWS_A_COMPONENT)
+        n_known = min(np.count_nonzero(mean_before), len(mean_after), before.scaling.n_samples // ROWS_A_COMPONENT)
         values = np.zeros((len(self.ranks), len(mean_after)))
         if mean_after[n_known:].any():
             values = QDistribution.of_spectrum(after, int(self.ranks[-1])).values

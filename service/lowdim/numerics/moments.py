@@ -23,8 +23,7 @@ RESOLUTION = 1e-6
 class Centre:
     """A mean in two parts, so that an origin of 1e9 costs the offset no digits."""
 
-    count: int
-    """The number of samples."""
+    n_samples: int
     origin: Array
     offset: Array
 
@@ -36,10 +35,10 @@ class Centre:
 
     def merge(self, other: "Centre") -> tuple["Centre", Array]:
         """Give the centre of both sets of rows, and the vector whose outer product is the scatter between them."""
-        n_samples = self.count + other.count
+        n_samples = self.n_samples + other.n_samples
         step = (other.origin - self.origin) + (other.offset - self.offset)
-        merged = Centre(n_samples, self.origin, self.offset + step * (other.count / n_samples))
-        return merged, step * np.sqrt(self.count * other.count / n_samples)
+        merged = Centre(n_samples, self.origin, self.offset + step * (other.n_samples / n_samples))
+        return merged, step * np.sqrt(self.n_samples * other.n_samples / n_samples)
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ class ScatterRoot:
             reserve(3 * root.nbytes, "Analyse fewer features")
             expect(flops=3 * len(root) * root.size + direct_flops(len(root)))
             root = np.linalg.eigh(root @ root.T).eigenvectors.T @ root
-        return ScatterRoot(Centre(centre.count, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
+        return ScatterRoot(Centre(centre.n_samples, centre.mean, (centre.origin - centre.mean) + centre.offset), root)
 
     def moments(self, *, diagonal: bool = False) -> Moments:
         """Give the moments that this is the root of, with only the diagonal of the scatter if `diagonal` is set."""

@@ -1,5 +1,6 @@
 """Cache-sized blocks, spread over the cores that the work was granted. Every loop here checks the deadline."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -17,6 +18,7 @@ CACHE_CELLS = 2**16
 
 blas = cache(ThreadpoolController)
 _pool = cache(ThreadPoolExecutor)
+os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child has the pools, but not their threads.
 
 
 def slices(length: int, step: int) -> list[slice]:
@@ -37,10 +39,10 @@ def until_deadline(items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Give `function(item)` for each item, in order, from threads that each have a serial BLAS.
 
-    A `spread` inside another runs serially.
+    A `map_threads` inside another runs serially.
     """
     threads = allowance.get().threads
     if threads == 1 or len(items) < 2:
@@ -50,7 +52,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         return list(_pool(threads).map(lambda item: as_granted(one_thread, function, item), items))
 
 
-def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `function(item)` for each item, in order, from threads that stay a few items ahead of the reader."""
     granted = allowance.get()
     if granted.threads == 1:
@@ -71,11 +73,11 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
 def in_shares(function: Callable[[Iterable[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """Call `function` once on each thread, with its share of the items, so that it can keep a buffer or a sum."""
     threads = max(1, min(allowance.get().threads, len(items)))
-    return spread(function, [until_deadline(items[start::threads]) for start in range(threads)])
+    return map_threads(function, [until_deadline(items[start::threads]) for start in range(threads)])
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Give `function(item)` for each item, in any order. For many small items it is cheaper than `spread`."""
+def map_unordered(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Give `function(item)` for each item, in any order. For many small items it is cheaper than `map_threads`."""
     if len(items) == 1:
         return [function(items[0])]
     shares = in_shares(lambda share: list(map(function, share)), items)

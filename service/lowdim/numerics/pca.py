@@ -14,7 +14,7 @@ import scipy.linalg
 from lowdim.errors import DegenerateData
 from lowdim.numerics import eigen
 from lowdim.numerics.moments import RESOLUTION, Moments, ScatterRoot, triangular
-from lowdim.numerics.parallel import each, row_blocks
+from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.products import gram_product
 from lowdim.numerics.scaling import EPSILON, Scaling
@@ -91,17 +91,17 @@ def of_moments(
     `find_root` is called only if the scatter cannot resolve the smallest selected eigenvalue.
     """
     scaling = _scaling(moments, center, scale)
-    products = moments.scatter if center else moments.scatter + np.outer(scaling.count * scaling.mean, scaling.mean)
-    weights = scaling.weights / np.sqrt(scaling.count - 1)
+    products = moments.scatter if center else moments.scatter + np.outer(scaling.n_samples * scaling.mean, scaling.mean)
+    weights = scaling.weights / np.sqrt(scaling.n_samples - 1)
     covariance = products * weights
     covariance *= weights[:, None]
-    found = eigen.leading_of(covariance, selection.to_solve(scaling.most_components))
+    found = eigen.leading_of(covariance, selection.to_solve(scaling.max_rank))
     if n_components := _n_resolved(found.values, scaling, selection):
         return _solution(scaling, found.values, found.vectors[:, :n_components], covariance)
     return _by_root(find_root().root, scaling, selection)
 
 
-def of_factor(scatter: ScatterRoot, selection: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution:
+def of_scatter_root(scatter: ScatterRoot, selection: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution:
     """Give the PCA of rows that are known by the root of their scatter."""
     if len(scatter.root) >= scatter.root.shape[1]:
         return of_moments(scatter.moments(), lambda: scatter, selection, center=center, scale=scale)
@@ -110,7 +110,7 @@ def of_factor(scatter: ScatterRoot, selection: ComponentSelection, *, center: bo
 
 def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
     scaling = Scaling.of(moments, center=center, scale=scale)
-    if scaling.total < 1e-305:
+    if scaling.total_variance < 1e-305:
         raise DegenerateData("Every row is the same, so there is no variance to analyse. Send rows that differ.")
     return scaling
 
@@ -118,7 +118,7 @@ def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
 def _by_root(root: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution:
     """Give the PCA by an SVD of the scatter's root."""
     if not scaling.centred:
-        root = np.vstack([root, np.sqrt(scaling.count) * scaling.mean])
+        root = np.vstack([root, np.sqrt(scaling.n_samples) * scaling.mean])
     return _by_svd(root * scaling.weights, scaling, selection)
 
 
@@ -136,7 +136,7 @@ class _ShortSide:
     def of(cls, rows: Array, scaling: Scaling, is_wide: bool) -> "_ShortSide":
         """Standardise the rows, or use them without a copy where only a small mean would be taken out."""
         center = scaling.center
-        if rows.dtype == np.float64 and not scaling.scaled and center @ center <= 10 * scaling.total:
+        if rows.dtype == np.float64 and not scaling.scaled and center @ center <= 10 * scaling.total_variance:
             return cls(rows, center, scaling, is_wide)
         return cls(_standardised(rows, scaling), np.zeros_like(center), scaling, is_wide)
 
@@ -151,8 +151,8 @@ class _ShortSide:
         if self.is_wide:
             image = self._centred(gram_product(self._centred(block), self.data.T))
         else:
-            image = gram_product(block, self.data) - np.outer(block @ self.offset, self.scaling.count * self.offset)
-        return image / (self.scaling.count - 1)
+            image = gram_product(block, self.data) - np.outer(block @ self.offset, self.scaling.n_samples * self.offset)
+        return image / (self.scaling.n_samples - 1)
 
     def formed(self) -> Array:
         """Give the product as a matrix."""
@@ -176,7 +176,7 @@ def _by_products(
     """Give the PCA from the product of the table's short side, or None if only an SVD can resolve it."""
     n_samples, n_features = rows.shape
     short, long = sorted(rows.shape)
-    n_components = selection.to_solve(scaling.most_components)
+    n_components = selection.to_solve(scaling.max_rank)
     # Krylov works among the samples only if they are far fewer than the features.
     is_wide = n_features > 1.5 * n_samples if by_krylov else n_features > n_samples
     side = _ShortSide.of(rows, scaling, is_wide)
@@ -204,9 +204,9 @@ def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, selection: Compo
     data = _standardised(rows, scaling)
     left = np.linalg.qr(data @ np.linalg.qr(vectors).Q).Q
     thin = left.T @ data
-    rest = sum(each(lambda at: np.square(data[at] - left[at] @ thin).sum(), row_blocks(data.shape, 64)))
+    rest = sum(map_unordered(lambda at: np.square(data[at] - left[at] @ thin).sum(), row_blocks(data.shape, 64)))
     rounding = (max(data.shape) * EPSILON * np.linalg.norm(thin, 2)) ** 2
-    rounding += scaling.count * np.square(EPSILON * scaling.center * scaling.weights).sum()
+    rounding += scaling.n_samples * np.square(EPSILON * scaling.center * scaling.weights).sum()
     return _by_svd(thin, scaling, selection) if rest <= rounding else None
 
 
@@ -217,7 +217,7 @@ def _standardised(rows: Array, scaling: Scaling) -> Array:
         np.subtract(rows[at], scaling.center, out=data[at])
         data[at] *= scaling.weights
 
-    each(fill, row_blocks(rows.shape))
+    map_unordered(fill, row_blocks(rows.shape))
     if scaling.centred:
         data -= data.mean(axis=0)  # What rounding left of a large mean.
     return data
@@ -225,25 +225,25 @@ def _standardised(rows: Array, scaling: Scaling) -> Array:
 
 def _n_resolved(values: Array, scaling: Scaling, selection: ComponentSelection, uncentred: float = 0) -> int:
     """Give the number of components to keep, or 0 if a product cannot resolve them or tell whether more follow."""
-    values = values[: scaling.most_components]
-    n_components, floor = selection.needs(values, scaling.total), RESOLUTION * (values[0] + uncentred / 10)
-    more_follow = scaling.total - values[:n_components].sum() > floor
-    if values[n_components - 1] <= floor or not (more_follow or n_components == scaling.most_components):
+    values = values[: scaling.max_rank]
+    n_components, floor = selection.needs(values, scaling.total_variance), RESOLUTION * (values[0] + uncentred / 10)
+    more_follow = scaling.total_variance - values[:n_components].sum() > floor
+    if values[n_components - 1] <= floor or not (more_follow or n_components == scaling.max_rank):
         return 0
-    return selection.keep(values, scaling.total)
+    return selection.keep(values, scaling.total_variance)
 
 
 def _solution(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> PcaSolution:
     """Assemble a solution from eigenpairs. `product` gives the residual's width, and is overwritten."""
     n_components = vectors.shape[1]
-    residual = 0.0 if n_components == scaling.most_components else scaling.total - float(values[:n_components].sum())
+    residual = 0.0 if n_components == scaling.max_rank else scaling.total_variance - float(values[:n_components].sum())
     residual_width: float | None = None if residual else 0.0
     if residual and product is not None:
         product /= residual
         residual_width = 1 / float(
             np.einsum("ij,ij->", product, product) - np.square(values[:n_components] / residual).sum()
         )
-    spectrum = values[: scaling.most_components]
+    spectrum = values[: scaling.max_rank]
     return PcaSolution(
         scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, residual_width
     )
@@ -255,10 +255,10 @@ def _by_svd(data: Array, scaling: Scaling, selection: ComponentSelection) -> Pca
     if len(data) > 2 * data.shape[1]:
         data = triangular(data)
     vectors, singular, _ = scipy.linalg.svd(data.T, full_matrices=False, check_finite=False)
-    spectrum = np.square(singular[: _rank(singular, vectors, scaling)]) / (scaling.count - 1)
+    spectrum = np.square(singular[: _rank(singular, vectors, scaling)]) / (scaling.n_samples - 1)
     if not len(spectrum):
         raise DegenerateData("The rows differ only by rounding, so there is no variance to analyse.")
-    n_components = selection.keep(spectrum, scaling.total)
+    n_components = selection.keep(spectrum, scaling.total_variance)
     residual = float(spectrum[n_components:].sum())
     residual_width = 1 / float(np.square(spectrum[n_components:] / residual).sum()) if residual else 0.0
     return PcaSolution(scaling, _oriented(vectors[:, :n_components], scaling), spectrum, residual, residual_width)
@@ -272,10 +272,10 @@ def _svd_flops(data: Array) -> int:
 
 def _rank(singular: Array, vectors: Array, scaling: Scaling) -> int:
     """Count the singular values above the solver's rounding, and above the data's own under a large offset."""
-    n_samples, n_features = scaling.count, len(scaling.mean)
+    n_samples, n_features = scaling.n_samples, len(scaling.mean)
     offsets = np.linalg.norm(vectors * (EPSILON * scaling.center * scaling.weights)[:, None], axis=0)
     noise = max(n_samples, n_features) * EPSILON * singular[0] + (np.sqrt(n_samples) + np.sqrt(n_features)) * offsets
-    return min(int(np.logical_and.accumulate(singular > noise).sum()), scaling.most_components)
+    return min(int(np.logical_and.accumulate(singular > noise).sum()), scaling.max_rank)
 
 
 def _oriented(vectors: Array, scaling: Scaling) -> Array:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
+from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Array
 
@@ -45,7 +45,7 @@ class PcaSolution:
         if rows.size <= CACHE_CELLS:
             return np.asarray((rows - center).dot(weights))
         scores = np.empty((len(rows), weights.shape[1]))
-        each(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
+        map_unordered(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
         return scores
 
     def measure(self, rows: Array, *, new: bool = False) -> tuple[Array, Array]:
@@ -67,7 +67,7 @@ class PcaSolution:
             elif (cancelled := q[at] < 1e-6 * whole).any():
                 q[at][cancelled] = squared_norms(self.residuals(rows[at][cancelled]))
 
-        each(fill, self._blocks(rows))
+        map_unordered(fill, self._blocks(rows))
         return scores, q
 
     def residuals(self, rows: Array) -> Array:
@@ -84,7 +84,7 @@ class PcaSolution:
     def correlations(self) -> Array:
         """Give each feature's correlation with each component, n_features × n_components. A constant has 0."""
         scaling = self.scaling
-        means = (scaling.mean - scaling.center) / scaling.scale * np.sqrt(scaling.count / (scaling.count - 1))
+        means = (scaling.mean - scaling.center) / scaling.scale * np.sqrt(scaling.n_samples / (scaling.n_samples - 1))
         score_means = means @ self.vectors
         covariances = self.vectors * self.eigenvalues - np.outer(means, score_means)
         sizes = np.outer(scaling.std / scaling.scale, np.sqrt(np.maximum(self.eigenvalues - score_means**2, 0)))

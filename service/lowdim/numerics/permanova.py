@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdim.errors import DegenerateData
 from lowdim.numerics.compiled import load_kernels
-from lowdim.numerics.parallel import each, slices, spread, until_deadline
+from lowdim.numerics.parallel import map_threads, map_unordered, slices, until_deadline
 from lowdim.resources import leave_event_loop, report, reserve
 from lowdim.table import Array
 
@@ -34,7 +34,7 @@ def permanova(squared: Array, groups: Array, permutations: int, seed: int) -> Pe
     for batch in until_deadline(slices(permutations + 1, BATCH)):
         groupings = np.tile(groups.astype(np.uint32), (batch.stop - batch.start, 1))
         shares = list(zip(rng.spawn(8), np.array_split(groupings, 8), strict=True))
-        spread(lambda share: share[0].permuted(share[1], axis=1, out=share[1]), shares)
+        map_threads(lambda share: share[0].permuted(share[1], axis=1, out=share[1]), shares)
         if batch.start == 0:
             groupings[0] = groups
         within[batch] = _within_groups(squared, np.ascontiguousarray(groupings.T), 1 / group_sizes)
@@ -62,5 +62,5 @@ def _within_groups(squared: Array, groupings: Array, weights: Array) -> Array:
         kernels.within_groups(squared, groupings, weights, start, sums)
         return sums
 
-    sums: Array = np.sum(each(partial_sums, range(0, len(squared), kernels.SPAN)), axis=0)
+    sums: Array = np.sum(map_unordered(partial_sums, range(0, len(squared), kernels.SPAN)), axis=0)
     return sums

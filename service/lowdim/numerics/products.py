@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from lowdim.numerics.parallel import each, in_shares, slices
+from lowdim.numerics.parallel import in_shares, map_unordered, slices
 from lowdim.table import Array
 
 SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS reads its operands where they lie.
@@ -18,7 +18,7 @@ def times_rows(block: Array, matrix: Array) -> Array:
         whole: Array = block @ matrix.T
         return whole
     out = np.empty((len(matrix), len(block)))
-    each(lambda at: _multiply_into(out[at], block, matrix[at]), _spans(block, matrix, 8))
+    map_unordered(lambda at: _multiply_into(out[at], block, matrix[at]), _spans(block, matrix, 8))
     return out.T
 
 

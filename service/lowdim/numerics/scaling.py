@@ -15,8 +15,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 class Scaling:
     """The features' means and standard deviations, and whether rows are centred and scaled by them."""
 
-    count: int
-    """The number of samples."""
+    n_samples: int
     mean: Array
     std: Array
     centred: bool
@@ -25,7 +24,7 @@ class Scaling:
     @classmethod
     def of(cls, moments: Moments, *, center: bool = True, scale: bool = False) -> "Scaling":
         """Give the scaling of the rows that have these moments."""
-        n_samples, mean = moments.centre.count, moments.centre.mean
+        n_samples, mean = moments.centre.n_samples, moments.centre.mean
         std = np.sqrt(moments.squares / (n_samples - 1))
         std[std <= 2 * EPSILON * np.abs(mean)] = 0  # 0.1 + 0.2 beside 0.3 is no variation.
         return cls(n_samples, mean, std, center, scale)
@@ -38,7 +37,8 @@ class Scaling:
     @cached_property
     def spread(self) -> Array:
         """Give each feature's root mean square about `center`, over n − 1."""
-        return self.std if self.centred else np.hypot(self.std, self.mean * np.sqrt(self.count / (self.count - 1)))
+        correction = np.sqrt(self.n_samples / (self.n_samples - 1))
+        return self.std if self.centred else np.hypot(self.std, self.mean * correction)
 
     @cached_property
     def scale(self) -> Array:
@@ -58,17 +58,17 @@ class Scaling:
         return variances
 
     @property
-    def total(self) -> float:
+    def total_variance(self) -> float:
         """Give the total variance of the standardised rows, which is the sum of all eigenvalues."""
         return float(self.variances.sum())
 
     @property
     def degrees_of_freedom(self) -> int:
         """Give the number of samples, less the one that centring uses up."""
-        return self.count - 1 if self.centred else self.count
+        return self.n_samples - 1 if self.centred else self.n_samples
 
     @property
-    def most_components(self) -> int:
+    def max_rank(self) -> int:
         """Give the highest rank that the standardised rows can have."""
         return min(self.degrees_of_freedom, int(np.count_nonzero(self.spread)))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowdim.numerics.parallel import each, slices
+from lowdim.numerics.parallel import map_unordered, slices
 from lowdim.table import Array
 
 
@@ -48,7 +48,7 @@ def square_in_place(matrix: Array) -> Survey:
                 np.square(lower, out=lower)
         return survey
 
-    surveys = each(visit, [(down, across) for at, down in enumerate(blocks) for across in blocks[at:]])
+    surveys = map_unordered(visit, [(down, across) for at, down in enumerate(blocks) for across in blocks[at:]])
     np.fill_diagonal(matrix, 0)
     return Survey(
         max(survey.largest for survey in surveys),

@@ -142,6 +142,8 @@ class Format1:
         head = fit["components"].texts(sizes.k), fit["samples"].labels(sizes.n), fit["has_spectrum"].flag()
         if fit["metric"].value == "euclidean":
             axes = _read_axes(fit["placer"], sizes)
+            _read_scaling(fit["scaling"], sizes)  # It is a copy, which release 1.0.0 reads.
+            fit["arrows"].optional_array(sizes.p, sizes.k)
             return EuclideanPcoa(*head, axes), axes.scaling
         solution = _read_scaled(fit["placer"].record("Scaled"), sizes)
         if not fit["metric"]:
@@ -215,7 +217,7 @@ def _read_pca(fit: Node, limits: Node | None, sizes: _Sizes) -> tuple[Ordination
 
 
 def _write_scaling(scaling: Scaling) -> Tree:
-    moments = {"count": scaling.count, "mean": scaling.mean, "std": scaling.std}
+    moments = {"count": scaling.n_samples, "mean": scaling.mean, "std": scaling.std}
     return {"type": "Scaling", **moments, "centred": scaling.centred, "scaled": scaling.scaled}
 
 
@@ -289,7 +291,7 @@ def _read_rows(node: Node, gaps: Node | None, sizes: _Sizes, *, has_q: bool) -> 
 
 def _write_gaps(gaps: Gaps) -> Tree:
     measures = {"scores": gaps.scores, "q": gaps.q, "q_shares": gaps.q_shares}
-    return {"type": "Gaps", "positions": gaps.positions, "counts": gaps.counts, **measures}
+    return {"type": "Gaps", "positions": gaps.positions, "counts": gaps.n_missing, **measures}
 
 
 def _read_gaps(node: Node, sizes: _Sizes) -> Gaps:
@@ -301,7 +303,7 @@ def _read_gaps(node: Node, sizes: _Sizes) -> Gaps:
 
 def _write_growth(state: UpdateState) -> Tree:
     centre = state.scatter.centre
-    mean = {"type": "Centre", "count": centre.count, "origin": centre.origin, "offset": centre.offset}
+    mean = {"type": "Centre", "count": centre.n_samples, "origin": centre.origin, "offset": centre.offset}
     factor = {"type": "Factor", "centre": mean, "root": state.scatter.root}
     return {"type": "Growth", "factor": factor, "rows_seen": state.n_read, "dropped": state.n_dropped}
 

@@ -70,7 +70,7 @@ def _checked_model(arrays: dict[str, Array]) -> Model:
     version = Node(manifest, MANIFEST, {})["version"].count(least=1)
     versions.require_known(version)
     for name, array in arrays.items():
-        require(name.startswith(_MAY_HAVE_NAN) or np.isfinite(array).all(), name[:60])
+        require((~np.isinf(array) if name.startswith(_MAY_HAVE_NAN) else np.isfinite(array)).all(), name[:60])
     parts = {name: Node(manifest[name], name, arrays) for name in versions.PARTS if manifest.get(name) is not None}
     model = versions.read(version, orjson.dumps(manifest["summary"]), parts)
     require(not (fault := find_fault(model)), fault or "")

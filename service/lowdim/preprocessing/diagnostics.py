@@ -42,10 +42,11 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
         detail = f"These features never vary, so their loadings are zero: {listed(take(names, constant))}."
         yield Caution(code="constant_features", detail=detail)
     largest = int(scaling.variances.argmax())
-    if units_matter and not scaling.scaled and len(names) > 1 and scaling.variances[largest] > 0.9 * scaling.total:
+    share = scaling.variances[largest] / (scaling.total_variance or 1)
+    if units_matter and not scaling.scaled and len(names) > 1 and share > 0.9:
         yield Caution(
             code="dominant_feature",
-            detail=f"{quoted(names[largest])} holds {scaling.variances[largest] / scaling.total:.1%} of the variance. "
+            detail=f"{quoted(names[largest])} holds {share:.1%} of the variance. "
             "If the features are in different units, set scale=true.",
         )
 

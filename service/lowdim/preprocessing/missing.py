@@ -8,8 +8,8 @@ import numpy as np
 from typing_extensions import override
 
 from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, quoted
-from lowdim.numerics.impute import Imputer, iterate
-from lowdim.numerics.parallel import CACHE_CELLS, each, row_blocks
+from lowdim.numerics.impute import Imputer, fit_iterative
+from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.preprocessing.options import Missing
 from lowdim.preprocessing.steps import Step
 from lowdim.resources import reserve
@@ -99,7 +99,9 @@ class MissingCells(Step):
         means = least + np.nanmean(table.values - least, axis=0)  # A constant column is filled with exactly itself.
         if (pca := self.iterative) is None:
             return replace(self, means=means)
-        imputer, converged = iterate(table.values, missing, means, pca.n_components, center=pca.center, scale=pca.scale)
+        imputer, converged = fit_iterative(
+            table.values, missing, means, pca.n_components, center=pca.center, scale=pca.scale
+        )
         floors = least if pca.keeps_range else None
         return replace(self, means=means, imputer=imputer, floors=floors, converged=converged)
 
@@ -143,8 +145,7 @@ def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
 def find_missing(table: Table) -> Array | None:
     """Mark the missing cells, or give None if there are none. Numbers that are too large to square are refused."""
     values = table.values
-    blocks = [values] if values.size <= CACHE_CELLS else [values[at] for at in row_blocks(values.shape)]
-    if all(each(_is_ordinary, blocks)):
+    if _is_ordinary(values):
         return None
     if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
         at = table.locate(extreme)
@@ -155,5 +156,7 @@ def find_missing(table: Table) -> Array | None:
 
 def _is_ordinary(block: Array) -> bool:
     """Tell in one fast pass that no cell is missing or huge. NaN fails the comparison too."""
+    if block.size > CACHE_CELLS and len(block) > 1:
+        return all(map_unordered(_is_ordinary, [block[at] for at in row_blocks(block.shape)]))
     squares = np.vdot(block, block) if block.flags.c_contiguous else np.einsum("ij,ij->", block, block)
     return float(squares) < LARGEST**2

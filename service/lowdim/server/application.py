@@ -46,7 +46,7 @@ def build(service: Service) -> ASGIApp:
         service.close()
 
     app = _application(service.settings.root_path, lifespan)
-    busiest = [route for route in ROUTES if route.name in ("transform", "infer")]
+    busiest = [route for route in ROUTES if route.name in ("transform", "infer", "check_rows")]
     return RequestMiddleware(Shortcut(app, busiest), service)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import re
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
@@ -20,7 +20,7 @@ _PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "true-client-ip", "cf-connect
 _PROXY_HEADERS |= {f"x-forwarded-{fact}" for fact in ("for", "host", "proto", "port", "prefix", "server")}
 
 
-class Permission(Enum):
+class Permission(StrEnum):
     """What a caller needs for a route."""
 
     PROBE = auto()

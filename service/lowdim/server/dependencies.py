@@ -25,15 +25,18 @@ IfNoneMatch = Annotated[
 
 
 @dataclass(frozen=True)
-class _Load:
+class Load:
+    """Loads some parts of the model that the path names."""
+
     parts: Parts
 
     async def __call__(self, request: Request, model: ModelName) -> PackedModel:
+        """Serve as a dependency."""
         return await Exchange.of(request.scope).open_model(model, self.parts)
 
 
-Fitted = Annotated[PackedModel, Depends(_Load(FIT))]
-FittedWithLimits = Annotated[PackedModel, Depends(_Load(LIMITS))]
+Fitted = Annotated[PackedModel, Depends(Load(FIT))]
+FittedWithLimits = Annotated[PackedModel, Depends(Load(LIMITS))]
 
 
 @dataclass(frozen=True, eq=False)

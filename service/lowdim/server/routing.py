@@ -12,7 +12,7 @@ from lowdim.errors import InvalidOption
 from lowdim.options import Options, parse_options
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
-from lowdim.server.dependencies import Receive
+from lowdim.server.dependencies import Load, Receive
 from lowdim.server.exchange import Exchange
 
 
@@ -43,6 +43,7 @@ class Route(APIRoute):
         dependants = list(_walk(self.dependant))
         self.permission = next(each.call.permission for each in dependants if isinstance(each.call, _Permit))
         self.upload = next((each.call for each in dependants if isinstance(each.call, Receive)), None)
+        self.parts = next((each.call.parts for each in dependants if isinstance(each.call, Load)), ())
         self.headers = {field.alias.lower() for each in dependants for field in each.header_params}
         queries = [field.field_info.annotation for each in dependants for field in each.query_params]
         self._query: Any = next(iter(queries), Options)

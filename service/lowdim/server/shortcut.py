@@ -1,4 +1,4 @@
-"""The one way around FastAPI: the handlers that project rows are called directly.
+"""The one way around FastAPI: the handlers that put rows through a model are called directly.
 
 FastAPI's routing and its solving of dependencies take longer than all the rest of a small `transform`. These are the
 same handlers, behind the same checks; only their arguments are put together by hand.
@@ -6,7 +6,6 @@ same handlers, behind the same checks; only their arguments are put together by 
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lowdim.persistence.container import FIT
 from lowdim.server.exchange import Exchange
 from lowdim.server.routing import Route
 
@@ -26,7 +25,8 @@ class Shortcut:
             if route.upload and (found := route.path_regex.match(scope["path"])):
                 scope["route"], exchange = route, Exchange.of(scope)
                 route.admit(exchange)
-                packed, upload = await exchange.open_model(found["model"], FIT), await route.upload.upload(exchange)
+                packed = await exchange.open_model(found["model"], route.parts)
+                upload = await route.upload.upload(exchange)
                 headers = {parameter: exchange.headers.get(name) for parameter, name in header_names.items()}
                 response = await route.endpoint(exchange, packed, upload, **headers)
                 return await response(scope, receive, send)  # type: ignore[no-any-return]

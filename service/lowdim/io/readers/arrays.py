@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from lowdim.errors import InvalidTable, UnsupportedFormat
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
-from lowdim.numerics.parallel import slices, spread
+from lowdim.numerics.parallel import map_threads, slices
 from lowdim.resources import check_deadline, reserve
 from lowdim.table import Array
 
@@ -98,6 +98,6 @@ def _copied(matrix: Array, release: Callable[[], None]) -> Array:
     copy = np.empty_like(matrix, dtype=np.float64)
     source, target = matrix.ravel("K"), copy.ravel("K")
     for part in slices(len(source), 2**25):
-        spread(lambda at: np.copyto(target[part][at], source[part][at]), slices(part.stop - part.start, 2**22))  # noqa: B023
+        map_threads(lambda at: np.copyto(target[part][at], source[part][at]), slices(part.stop - part.start, 2**22))  # noqa: B023
         release()
     return copy

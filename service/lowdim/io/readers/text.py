@@ -18,7 +18,7 @@ from lowdim.io.numbers import FORMULA, parse_cells, parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import triangle
 from lowdim.io.readers.dialect import DELIMITERS, decoded, find_decimal, find_delimiter, split_rows
-from lowdim.numerics.parallel import ahead
+from lowdim.numerics.parallel import map_ahead
 from lowdim.resources import check_deadline, expect, reserve
 from lowdim.spool import Blob, spooled
 from lowdim.table import Array
@@ -152,7 +152,7 @@ class _Body:
 
     def blocks(self) -> Iterator[Cells]:
         """Parse the rows a block at a time, on as many threads as the work has."""
-        for number, cells in enumerate(ahead(self._parse_block, self._spans()), 1):
+        for number, cells in enumerate(map_ahead(self._parse_block, self._spans()), 1):
             check_deadline()
             yield cells
             if number % 8 == 0:

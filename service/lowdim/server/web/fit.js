@@ -23,6 +23,17 @@ let suggested = false;
 /** The ID of the model that the form last made, and can make again with other options. */
 export let lastFitted = null;
 
+/** Offer each metric and step that the API has. */
+async function offerChoices() {
+  const { parameters } = (await json("openapi.json")).paths["/v1/pcoa"].post;
+  for (const { name, schema } of parameters.filter(({ name }) => ["metric", "preprocess"].includes(name))) {
+    const offered = ["none", ...[...fields[name].options].map((option) => option.value)];
+    const choices = (schema.anyOf?.[0] ?? schema).enum.filter((choice) => !offered.includes(choice));
+    fields[name].append(...choices.map((choice) => new Option(choice)));
+  }
+}
+offerChoices().catch((problem) => showProblem(problem, "error"));
+
 export function takeTable(file) {
   form.reset();
   [files, setAside, suggested, lastFitted] = [{ data: file }, new Set(), false, null];

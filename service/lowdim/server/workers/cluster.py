@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from lowdim.errors import Error, Unavailable
-from lowdim.numerics.parallel import ahead, blas
+from lowdim.numerics.parallel import blas, map_ahead
 from lowdim.resources import Allowance, Restart, allowance, as_granted, report
 
 Part = TypeVar("Part")
@@ -29,7 +29,7 @@ def _on_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> It
         yield function(parts[0])
         return
     with blas().limit(limits=1):
-        yield from ahead(function, parts)
+        yield from map_ahead(function, parts)
 
 
 def _on_dask(scheduler: str, function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:

@@ -19,7 +19,7 @@ from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
 from lowdim.resources import Allowance, as_granted
 from lowdim.table import Table, are_names, as_text, numbered
-from tests.formats.support import saved
+from tests.io.support import saved
 
 ROWS = [[1.0, 2.0], [3.0, 5.0], [4.0, 4.0]]
 COLUMNS = {"id": list("abc"), "x": [1, 3, 4], "y": [2.0, 5.0, 4.0], "g": list("uuv")}

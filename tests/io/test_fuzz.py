@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.formats.fuzz import SEEDS, survives
+from tests.io.fuzz import SEEDS, survives
 
 edits = st.tuples(st.integers(0, 90), st.integers(0, 6), st.text('\n\r\t ,;"#[]{}.-019eé', max_size=3))
 

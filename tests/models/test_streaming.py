@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from tests.formats.support import saved
 from tests.harness.answers import close, near, signal, svd_of, with_spectrum
 from tests.harness.server import Server, npy, ok, refused
+from tests.io.support import saved
 
 ROWS = np.round(signal(400_000, 24) + 1e6, 3)  # 77 MB, against a limit of 60.
 FRAME = pd.DataFrame(ROWS).add_prefix("f")

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from lowdim.errors import InvalidTable
-from tests.formats.support import read, saved
 from tests.harness.answers import SQUARE, close, near, svd_of
 from tests.harness.server import refused
+from tests.io.support import read, saved
 
 ROWS = np.array([[1.0, 0, 2, 0], [3, 5, 0, 1], [0, 0, 4, 4], [2, 7, 1, 0], [0, 1, 0, 9]])
 KEYS = [uuid.UUID(int=2**127 + number) for number in range(4)]

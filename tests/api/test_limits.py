@@ -8,9 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tests.formats.support import saved
 from tests.harness.answers import SQUARE, signal
 from tests.harness.server import Server, npy, ok, refused, wait_for
+from tests.io.support import saved
 
 SLOW = npy(np.random.default_rng(0).random((3000, 3000)))  # For seconds, with n_components=all.
 

@@ -11,8 +11,8 @@ import pytest
 from lowdim import resources
 from lowdim.io.readers import json_text, text
 from lowdim.resources import Allowance, Outgrown, as_granted
-from tests.formats.support import read, saved
 from tests.harness.server import npy
+from tests.io.support import read, saved
 
 INLINE = Allowance(seconds=0.015, on_event_loop=True)
 ROW = ",".join(["0.123456789012345"] * 10)

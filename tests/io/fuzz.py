@@ -1,4 +1,4 @@
-"""Any bytes give a reply or a problem. With atheris installed: `python -m tests.formats.fuzz -max_total_time=300`."""
+"""Any bytes give a reply or a problem. With atheris installed: `python -m tests.io.fuzz -max_total_time=300`."""
 
 import sys
 import warnings

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from lowdim.io.readers import json_text, text
 from lowdim.io.writers import ENCODERS
 from lowdim.table import Table
-from tests.formats.support import read, saved
+from tests.io.support import read, saved
 
 LETTERS = "abcXYZéßü€"
 words = st.builds(str.__add__, st.sampled_from(LETTERS[:-1]), st.text(LETTERS + "019 ,;\"'-_.#=|", max_size=8)).map(

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from lowdim.errors import Error
-from tests.formats.support import read, saved
 from tests.harness.server import npy
+from tests.io.support import read, saved
 
 ROWS = [[1, 2], [3, 5], [4, 4]]
 

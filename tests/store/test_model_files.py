@@ -1,0 +1,129 @@
+"""A model file that does not hold together is refused, whatever its checksum, and a new step needs no new code."""
+
+import io
+import json
+import sqlite3
+import zipfile
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist, squareform
+
+import lowdim
+from lowdim.persistence import model_file
+from lowdim.persistence.container import PackedModel
+from lowdim.preprocessing.steps import STEPS, Step
+from lowdim.server.store import models
+from lowdim.server.store.database import Database, database_url
+from lowdim.spool import Blob
+from tests.harness.answers import counts, near
+from tests.harness.server import Server, refused
+from tests.io.support import saved
+
+ROWS = pd.DataFrame(counts(9, 4, level=9), columns=list("wxyz")).add_prefix("s", axis=0)
+MODELS = {
+    "pca": lambda: lowdim.pca(ROWS.assign(soil=list("aab") * 3), scale=True, n_components=2),
+    "filled": lambda: lowdim.pca(ROWS.mask(np.eye(9, 4) > 0), missing="iterative", n_components=2),
+    "updatable": lambda: lowdim.pca(ROWS, updatable=True, n_components=2),
+    "distances": lambda: lowdim.pcoa(squareform(pdist(ROWS, "braycurtis")), n_components=2),
+    "metric": lambda: lowdim.pcoa(ROWS, metric="braycurtis", n_components=2),
+    "euclidean": lambda: lowdim.pcoa(ROWS, metric="euclidean", n_components=2),
+}
+
+
+def opened(model):
+    arrays = dict(np.load(io.BytesIO(model_file.write(model).data)))
+    del arrays["sha256"]
+    return json.loads(arrays.pop("model").tobytes()), arrays
+
+
+def signed(manifest, arrays):
+    arrays = arrays | {"model": np.frombuffer(json.dumps(manifest).encode(), np.uint8)}
+    return saved(lambda file: np.savez(file, **arrays, sha256=np.frombuffer(model_file.checksum(arrays), np.uint8)))
+
+
+def is_refused(body):
+    try:
+        model_file.read(Blob(body))
+    except lowdim.Error as error:
+        return error.code == "malformed_body"
+    return False
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_any_array_of_the_wrong_size_or_type_is_refused(kind):
+    manifest, arrays = opened(MODELS[kind]())
+    assert manifest["version"] == 1 and not is_refused(signed(manifest, arrays))
+    changes = {
+        "longer": lambda array: np.concatenate([array] * 9),
+        "nested": lambda array: array[..., None],
+        "infinite": lambda array: np.full(array.shape, np.inf),
+    }
+    passed = [
+        (name, how)
+        for name, array in arrays.items()
+        for how, change in changes.items()
+        if array.size and not is_refused(signed(manifest, arrays | {name: change(array)}))
+    ]
+    assert passed == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"method": "pcoa"},
+        {"n_samples": 10},
+        {"n_features": 5},
+        {"n_components": 1},
+        {"components": ["PC1", "PC1"]},
+        {"eigenvalues": [9, 1]},
+        {"total_variance": 0},
+        {"options": {}},
+    ],
+    ids=str,
+)
+def test_a_summary_that_differs_from_the_numbers_is_refused(change):
+    manifest, arrays = opened(MODELS["pca"]())
+    assert is_refused(signed(manifest | {"summary": manifest["summary"] | change}, arrays))
+
+
+def test_an_array_that_is_named_many_times_is_refused():
+    manifest, arrays = opened(MODELS["pca"]())
+    manifest["rows"]["metadata"] = dict.fromkeys(map(str, range(5000)), manifest["rows"]["q"])
+    assert is_refused(signed(manifest, arrays))
+    file = io.BytesIO(model_file.write(MODELS["pca"]()).data)
+    with zipfile.ZipFile(file, "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
+        archive.writestr("rows.q.npy", archive.read("rows.q.npy"))
+    assert is_refused(file.getvalue())
+
+
+def test_a_stored_model_of_a_newer_release_says_so(tmp_path):
+    model = MODELS["pca"]()
+    with Server(tmp_path) as server:
+        with Database(database_url(None, tmp_path)).transaction() as connection:
+            models.insert(connection, models.Insertion(model.summary, replace(PackedModel.of(model), version=99)))
+        refused(server.ask({"id": model.summary.id}, "transform", [1, 2, 3, 4]), 422, "not_available", "Upgrade")
+        assert server.send("DELETE", f"/v1/models/{model.summary.id}").is_success
+    assert sqlite3.connect(tmp_path / "lowdim.sqlite3").execute("SELECT count(*) FROM models").fetchone() == (0,)
+
+
+@dataclass(frozen=True)
+class OverMaximum(Step):
+    name, streams = "log1p", False  # It borrows a name, since the options' choices are fixed on import.
+
+    maxima: np.ndarray | None = None
+
+    def fit(self, table):
+        return replace(self, maxima=table.values.max(axis=0).astype(float))
+
+    def transform(self, table):
+        return replace(table, values=table.values / self.maxima)
+
+
+def test_a_step_that_learns_is_stored_in_format_2(monkeypatch, tmp_path):
+    monkeypatch.setitem(STEPS, "log1p", OverMaximum)
+    lowdim.pca(ROWS, preprocess="log1p").save(tmp_path / "model")
+    assert json.loads(np.load(tmp_path / "model")["model"].tobytes())["version"] == 2
+    near(lowdim.load(tmp_path / "model").transform(ROWS[:2]), lowdim.pca(ROWS / ROWS.max()).coordinates.values[:2])
