@@ -14,19 +14,25 @@ class Error(Exception):
     """A refusal whose `detail` says what is wrong and what to send instead.
 
     `fixes` holds sets of options, the likeliest first. Added to the same request, each gets past this fault.
+    `line` is that of the cell at fault in text or a sheet, as an editor counts it.
     """
 
     code: ClassVar[str] = "internal_error"
 
     def __init__(
-        self, detail: str, row: str | None = None, column: str | None = None, fixes: Sequence[Fix] = ()
+        self,
+        detail: str,
+        row: str | None = None,
+        column: str | None = None,
+        fixes: Sequence[Fix] = (),
+        line: int | None = None,
     ) -> None:
-        super().__init__(detail, row, column, fixes)
-        self.detail, self.row, self.column, self.fixes = detail, row, column, list(fixes)
+        super().__init__(detail, row, column, fixes, line)
+        self.detail, self.row, self.column, self.fixes, self.line = detail, row, column, list(fixes), line
 
     def reworded(self, detail: str) -> Self:
         """Give the same error with another `detail`."""
-        return type(self)(detail, self.row, self.column, self.fixes)
+        return type(self)(detail, self.row, self.column, self.fixes, self.line)
 
     def __str__(self) -> str:
         return self.detail

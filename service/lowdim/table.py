@@ -168,6 +168,7 @@ class ReadAs:
     delimiter: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    hidden_rows: int | None = None
     ordered: bool = True
     """False where the columns are the keys of JSON objects, whose order means nothing."""
 

@@ -139,6 +139,7 @@ def test_the_api_page_needs_no_other_host(api, page):
     assert hosts == {"127.0.0.1"}
 
 
-def test_the_form_offers_each_metric_and_step_of_the_api(page):
+def test_the_form_offers_each_metric_and_step_of_the_api(page, api):
+    page.goto(api.url)
     expect(page.locator("[name=metric] option")).to_have_count(len(METRICS) + 1)
     expect(page.locator("[name=preprocess] option")).to_have_text(["none", *STEPS])

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from lowdim.analysis.groups import groups_of
 from lowdim.errors import DegenerateData, MissingValues, cell, quoted
 from lowdim.io.dataset import Dataset
+from lowdim.io.distances import read_distances
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
 from lowdim.methods.summary import Record
@@ -39,7 +40,7 @@ class Permanova(Record):
 def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
     """Test whether samples lie nearer to their own group than to others."""
     if options.metric == "precomputed":
-        table = dataset.distances(options)
+        table = read_distances(dataset, options)
         groups, warnings = _group_numbers(table, options.group), []
         squared = distances.checked_squares(table)
     else:

@@ -72,6 +72,12 @@ class Cells:
     """The columns that each column of lists was spread into."""
     opaque: frozenset[int] = frozenset()
     """Columns of structures or bytes that may hold measurements, and are given only as text."""
+    samples_in: Literal["rows", "columns"] | None = None
+    """Where the format itself says which way round the table lies."""
+    annotation_rows: int = 0
+    """With the samples in columns: so many leading rows describe the samples, and are no features."""
+    annotation_columns: frozenset[int] = frozenset()
+    """With the samples in columns: these columns describe the features, and are no samples."""
     n_features: int | None = None
     """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
 
@@ -110,6 +116,8 @@ class CellReader:
     """The reading options that were found or applied."""
     at_once: Callable[[], Cells] | None = None
     """Gives all rows, where that is cheaper than joining the blocks."""
+    line_of: Callable[[int], int] | None = None
+    """For text and sheets: gives the line, from 1, of a row that is counted from 0 over all blocks. It may be slow."""
 
     @classmethod
     def of(cls, format: str, cells: Cells, **found: Any) -> "CellReader":

@@ -1,14 +1,11 @@
 """The table that a caller gave, with its metadata, still unread."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
-
-import numpy as np
 
 from lowdim.errors import InvalidOption, InvalidTable, quoted
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.layout.square import as_square
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.options import Expected, Reading, Sampling
 from lowdim.io.readers import Payload, json, payload_of
@@ -16,8 +13,8 @@ from lowdim.io.reading import read_batches, read_whole
 from lowdim.io.roots import StorageRoots
 from lowdim.io.samples import SampleChoice
 from lowdim.io.sources import Files
-from lowdim.resources import report, reserve
-from lowdim.table import Array, Table, require_samples
+from lowdim.resources import report
+from lowdim.table import Array, Table
 
 Result = TypeVar("Result")
 
@@ -104,18 +101,6 @@ class Dataset:
         summary_rows.refuse(options.exclude)
         report(0.3)
         return table.without(leaving)
-
-    def distances(self, options: Sampling) -> Table:
-        """Read distances as a square with memory of its own, with the samples' metadata."""
-        square = as_square(read_whole(self.open(options, "distances"), options, "distances"))
-        table, leaving = self.marked(square, options)
-        if leaving.any():
-            require_samples(len(kept := np.flatnonzero(~leaving)))
-            reserve(2.1 * table.values.nbytes)
-            labelled = table.select([]).rows(kept)
-            table = replace(labelled, values=table.values[np.ix_(kept, kept)], columns=labelled.index)
-        report(0.3)
-        return table
 
     def marked(self, table: Table, options: Sampling) -> tuple[Table, Array]:
         """Give a whole table with its metadata joined, and a mask of the rows that `exclude` names."""

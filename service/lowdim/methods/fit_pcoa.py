@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.io.dataset import Dataset
+from lowdim.io.distances import read_distances
 from lowdim.io.options import Layout
 from lowdim.methods import distances
 from lowdim.methods.deriving import aligned
@@ -25,7 +26,7 @@ from lowdim.table import Array, Labels, Table
 def fit_pcoa(dataset: Dataset, options: PcoaOptions, reference: Model | None = None) -> Model:
     """Fit a PCoA, whose signs follow those of `reference` if there is one."""
     if options.metric == "precomputed":
-        model = _pcoa_of_distances(dataset.distances(options), options)
+        model = _pcoa_of_distances(read_distances(dataset, options), options)
     else:
         model = _pcoa_of_features(dataset.samples(options), options)
     return aligned(model, reference) if reference else model

@@ -34,6 +34,7 @@ class Input(Record):
     delimiter: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    hidden_rows: int | None = Field(None, description="Of a sheet's rows, how many are hidden. They are read too.")
 
     @classmethod
     def of(cls, table: Table, *, has_features: bool = True) -> "Input":

@@ -52,6 +52,7 @@ def document(problem: Error) -> dict[str, Any]:
         "code": problem.code,
         "detail": _cut(problem.detail, 1300),
         **place,
+        **({"line": problem.line} if problem.line else {}),
         **fixes,
     }
 

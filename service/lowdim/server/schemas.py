@@ -81,6 +81,7 @@ class Problem(Shape):
     detail: str = Field(description="What is wrong, and what to send instead.")
     row: str | None = Field(None, description="The row label of the cell at fault.")
     column: str | None = None
+    line: int | None = Field(None, description="Of the cell at fault in text or a sheet, as an editor counts it.")
     fixes: list[dict[str, Any]] | None = Field(
         None, description="Sets of options, the likeliest first. Added to the request, each gets past this fault."
     )
