@@ -192,9 +192,9 @@ def listed(labels: Sequence[str], most: int = 12) -> str:
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
 
 
-def cell(row: str, column: str) -> str:
+def cell(row: str, column: str, line: int | None = None) -> str:
     """Name a cell in a message."""
-    return f"row {quoted(row)}, column {quoted(column)}"
+    return f"row {quoted(row)}, column {quoted(column)}" + (f" (line {line:,})" if line else "")
 
 
 def unknown(what: str, name: str, known: Sequence[str], most: int = 12) -> InvalidOption:

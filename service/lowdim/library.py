@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_args
@@ -71,7 +72,8 @@ def pcoa(table: Any, metadata: Any = None, *, align_to: Model | None = None, **o
 @_on_all_cores
 def read_table(table: Any, metadata: Any = None, **options: Any) -> Table:
     """Read a table as `pca` would: its numbers, its labels and its metadata."""
-    return Dataset.of(table, metadata).samples(_options(Sampling, options))
+    read = Dataset.of(table, metadata).samples(_options(Sampling, options))
+    return replace(read, read_as=replace(read.read_as, line_of=None))  # That would hold on to the file.
 
 
 def load(path: FilePath) -> Model:

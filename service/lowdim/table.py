@@ -1,8 +1,11 @@
 """The labelled matrix that every format is read into and every reply is written from."""
 
+import fnmatch
+import glob
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib import import_module
@@ -12,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lowdim.errors import DegenerateData, DuplicateLabels, InvalidOption, listed, quoted, shorten, unknown
+from lowdim.resources import expect
 
 Array = NDArray[Any]
 Labels = Sequence[str]
@@ -85,6 +89,22 @@ def split_choices(choices: Iterable[str], known: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(part if part in whole else part.strip() for part in parts))
 
 
+def matching(choice: str, known: Collection[str]) -> list[str]:
+    """Give the labels that a choice stands for: itself if it is one, or else those that it fits. * is any text."""
+    if choice in known or "*" not in choice:
+        return [choice] * (choice in known)
+    expect(objects=3 * len(known))
+    pattern = fnmatch.translate("*".join(map(glob.escape, choice.split("*"))))
+    return list(filter(re.compile(pattern).match, known))
+
+
+def expand(choices: Iterable[str], labels: Labels) -> list[str]:
+    """Give the labels that a caller listed, with wildcards filled in. One that fits nothing stays as it is."""
+    known = dict.fromkeys(labels)
+    found = (label for part in split_choices(choices, known) for label in matching(part, known) or [part])
+    return list(dict.fromkeys(found))
+
+
 def lookup(names: Labels, labels: Labels) -> list[int]:
     """Give the position of each name among the labels, or −1.
 
@@ -129,7 +149,7 @@ def pick(choices: Iterable[str], labels: Labels, what: str) -> list[int]:
     """Give the positions of the labels that a caller named. `what` is their noun, for the error."""
     if not (choices := list(choices)):
         return []
-    found = lookup(names := split_choices(choices, labels), labels)
+    found = lookup(names := expand(choices, labels), labels)
     if -1 in found:
         raise unknown(what, names[found.index(-1)], labels)
     return found
@@ -171,6 +191,19 @@ class ReadAs:
     hidden_rows: int | None = None
     ordered: bool = True
     """False where the columns are the keys of JSON objects, whose order means nothing."""
+    annotation_columns: Labels = ()
+    """With the samples in columns: the other columns, which were left out."""
+    line_of: Callable[[str, str], int | None] | None = field(default=None, compare=False, repr=False)
+    """Gives the line of a cell, from the labels of its row and column in the file."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the file behind."""
+        return vars(self) | {"line_of": None}
+
+    @property
+    def is_saved(self) -> bool:
+        """Tell whether the table came as text or a workbook, as people save them, and not typed by a program."""
+        return self.header is not None
 
 
 @dataclass(slots=True)
@@ -228,9 +261,14 @@ class Table:
         return replace(self, index=Numbered(self.index.array() + before))
 
     def locate(self, mask: Array) -> tuple[str, str]:
-        """Give the row and column labels of the first cell that `mask` marks."""
+        """Give the labels of the first cell that `mask` marks: its row and its column, as the file has them."""
         row, column = np.unravel_index(mask.argmax(), mask.shape)
-        return self.index[int(row)], self.columns[int(column)]
+        sample, feature = self.index[int(row)], self.columns[int(column)]
+        return (sample, feature) if self.read_as.samples_in == "rows" else (feature, sample)
+
+    def line(self, at: tuple[str, str]) -> int | None:
+        """Give the line of a cell that `locate` gave, if the table came as text or a sheet."""
+        return self.read_as.line_of(*at) if self.read_as.line_of else None
 
     def column(self, name: str, option: str = "group") -> Column:
         """Give the metadata column that an option names."""

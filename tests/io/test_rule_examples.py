@@ -30,7 +30,9 @@ def payload_for(table):
 def outcome_of(rule):
     options, purpose = Reading(**rule.example.get("options", {})), rule.example.get("purpose", "features")
     try:
-        table = read_whole(payload_for(rule.table).open(options, purpose), options, purpose, rule.example.get("model"))
+        reader = payload_for(rule.table).open(options, purpose)
+        reader = replace(reader, known_samples=lambda: rule.example.get("metadata_labels", []))
+        table = read_whole(reader, options, purpose, rule.example.get("model"))
     except Error as problem:
         return {"refusal": problem.detail}
     return {"index": list(table.index), "features": list(table.columns), "metadata": list(table.metadata)}
@@ -51,7 +53,11 @@ def test_a_rule_decides_its_own_example(rules, rule, monkeypatch):
     assert rule.apply.__doc__
     assert answers, "An earlier rule decided."
     assert answers[-1] is not PASS
-    stated = {key: value for key, value in rule.example.items() if key not in ("options", "purpose", "model")}
+    stated = {
+        key: value
+        for key, value in rule.example.items()
+        if key not in ("options", "purpose", "model", "metadata_labels")
+    }
     assert stated
     if "refusal" in stated:
         assert stated["refusal"] in outcome["refusal"]

@@ -1,7 +1,7 @@
 """A table's cells before their roles are known. Every reader ends here."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
@@ -78,6 +78,12 @@ class Cells:
     """With the samples in columns: so many leading rows describe the samples, and are no features."""
     annotation_columns: frozenset[int] = frozenset()
     """With the samples in columns: these columns describe the features, and are no samples."""
+    is_saved: bool = False
+    """Whether they come from text or a workbook, whose values may be second-guessed."""
+    is_transposed: bool = False
+    """Whether these rows were the file's columns."""
+    line_of: Callable[[int, int], int] | None = None
+    """Gives the line in the file of the cell at a row and a column."""
     n_features: int | None = None
     """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
 
@@ -91,7 +97,32 @@ class Cells:
             text_cells = replace(text_cells, rows=places[text_cells.rows]).take(
                 np.flatnonzero(places[text_cells.rows] >= 0)
             )
-        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index)
+        n_rows, line_of = len(self.numbers), self.line_of
+        moved = line_of and (lambda row, column: line_of(int(np.arange(n_rows)[at][row]), column))
+        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index, line_of=moved)
+
+    def columns(self, at: Array) -> "Cells":
+        """Give the columns at these rising positions."""
+        places = np.full(self.numbers.shape[1], -1)
+        places[at] = np.arange(len(at))
+
+        def moved(columns: Collection[int]) -> frozenset[int]:
+            return frozenset(places[list(columns)].tolist()) - {-1}
+
+        texts, line_of = self.text_cells, self.line_of
+        return replace(
+            self,
+            numbers=self.numbers[:, at],
+            text_cells=texts
+            and replace(texts, columns=places[texts.columns]).take(np.flatnonzero(places[texts.columns] >= 0)),
+            names=self.names and take(self.names, at),
+            index_column=None if self.index_column is None else int(places[self.index_column]),
+            strings=moved(self.strings),
+            categories=moved(self.categories),
+            opaque=moved(self.opaque),
+            vectors=tuple(range(places[span[0]], places[span[-1]] + 1) for span in self.vectors),
+            line_of=line_of and (lambda row, column: line_of(row, int(at[column]))),
+        )
 
     def without_empty_rows(self) -> "Cells":
         """Give the rows that hold a number or text. If all do, the result is this same object."""
@@ -118,6 +149,8 @@ class CellReader:
     """Gives all rows, where that is cheaper than joining the blocks."""
     line_of: Callable[[int], int] | None = None
     """For text and sheets: gives the line, from 1, of a row that is counted from 0 over all blocks. It may be slow."""
+    known_samples: Callable[[], Labels] = tuple
+    """Gives the labels in the metadata that came with the table."""
 
     @classmethod
     def of(cls, format: str, cells: Cells, **found: Any) -> "CellReader":

@@ -1,7 +1,7 @@
 """The table that a caller gave, with its metadata, still unread."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from lowdim.errors import InvalidOption, InvalidTable, quoted
@@ -54,6 +54,7 @@ class Dataset:
     data: Payload | None = None
     metadata: Payload | None = None
     roots: StorageRoots | None = None
+    _metadata_read: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, data: Any, metadata: Any = None) -> "Dataset":
@@ -74,22 +75,30 @@ class Dataset:
         if expected is not None:
             return self.data.open_for(options, expected, purpose)
         self.data.refuse_unused(options)
-        return self.data.open(options, purpose)
+        reader = self.data.open(options, purpose)
+        return replace(reader, known_samples=lambda: self._read_metadata(options).index) if self.metadata else reader
 
     def files(self, source: str, options: Reading, purpose: Purpose = "features") -> Files:
         """Find the files of a source."""
         return Files.named(source, self.roots, options, purpose)
 
     def new_rows(self, options: Reading, expected: Expected) -> Iterator[Table]:
-        """Read rows for a model, in batches. None is left out."""
-        return read_batches(self.open(options, "new rows", expected), options, expected)
+        """Read rows for a model, in batches."""
+        batches = read_batches(self.open(options, "new rows", expected), options, expected)
+        return SampleChoice(samples=options.samples).kept(batches) if options.samples else batches
 
     def sample_choice(self, options: Sampling) -> SampleChoice:
         """Read the metadata, and give it with the samples to leave out."""
-        if self.metadata is None:
-            return SampleChoice(None, options.exclude)
-        reading = Reading(na_values=options.na_values)
-        return SampleChoice(read_whole(self.metadata.open(reading, "metadata"), reading, "metadata"), options.exclude)
+        return SampleChoice(self._read_metadata(options) if self.metadata else None, options.exclude, options.samples)
+
+    def _read_metadata(self, options: Reading) -> Table:
+        assert self.metadata is not None
+        if options.na_values not in self._metadata_read:
+            reading = Reading(na_values=options.na_values, repeated_features="number")
+            self._metadata_read[options.na_values] = read_whole(
+                self.metadata.open(reading, "metadata"), reading, "metadata"
+            )
+        return self._metadata_read[options.na_values]
 
     def samples(self, options: Sampling, reader: CellReader | None = None) -> Table:
         """Read the samples to analyse, with their metadata, and refuse rows that are no samples."""

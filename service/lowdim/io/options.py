@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from lowdim.options import Names, Options, option
 from lowdim.table import Labels, Table, are_names
+
+Repeats = Literal["error", "number", "sum"]
 
 
 class Reading(Options):
@@ -14,20 +16,30 @@ class Reading(Options):
     id_column: str | None = option(None, "The column of row labels. By default it is found.")
     features: Names = option((), "Columns to analyse. By default, every other number column.")
     metadata_columns: Names = option((), "Number columns to set aside for grouping and colour.")
-    samples_in: Literal["rows", "columns"] | None = option(None, "`rows`, or `columns` under a `#OTU ID` header.")
+    exclude_features: Names = option((), "Features to leave out. In every list of labels, `*` is a wildcard.")
+    repeated_features: Repeats = option("error", "Features of one name: `number` keeps each, and `sum` adds them up.")
+    samples_in: Literal["rows", "columns"] | None = option(
+        None, "Which way round the table is. By default it is found."
+    )
+    samples: Names = option((), "Keep only these samples: labels, or `COLUMN:VALUE`.")
     na_values: Names = option((), "More cells that mean missing, such as `-999`.")
-    header: bool | None = option(None, "Whether the first row of text or xlsx names the columns.")
+    header: bool | None = option(None, "Whether the first row of text or a sheet names the columns.")
     delimiter: Literal[",", ";", "\t", "|", " ", "\\t", "comma", "semicolon", "tab", "space"] | None = option(
         None, "What separates cells. By default it is found."
     )
     decimal: Literal[".", ","] | None = option(None, "The decimal mark. By default it is found.")
-    sheet: str | None = option(None, "The name of an xlsx sheet. By default, the first one with numbers.")
+    sheet: str | None = option(None, "The name of a workbook's sheet. By default, the first one with numbers.")
 
 
 class Sampling(Reading):
     """How to read a table, and which of its samples take part."""
 
     exclude: Names = option((), "Samples to leave out: labels, or `COLUMN:VALUE`.")
+
+    @property
+    def chooses_samples(self) -> bool:
+        """Tell whether any samples may be left out."""
+        return bool(self.samples or self.exclude)
 
 
 ReadingT = TypeVar("ReadingT", bound=Reading)
@@ -40,17 +52,20 @@ class Layout:
     id_column: str | None = None
     other_columns: list[str] = field(default_factory=list)
     na_values: list[str] = field(default_factory=list)
+    repeated_features: Repeats = "error"
 
     @classmethod
     def of(cls, table: Table, options: Reading) -> "Layout":
         """Give the layout of a table that was read with these options."""
-        return cls(table.read_as.id_column, list(table.metadata), list(options.na_values))
+        return cls(table.read_as.id_column, list(table.metadata), list(options.na_values), options.repeated_features)
 
     def applied_to(self, options: ReadingT) -> ReadingT:
-        """Give the options for a later table. What meant missing at the fit still does."""
-        if not self.na_values or options.says("na_values"):
-            return options
-        return options.model_copy(update={"na_values": tuple(self.na_values)})
+        """Give the options for a later table. What meant missing at the fit still does, and repeats go as they did."""
+        kept: dict[str, Any] = {"na_values": tuple(self.na_values)} if self.na_values else {}
+        if self.repeated_features != "error":
+            kept["repeated_features"] = self.repeated_features
+        kept = {name: value for name, value in kept.items() if not options.says(name)}
+        return options.model_copy(update=kept) if kept else options
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """From a `CellReader` to a `Table`, whole or in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.layout.columns import ColumnRoles, plain_table
-from lowdim.io.layout.orientation import has_samples_in_columns, transposed
+from lowdim.io.layout.orientation import has_samples_in_columns
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.layout.roles import find_roles
+from lowdim.io.layout.repeats import without_repeats
+from lowdim.io.layout.roles import find_roles, label_of
 from lowdim.io.layout.square import from_condensed
+from lowdim.io.layout.transposing import transposed
 from lowdim.io.options import Expected, Reading
-from lowdim.table import ReadAs, Table
+from lowdim.table import Labels, ReadAs, Table, lookup
 
 AT_ONCE = 2**21  # A table of up to this many cells is one batch.
 
@@ -19,18 +22,19 @@ def read_whole(
     reader: CellReader, options: Reading, purpose: Purpose = "features", expected: Expected | None = None
 ) -> Table:
     """Read all rows as one table, n_samples × n_features. `expected` names the features of a model."""
-    cells = _with_rows(_without_spacers(reader, reader.whole(), options, expected))
+    cells = _with_rows(_placed(reader.whole(), reader))
     if cells.flat and purpose == "distances" and cells.text_cells is None:
         return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader)
-    is_transposed = purpose != "metadata" and has_samples_in_columns(cells, options)
-    if is_transposed:
-        cells, options = transposed(cells, options)
-        _with_rows(cells)
     if purpose != "metadata" and (table := plain_table(cells, options, expected)) is not None:
-        return _described(table, reader, is_transposed=is_transposed)
-    profile = ColumnProfile(cells, options.na_values)
+        return _described(table, reader, cells)
+    profile, is_turned = _oriented(cells, reader, options, purpose, expected)
+    left_out: list[str] = []
+    if is_turned:
+        cells, options, left_out = transposed(profile, options)
+        profile = ColumnProfile(cells, options.na_values)
+    profile = without_repeats(profile, options)
     roles = find_roles(profile, options, purpose, expected)
-    return _described(roles.table(profile), reader, roles, is_transposed=is_transposed)
+    return _described(roles.table(profile, options), reader, profile.cells, roles, left_out)
 
 
 def read_batches(
@@ -43,45 +47,86 @@ def read_batches(
     if reader.shape[0] * reader.shape[1] <= AT_ONCE and not start:
         yield read_whole(reader, options, expected=expected)
         return
-    roles = None
-    for cells in reader.batches():
-        if roles is None or roles.label is not None:
-            cells = _without_spacers(reader, cells, options, expected)
-        if has_samples_in_columns(cells, options):
-            yield read_whole(reader, options, expected=expected)
-            return
-        if len(cells.numbers):
-            profile = ColumnProfile(cells, options.na_values)
-            if roles is None:
-                roles = find_roles(profile, options, "features", expected)
-                roles = roles if expected else roles.without_empty_features(profile)
-            yield _described(roles.table(profile, start), reader, roles)
-            start += profile.n_rows
+    roles, n_read = None, 0
+    for block in reader.batches():
+        cells, n_read = _placed(block, reader, n_read), n_read + len(block.numbers)
+        if roles is not None and roles.label is not None and cells.is_saved:
+            cells = cells.without_empty_rows()
+        if not len(cells.numbers):
+            continue
+        if roles is None:
+            profile, is_turned = _oriented(cells, reader, options, "features", expected)
+            if is_turned:
+                yield read_whole(reader, options, expected=expected)
+                return
+            roles = find_roles(profile := without_repeats(profile, options), options, "features", expected)
+        else:
+            profile = without_repeats(ColumnProfile(cells, options.na_values), options)
+        yield _described(roles.table(profile, options, start), reader, profile.cells, roles)
+        start += profile.n_rows
     if roles is None:
         raise _no_rows()
 
 
+def _placed(cells: Cells, reader: CellReader, n_before: int = 0) -> Cells:
+    """Tell the cells of text or a sheet where they came from."""
+    if "header" not in reader.found:
+        return cells
+    line_of = reader.line_of
+    return replace(cells, is_saved=True, line_of=line_of and (lambda row, _: line_of(n_before + row)))
+
+
+def _oriented(
+    cells: Cells, reader: CellReader, options: Reading, purpose: Purpose, expected: Expected | None
+) -> tuple[ColumnProfile, bool]:
+    """Give the cells without spacers, and whether their samples are in columns.
+
+    The empty rows of text or a workbook are spacers if the other rows have labels. Without labels they stay, or later
+    rows would shift into their places.
+    """
+    used = cells.without_empty_rows() if cells.is_saved else cells
+    profile = ColumnProfile(used if len(used.numbers) else cells, options.na_values)
+    is_turned = purpose != "metadata" and has_samples_in_columns(
+        profile, options, purpose, expected, reader.known_samples
+    )
+    if used is cells or is_turned or label_of(profile, options, expected) is not None:
+        return profile, is_turned
+    return ColumnProfile(cells, options.na_values), False
+
+
 def _described(
-    table: Table, reader: CellReader, roles: ColumnRoles | None = None, *, is_transposed: bool = False
+    table: Table,
+    reader: CellReader,
+    cells: Cells | None = None,
+    roles: ColumnRoles | None = None,
+    left_out: Labels = (),
 ) -> Table:
-    id_column, ordered = (roles.id_column, roles.ordered) if roles else (None, True)
     table.read_as = ReadAs(
-        reader.format, id_column, "columns" if is_transposed else "rows", **reader.found, ordered=ordered
+        reader.format,
+        roles.id_column if roles else None,
+        "columns" if cells and cells.is_transposed else "rows",
+        **reader.found,
+        ordered=roles.ordered if roles else True,
+        annotation_columns=left_out,
+        line_of=_lines_by_label(table, cells, roles),
     )
     return table
 
 
-def _without_spacers(reader: CellReader, cells: Cells, options: Reading, expected: Expected | None) -> Cells:
-    """Drop the empty rows of text or a workbook, if the other rows have labels.
+def _lines_by_label(
+    table: Table, cells: Cells | None, roles: ColumnRoles | None
+) -> Callable[[str, str], int | None] | None:
+    """Give a way to find a cell's line after its table has been cut or reordered."""
+    if cells is None or (line_of := cells.line_of) is None:
+        return None
+    labels = (roles.names if roles else table.columns) if cells.is_transposed else table.index
+    is_transposed = cells.is_transposed
 
-    Without labels they stay, or later rows would shift into their places.
-    """
-    if "header" not in reader.found or (used := cells.without_empty_rows()) is cells or not len(used.numbers):
-        return cells
-    if has_samples_in_columns(cells, options):
-        return used
-    roles = find_roles(ColumnProfile(used, options.na_values), options, "features", expected)
-    return cells if roles.label is None else used
+    def line(row: str, _: str) -> int | None:
+        (at,) = lookup([row], labels)
+        return None if at < 0 else line_of(0, at) if is_transposed else line_of(at, 0)
+
+    return line
 
 
 def _with_rows(cells: Cells) -> Cells:

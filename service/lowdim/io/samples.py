@@ -1,57 +1,94 @@
 """Which rows take part, and the metadata that goes with them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from lowdim.errors import InvalidOption, listed, quoted
+from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted
+from lowdim.io.layout.names import names_labels
 from lowdim.io.metadata import join
+from lowdim.io.options import Reading
 from lowdim.resources import check_deadline, expect
-from lowdim.table import Array, Labels, Table, as_text
+from lowdim.table import Array, Labels, Table, as_text, matching, require_unique, split_choices
 
 
 @dataclass(frozen=True)
 class SampleChoice:
-    """A table of metadata to join, and the samples to leave out: labels, or `COLUMN:VALUE`."""
+    """A table of metadata to join, and the samples to leave out or to keep: labels, or `COLUMN:VALUE`."""
 
     metadata: Table | None = None
     exclude: Sequence[str] = ()
+    samples: Sequence[str] = ()
 
     def mark(self, table: Table) -> tuple[Table, Array, set[str]]:
-        """Give the table with its metadata, a mask of the rows to leave out, and the exclusions that matched."""
-        leaving, matched = _excluded(table, self.exclude)
+        """Give the table with its metadata, a mask of the rows to leave out, and the choices that matched."""
         if self.metadata is None:
-            return table, leaving, matched
+            return table, *self._leaving(table)
         expect(objects=4 * (len(table) + len(self.metadata)) * (1 + len(self.metadata.metadata)))
+        needs_metadata = any(f"{name}:" in choice for name in self.metadata.metadata for choice in self.samples)
+        leaving, _ = (replace(self, samples=()) if needs_metadata else self)._leaving(table)
         joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving))
-        return joined, *_excluded(joined, self.exclude)
+        return joined, *self._leaving(joined)
 
     def require_matched(self, matched: Collection[str], columns: Labels) -> None:
-        """Refuse an exclusion that matched no row of the whole table, whose metadata has these columns."""
-        for choice in (choice for choice in self.exclude if choice not in matched):
-            for part in filter(None, map(str.strip, choice.split(","))):
-                if part not in matched:
+        """Refuse a choice that matched no row of the whole table, whose metadata has these columns."""
+        for option, choices in (("exclude", self.exclude), ("samples", self.samples)):
+            for part in split_choices(choices, matched):
+                if part and part not in matched:
                     raise InvalidOption(
-                        f"exclude: no sample matches {quoted(part)}. Give row labels, or COLUMN:VALUE for one of the "
+                        f"{option}: no sample matches {quoted(part)}. Give labels, or COLUMN:VALUE for one of the "
                         f"metadata columns: {listed(columns)}."
                     )
 
+    def kept(self, batches: Iterable[Table]) -> Iterator[Table]:
+        """Give the rows that take part, a batch at a time."""
+        matched, columns = set[str](), list[str]()
+        for batch in batches:
+            table, leaving, found = self.mark(batch)
+            matched, columns = matched | found, list(table.metadata)
+            if not leaving.all():
+                yield table.without(leaving)
+        self.require_matched(matched, columns)
 
-def _excluded(table: Table, exclude: Sequence[str]) -> tuple[Array, set[str]]:
-    leaving, matched = np.zeros(len(table), dtype=bool), set[str]()
-    if not exclude:
-        return leaving, matched
-    keys: list[Sequence[str | None]] = [list(table.index)]
+    def _leaving(self, table: Table) -> tuple[Array, set[str]]:
+        excluded, matched = _chosen(table, self.exclude)
+        if not self.samples:
+            return excluded, matched
+        kept, also_matched = _chosen(table, self.samples)
+        return excluded | ~kept, matched | also_matched
+
+
+def _chosen(table: Table, choices: Sequence[str]) -> tuple[Array, set[str]]:
+    """Give a mask of the rows that any choice stands for, and the choices that stand for some."""
+    mask, matched = np.zeros(len(table), dtype=bool), set[str]()
+    if not choices:
+        return mask, matched
+    keys = {"": list(table.index)}
     for name, column in table.metadata.items():
         check_deadline()
-        if any(f"{name}:" in choice for choice in exclude):
-            keys.append([f"{name}:{value or ''}" for value in as_text(column)])
-    known = set().union(*keys)
-    parts = (
-        part for choice in exclude for part in ([choice] if choice in known else map(str.strip, choice.split(",")))
-    )
-    matched = {part for part in parts if part in known}
-    for key in keys:
-        leaving |= np.fromiter((item in matched for item in key), bool, len(table))
-    return leaving, matched
+        if any(f"{name}:" in choice for choice in choices):
+            keys[f"{name}:"] = [f"{name}:{value or ''}" for value in as_text(column)]
+    parts = split_choices(choices, chain.from_iterable(keys.values()))
+    for prefix, key in keys.items():
+        known = set(key)
+        found = {part: matching(part, known) for part in parts if part.startswith(prefix)}
+        matched |= {part for part, labels in found.items() if labels}
+        labels = set().union(*found.values())
+        mask |= np.fromiter((item in labels for item in key), bool, len(table))
+    return mask, matched
+
+
+def require_unique_samples(table: Table, options: Reading) -> None:
+    """Refuse samples of one label. Where they are replicates, their column can be metadata instead."""
+    try:
+        require_unique(table.index, table.read_as.samples_in[:-1])
+    except DuplicateLabels as error:
+        name = table.read_as.id_column
+        if not (name and table.read_as.is_saved) or options.id_column or not names_labels(name):
+            raise
+        detail = f"{error.detail} Or list {quoted(name)} in metadata_columns, and the rows are numbered."
+        raise DuplicateLabels(
+            detail, error.row, fixes=[{"metadata_columns": [*options.metadata_columns, name]}]
+        ) from None

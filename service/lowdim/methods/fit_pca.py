@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowdim.errors import TooLarge
+from lowdim.errors import InvalidTable, TooLarge
 from lowdim.io.cells import CellReader
 from lowdim.io.dataset import Batches, Dataset
 from lowdim.io.options import Expected
@@ -23,8 +23,14 @@ def fit_pca(dataset: Dataset, options: PcaOptions, reference: Model | None = Non
 def _pca_of_files(dataset: Dataset, source: str, options: PcaOptions) -> Model:
     files = dataset.files(source, options)
     head = files.first_batch()
+    if head.read_as.samples_in == "columns":
+        raise InvalidTable(
+            "The first file seems to have its samples in columns, and those of a source must have them in rows. "
+            "Send it as the body, or set samples_in=rows if that is how it lies.",
+            fixes=[{"samples_in": "rows"}],
+        )
     files = files.expecting(Expected(head.columns, head.read_as.id_column))
-    parts = files.numbered() if options.exclude else files
+    parts = files.numbered() if options.chooses_samples else files
     return incremental.fit_parts(parts, head, dataset.sample_choice(options), options)
 
 

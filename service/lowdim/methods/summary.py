@@ -14,6 +14,8 @@ from lowdim.table import Labels, Table
 Method = Literal["pca", "pcoa"]
 
 MOST_LABELS = 50
+# Release 1.0.0 cannot update a model that lists an option which it lacks, so these are listed only where they are set.
+LATER_OPTIONS = {"samples", "exclude_features", "repeated_features", "similarity"}
 
 
 class Record(BaseModel):
@@ -30,6 +32,7 @@ class Input(Record):
     features: list[str] = Field(description=f"The first {MOST_LABELS}.")
     metadata_columns: list[str] = Field(description=f"The first {MOST_LABELS}.")
     samples_in: Literal["rows", "columns"] = "rows"
+    annotation_columns: list[str] = Field([], description="With the samples in columns, the first that are no samples.")
     header: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -40,7 +43,10 @@ class Input(Record):
     def of(cls, table: Table, *, has_features: bool = True) -> "Input":
         """Describe a table as it was read. A table of distances has no features."""
         features = first_labels(table.columns) if has_features else []
-        return cls(**vars(table.read_as), features=features, metadata_columns=first_labels(list(table.metadata)))
+        found: dict[str, Any] = vars(table.read_as) | {
+            "annotation_columns": first_labels(table.read_as.annotation_columns)
+        }
+        return cls(**found, features=features, metadata_columns=first_labels(list(table.metadata)))
 
 
 class NegativeEigenvalues(Record):
@@ -85,15 +91,18 @@ def first_labels(labels: Labels) -> list[str]:
 
 def as_applied(options: Options, **settled: Any) -> dict[str, Any]:
     """Give the options for a summary, with the values that the fit `settled` on."""
-    values = options.model_dump(exclude={"name", "alias", "move_alias"}) | settled
+    unused = LATER_OPTIONS - options.model_dump(include=LATER_OPTIONS, exclude_defaults=True).keys()
+    values = options.model_dump(exclude={"name", "alias", "move_alias", *unused}) | settled
     return without_row_labels(
         {name: first_labels(value) if isinstance(value, tuple) else value for name, value in values.items()}
     )
 
 
 def without_row_labels(options: dict[str, Any]) -> dict[str, Any]:
-    """The samples left out are rows too, so a model that keeps nothing about rows does not name them."""
-    return options if options.get("keep_rows", True) else options | {"exclude": []}
+    """The samples chosen or left out are rows too, so a model that keeps nothing about rows does not name them."""
+    if options.get("keep_rows", True):
+        return options
+    return options | {name: [] for name in ("exclude", "samples") if name in options}
 
 
 def offered_routes(summary: dict[str, Any]) -> list[str]:

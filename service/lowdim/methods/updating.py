@@ -63,7 +63,7 @@ def _parts(dataset: Dataset, parent: Model, options: UpdateOptions) -> Parts:
     if options.source is None:
         return Batches(dataset.open(options, expected=expected), options, expected, n_before)
     files = dataset.files(options.source, options).expecting(expected)
-    return files.numbered(n_before) if options.exclude else files
+    return files.numbered(n_before) if options.chooses_samples else files
 
 
 def _preparation(pipeline: Pipeline) -> tuple[object, ...]:

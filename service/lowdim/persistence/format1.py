@@ -70,13 +70,14 @@ class Format1:
         )
         require((scaling is None) == (summary.n_features is None), "n_features")
         pipeline = self._read_features(fit["features"].record("Features"), scaling, sizes.p)
+        layout = replace(pipeline.layout, repeated_features=summary.options.get("repeated_features", "error"))
         rows = (
             _read_rows(parts["rows"].record("Rows"), parts.get("gaps"), sizes, has_q=fit.type == "Pca")
             if "rows" in parts
             else None
         )
         update_state = _read_growth(parts["growth"].record("Growth"), sizes) if "growth" in parts else None
-        return Model(summary, pipeline, ordination, rows, update_state)
+        return Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state)
 
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:
         """Give the members of the record `Features` that hold the steps."""

@@ -54,7 +54,8 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
 def about_table(table: Table) -> Iterator[Caution]:
     """Warn of features that look like labels, and of distances that were taken for features."""
     values = table.values
-    if suspects := label_like(values, table.columns):
+    # In a saved file, the rules for columns have set such a feature aside or asked about it.
+    if not table.read_as.is_saved and (suspects := label_like(values, table.columns)):
         yield Caution(
             code="label_like_feature",
             detail=f"These features look like a counter, a time or a year: {listed(suspects)}. "

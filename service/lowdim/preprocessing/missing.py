@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from typing_extensions import override
 
-from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, quoted
+from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, listed, quoted
 from lowdim.numerics.impute import Imputer, fit_iterative
 from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.preprocessing.options import Missing
 from lowdim.preprocessing.steps import Step
 from lowdim.resources import reserve
-from lowdim.table import Array, Table, require_samples
+from lowdim.table import Array, Table, require_samples, take
 
 LARGEST = 1e145  # Sums of squares stay within float64.
 
@@ -78,9 +78,9 @@ class MissingCells(Step):
         missing = find_missing(table)
         counts = np.zeros(len(table.columns), np.int64) if missing is None else missing.sum(axis=0)
         if counts.max() == len(table) > 1:
-            at = table.index[0], table.columns[int(counts.argmax())]
-            detail = f"Column {quoted(at[1])} has no values at all. List it in metadata_columns, or remove it."
-            raise MissingValues(detail, *at)
+            empty = take(table.columns, np.flatnonzero(counts == len(table)))
+            detail = f"These features have no values at all: {listed(empty)}. List them in exclude_features."
+            raise MissingValues(detail, *table.locate(np.atleast_2d(counts == len(table))))
         fitted = replace(self, counts=counts)
         if self.iterative or (self.fills and missing is not None):  # New rows may have gaps though these have none.
             require_samples(len(table))
@@ -135,11 +135,12 @@ def require_complete(table: Table, advice: str) -> None:
 def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
     """Give the error for the cells that `missing` marks."""
     if len(table.columns) > 1 and (empty := missing.all(axis=1)).any():
-        at = table.index[int(empty.argmax())], table.columns[0]
-        return MissingValues(f"Row {quoted(at[0])} has no values at all. {advice.text}", *at, advice.fixes)
+        at, side = table.locate(missing & np.reshape(empty, (-1, 1))), table.read_as.samples_in[:-1].title()
+        fault = f"{side} {quoted(table.index[int(empty.argmax())])} has no values at all."
+        return MissingValues(f"{fault} {advice.text}", *at, advice.fixes, table.line(at))
     at, count = table.locate(missing), np.count_nonzero(missing)
-    total = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as"
-    return MissingValues(f"{total} {cell(*at)}. {advice.text}", *at, advice.fixes)
+    total, line = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as", table.line(at)
+    return MissingValues(f"{total} {cell(*at, line)}. {advice.text}", *at, advice.fixes, line)
 
 
 def find_missing(table: Table) -> Array | None:
@@ -149,7 +150,8 @@ def find_missing(table: Table) -> Array | None:
         return None
     if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
         at = table.locate(extreme)
-        raise InvalidTable(f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers.", *at)
+        detail = f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers."
+        raise InvalidTable(detail, *at, line=table.line(at))
     missing: Array = np.isnan(values)
     return missing if missing.any() else None
 

@@ -9,6 +9,7 @@ from typing_extensions import override
 
 from lowdim.errors import FeatureMismatch, InvalidOption, listed
 from lowdim.io.options import Expected, Layout
+from lowdim.io.samples import require_unique_samples
 from lowdim.numerics.impute import Imputer
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
@@ -16,7 +17,7 @@ from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
 from lowdim.preprocessing.options import Missing, NewRows, Preparing
 from lowdim.preprocessing.steps import Step, UnknownColumns
-from lowdim.table import Array, Labels, Table, require_unique
+from lowdim.table import Array, Labels, Table
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class Prepared:
 
 def prepare(table: Table, options: Preparing, *, center: bool = True) -> Prepared:
     """Fit a pipeline to a whole table, and note what the caller should know about it."""
-    require_unique(table.index, "row")
+    require_unique_samples(table, options)
     pipeline, prepared = Pipeline.of(table, options, center=center).fit_transform(table)
     warnings = [*diagnostics.about_table(table), *diagnostics.about_dropped(len(table) - len(prepared))]
     if not pipeline.missing.converged:

@@ -71,7 +71,9 @@ class Step(ABC):
         """Give the values in memory of their own, unless a cell is `outside` what the step is defined for."""
         if outside.any():
             at = table.locate(outside)
-            raise InvalidTable(f"preprocess={self.name} cannot take {cell(*at)}. It needs {need}.", *at)
+            raise InvalidTable(
+                f"preprocess={self.name} cannot take {cell(*at)}. It needs {need}.", *at, line=table.line(at)
+            )
         reserve(3 * 8 * table.values.size)
         expect(cells=5 * table.values.size)
         return np.array(table.values, dtype=np.float64, order="C")  # A row then sums to the same bits from any format.

@@ -1,13 +1,14 @@
 """From cells to a table, once the role of each column is known."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from lowdim.errors import InvalidTable, cell, quoted
+from lowdim.errors import InvalidTable, quoted
 from lowdim.io.cells import Cells
 from lowdim.io.layout.profile import ColumnProfile
+from lowdim.io.layout.stray_text import text_among_numbers
 from lowdim.io.options import Expected, Reading
 from lowdim.table import (
     Array,
@@ -34,20 +35,13 @@ class ColumnRoles:
     text_only: list[int]
     """Metadata that was set aside for being text, and that may therefore hold no number."""
     ordered: bool = True
+    are_wanted: bool = False
+    """Whether the features are those that a model takes."""
 
     @property
     def id_column(self) -> str | None:
         """Give the name of the label column, if there is one and it has a name."""
         return None if self.label is None or not are_names(self.names) else self.names[self.label]
-
-    def without_empty_features(self, profile: ColumnProfile) -> "ColumnRoles":
-        """Give the roles with empty features set aside, since a column of notes may be empty in a first batch."""
-        blank = np.flatnonzero(np.isnan(profile.cells.numbers[0, self.features]))
-        empty = [int(at) for at in self.features[blank] if profile.is_empty(at)]
-        if len(empty) == len(self.features):
-            return self
-        features = self.features[~np.isin(self.features, empty)]
-        return replace(self, features=features, metadata=self.metadata + empty, text_only=self.text_only + empty)
 
     @cached_property
     def feature_names(self) -> Labels:
@@ -57,35 +51,28 @@ class ColumnRoles:
         names = take(self.names, self.features)
         return as_labels(names) if are_names(names) else names
 
-    def table(self, profile: ColumnProfile, start: int = 0) -> Table:
+    def table(self, profile: ColumnProfile, options: Reading, start: int = 0) -> Table:
         """Give these rows as a table, and refuse text among the features. `start` counts the earlier rows."""
         index = self._index(profile, start)
-        self._require_clean(profile, index, start)
+        mixed = [at for at in self.text_only if profile.n_texts[at] and profile.n_numbers[at]] if start else []
+        if faulty := self.features[profile.n_texts[self.features] > 0].tolist() + mixed:
+            optional = 0 if options.features or self.are_wanted else len(self.features) + len(mixed) - 1
+            raise text_among_numbers(profile, options, index, self.names, faulty, optional)
+        for column in self.text_only if start else ():  # The first rows settled which columns are text.
+            if not np.isnan(profile.cells.numbers[:, column]).all():
+                raise _late_numbers(self.names[column], options)
         metadata = {self.names[column]: profile.metadata(column) for column in self.metadata}
         return Table(_columns(profile.cells.numbers, self.features), index, self.feature_names, metadata)
-
-    def _require_clean(self, profile: ColumnProfile, index: Labels, start: int) -> None:
-        with_text = self.features[profile.n_texts[self.features] > 0]
-        if len(with_text):
-            raise _not_a_number(profile, index, self.names, int(with_text[0]))
-        if start == 0:  # These very rows settled which columns are text.
-            return
-        for column in self.text_only:
-            if profile.n_texts[column] and profile.n_numbers[column]:
-                raise _not_a_number(profile, index, self.names, column)
-            if not np.isnan(profile.cells.numbers[:, column]).all():
-                name = self.names[column]
-                cure = "List it in metadata_columns, or name the columns to analyse in features."
-                raise InvalidTable(f"Column {quoted(name)} has numbers, but none at its top. {cure}", column=name)
 
     def _index(self, profile: ColumnProfile, start: int) -> Labels:
         if self.label is None:
             return as_labels(profile.cells.index, start) if profile.cells.index else numbered(profile.n_rows, start)
         labels = profile.written(self.label)
         if None in labels:
-            row = start + labels.index(None)
+            row, line = start + labels.index(None), profile.line(labels.index(None), self.label)
+            place = f"Line {line:,}" if line else f"Row {row + 1:,}"
             cure = "Give it one, or remove the row if it holds units or notes."
-            raise InvalidTable(f"Row {row + 1:,} under the header has no label. {cure}", str(row), self.id_column)
+            raise InvalidTable(f"{place} has no label. {cure}", str(row), self.id_column, line=line)
         return as_labels(labels, start)  # type: ignore[arg-type]
 
 
@@ -96,7 +83,9 @@ def plain_table(cells: Cells, options: Reading, expected: Expected | None = None
     """
     if cells.text_cells or options.id_column or options.features or options.metadata_columns or options.na_values:
         return None
-    if cells.opaque or len(cells.vectors) == 1:
+    if options.exclude_features or "columns" in (options.samples_in, cells.samples_in):
+        return None
+    if cells.opaque or len(cells.vectors) == 1 or (cells.is_saved and expected is None):
         return None
     if cells.names is not None and (expected is None or cells.names != expected.names):
         return None
@@ -113,15 +102,10 @@ def _columns(numbers: Array, at: Array) -> Array:
     return numbers[:, at] if numbers.flags.f_contiguous else numbers.take(at, axis=1)
 
 
-def _not_a_number(profile: ColumnProfile, index: Labels, names: Labels, column: int) -> InvalidTable:
-    at = index[profile.first_text_row(column)], names[column]
-    if profile.is_formatted(column):
-        fault = "is not a plain number. Remove units, signs and thousands marks, or set decimal"
-    elif profile.n_numbers[column] and profile.odd_row(column) != profile.first_text_row(column):
-        fault = (
-            f"is text, but the column also has numbers, as in row {quoted(index[profile.odd_row(column)])}. Correct it"
-        )
-    else:
-        fault = "is not a finite number. Correct it, list it in na_values, or begin a row of units with #"
-    cure = "If the column is not a feature, list it in metadata_columns" + (" or id_column." if column == 0 else ".")
-    return InvalidTable(f"The cell at {cell(*at)} {fault}. {cure}", *at)
+def _late_numbers(name: str, options: Reading) -> InvalidTable:
+    return InvalidTable(
+        f"Column {quoted(name)} has numbers, but none at its top. List it in metadata_columns, or name the columns "
+        "to analyse in features.",
+        column=name,
+        fixes=[{"metadata_columns": [*options.metadata_columns, name]}],
+    )

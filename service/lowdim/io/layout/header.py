@@ -168,7 +168,7 @@ def _years(head: Head) -> Pass:
     return PASS
 
 
-@HEADER.rule("nm,400,410,420\na,15,21,3\nb,2,33,1", refusal="header=true")
+@HEADER.rule("band,400,410,420\na,15,21,3\nb,2,33,1", refusal="header=true")
 def _scale_after_a_word(head: Head) -> Pass:
     """Only the first row rises, after a word: through eight numbers or more, or evenly from 100 or more."""
     if is_number(head.rows[head.first][0]) or not _only_first_rises(head):

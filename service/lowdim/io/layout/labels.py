@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lowdim.io.cells import Purpose
-from lowdim.io.layout.names import NAMED_COLUMNS, begins_like_mothur, may_name_labels, names_keys, names_labels
+from lowdim.io.layout.names import (
+    NAMED_COLUMNS,
+    leading_columns,
+    may_name_labels,
+    names_features,
+    names_keys,
+    names_labels,
+)
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
-from lowdim.table import are_names, as_labels, pick_one, split_choices
+from lowdim.table import are_names, as_labels, expand, pick_one, split_choices
 
 
 @dataclass
@@ -23,8 +30,12 @@ class _Case:
     @cached_property
     def taken(self) -> set[str]:
         """Give the names of the columns to which the caller or the model gives another role."""
-        choices = (*self.options.features, *self.options.metadata_columns)
-        return {*self.wanted, *split_choices(choices, self.profile.names)}
+        names = self.profile.names
+        return {
+            *self.wanted,
+            *split_choices(self.options.features, names),
+            *expand(self.options.metadata_columns, names),
+        }
 
     @cached_property
     def first(self) -> int:
@@ -75,9 +86,10 @@ def _given(case: _Case) -> int | Pass:
 
 
 @LABELS.rule("label,Group,numOtus,x\n0.03,a,1,4\n0.03,b,1,5", index=["a", "b"])
-def _mothur_group(case: _Case) -> int | Pass:
-    """The table is a shared file of mothur's, whose samples are in `Group`."""
-    return 1 if begins_like_mothur(case.profile.names, case.options) else PASS
+def _as_a_tool_writes_them(case: _Case) -> int | Pass:
+    """The table begins with the columns of mothur or PLINK, one of which holds the samples."""
+    leading = leading_columns(case.profile.names, case.options)
+    return leading[1] if leading else PASS
 
 
 @LABELS.rule("x,n\n1,7\n3,8", model=Expected(["x"], id_column="n"), index=["7", "8"])
@@ -143,7 +155,7 @@ def _first_is_text(case: _Case) -> int | Pass | None:
 def _first_numbers_the_samples(case: _Case) -> int | Pass | None:
     """The first column is whole numbers under a name such as `sample` or `patient_id`."""
     name = case.profile.names[case.first]
-    is_named_so = names_keys(name) or may_name_labels(name)
+    is_named_so = names_keys(name) or may_name_labels(name) or names_features(name)
     return case.first_if_distinct() if is_named_so and case.profile.is_whole(case.first) else PASS
 
 

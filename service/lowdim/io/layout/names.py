@@ -1,19 +1,59 @@
 """What a column's name says of its role."""
 
 import re
+from collections.abc import Sequence
 
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
-from lowdim.table import Labels, lookup, numbered, split_choices
+from lowdim.table import Labels, expand, lookup, numbered
 
 NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many columns.
 
 _LABELS = re.compile(
     r"(?i)#? ?(id|(sample|feature|otu|asv|row)[ _.-]?(id|names?|labels?)|unnamed: 0|__index_level_0__)"
 )
-_KEY = re.compile(r"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid|geneid)|.*[a-z](ID|Id)")
+_UNIT = "sample|patient|subject|specimen|participant|respondent|donor|obs|observation"
+_NUMBERED = rf"({_UNIT}|id|case|animal|plot|row|record|run|serial|s[rl]?)[ _.-]*(code[ _])?(#|n[or]\.?|num|number|code)"
+_KEY = re.compile(
+    rf"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid|geneid|{_UNIT}|{_NUMBERED})|.*[a-z](ID|Id)"
+)
 _MAYBE_LABELS = re.compile(r"(?i:#|#?(index|sample|name|label|subject|specimen)|n[or]\.)|N[or]")
-_FEATURE_LABELS = re.compile(r"(?i)#?(otu|asv|gene|entrez|probe|taxon|feature|wave(length|number).*|m/?z|ppm)")
+_CLASSES = re.compile(
+    r"(?i)(type|labels?|class|target|group|cluster|category|batch|block|replicate|treatment|cultivar|variety)"
+    r"([ _.-]?(label|code|no\.?|number))?"
+)
+_TIMES = re.compile(r"(?i)year|yr|jahr|année|año|date|time|timestamp|datetime|epoch")
+
+_ID = r"[ _.-]?(ids?|names?|symbols?|accessions?)"
+_FEATURES = re.compile(
+    rf"(?i)# ?(otu|asv|feature)({_ID})?|(gene|otu|asv|transcript|probe ?set|mirna|entrez([ _]?gene)?)({_ID})?"
+    rf"|ensgene|ensembl.*|(hgnc|hugo|mgi|clade){_ID}|(target|tracking|feature)[ _.-]?id|feature|id_ref"
+    r"|(majority )?protein ids"
+)
+_MAYBE_FEATURES = re.compile(rf"(?i)#?(taxon|taxonomy|protein|peptide|metabolite|uniprot)({_ID})?|probe{_ID}")
+_AXIS = re.compile(
+    r"(?i)(wave ?(length|number)s?|(raman|chemical) shift|m/?z|ppm|nm|cm-1)([ _/.]+\S{1,8}| ?[(\[].{1,6}[)\]])?"
+)
+_ANNOTATIONS = re.compile(
+    r"(?i)chr(om(osome)?)?|start|end|stop|strand|width|((gene|transcript|exon|eff(ective)?)[ _.]?)?length|gc"
+    r"|entrez.*|.*tax(onomy)?_?id|base ?mean|log2?[ _]?f(c|old ?change)|lfcse|stat|p[ ._-]?val(ue)?|padj|fdr"
+    r"|(row )?(m/?z|rt|retention time)"
+)
+_GENES = re.compile(
+    r"ENS[A-Z]*[GTP]\d{11}.*|FBgn\d{7}|WBGene\d{8}|AT[1-5CM]G\d{5}.*|Y[A-P][LR]\d{3}[WC].*|[NX][MR]_\d{6,}.*|ILMN_\d+"
+    r"|\d+(_[a-z])?_at|cg\d{8}|(?i:z?otu|asv)[ _.-]?\d+|[ACGT]{40,}|[dk]__.+|[a-z]{3}-(miR|let)-.+"
+)
+_SAMPLES = re.compile(r"(?i:sample).+|[SED]R[RXS]\d{6,}.*|GSM\d+.*|TCGA-.+|.+\.(bam|CEL)")
+_UNASSIGNED = re.compile(
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+
+LEADING_COLUMNS = (
+    (["label", "Group", "numOtus"], 1),  # mothur's shared file.
+    (["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"], 1),  # PLINK's dosages.
+    (["FID", "IID"], 1),
+)
+"""The columns that some tools write before the features, each with the place of the one that labels the rows."""
 
 
 def names_labels(name: str) -> bool:
@@ -31,19 +71,62 @@ def may_name_labels(name: str) -> bool:
     return bool(_MAYBE_LABELS.fullmatch(name))
 
 
+def names_classes(name: str) -> bool:
+    """Tell whether whole numbers under this name are the codes of groups, as under `Type` or `target`."""
+    return bool(_CLASSES.fullmatch(name))
+
+
+def names_times(name: str) -> bool:
+    """Tell whether this names when a sample was taken."""
+    return bool(_TIMES.fullmatch(name))
+
+
 def names_features(name: str) -> bool:
-    """Tell whether this names the first column of a table with its features in rows, as `gene` does."""
-    return bool(_FEATURE_LABELS.fullmatch(name))
+    """Tell whether this names the first column of a table with its features in rows, as `gene_id` does."""
+    return bool(_FEATURES.fullmatch(name))
+
+
+def may_name_features(name: str) -> bool:
+    """Tell whether this names things that are features in some studies and samples in others, as `taxon` does."""
+    return bool(_MAYBE_FEATURES.fullmatch(name))
+
+
+def names_axis(name: str) -> bool:
+    """Tell whether this names the axis of a spectrum."""
+    return bool(_AXIS.fullmatch(name))
+
+
+def names_annotation(name: str) -> bool:
+    """Tell whether this names numbers that describe a gene or a peak, as `Start` does."""
+    return bool(_ANNOTATIONS.fullmatch(name))
+
+
+def names_unassigned(name: str) -> bool:
+    """Tell whether this is HTSeq's or STAR's name for the reads that belong to no gene."""
+    return bool(_UNASSIGNED.fullmatch(name))
+
+
+def look_like_genes(labels: Sequence[str | None]) -> bool:
+    """Tell whether most of these are identifiers of genes, probes or taxa."""
+    return 2 * sum(bool(_GENES.fullmatch(label or "")) for label in labels) > len(labels)
+
+
+def look_like_samples(labels: Sequence[str]) -> bool:
+    """Tell whether most of these are named as samples or sequencing runs are."""
+    return 2 * sum(bool(_SAMPLES.fullmatch(label)) for label in labels) > len(labels)
 
 
 def heads_labels(name: str) -> bool:
     """Tell whether a first cell with this name makes its row a header, even if the rest are numbers."""
-    return names_labels(name) or may_name_labels(name) or names_features(name) or name.lower().endswith("_id")
+    tests = names_labels, may_name_labels, names_features, may_name_features, names_axis
+    return any(test(name) for test in tests) or name.lower().endswith("_id")
 
 
-def begins_like_mothur(names: Labels, options: Reading) -> bool:
-    """Tell whether the first three columns are those of mothur's shared file, and the caller has not chosen columns."""
-    return list(names[:3]) == ["label", "Group", "numOtus"] and not (options.id_column or options.features)
+def leading_columns(names: Labels, options: Reading) -> tuple[int, int] | None:
+    """Give the count of a tool's leading columns and the place of its labels, unless the caller has chosen columns."""
+    if options.id_column or options.features:
+        return None
+    return next(((len(first), at) for first, at in LEADING_COLUMNS if list(names[: len(first)]) == first), None)
 
 
 def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n_columns: int) -> list[int]:
@@ -54,5 +137,5 @@ def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n
     if not (options.id_column or options.metadata_columns):
         return named
     names = names or numbered(n_columns)
-    chosen = lookup([options.id_column or "", *split_choices(options.metadata_columns, names)], names)
+    chosen = lookup([options.id_column or "", *expand(options.metadata_columns, names)], names)
     return sorted({*named, *chosen} - {-1})

@@ -1,47 +1,181 @@
-"""Tables that have their samples in columns, as gene and OTU tables do."""
+"""The rules that say which way round a table lies. Gene, taxon and spectral tables have their samples in columns."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from lowdim.io.cells import Cells, TextCells
-from lowdim.io.layout.labels import label_column
-from lowdim.io.layout.names import names_features, names_keys
+from lowdim.errors import InvalidTable, quoted
+from lowdim.io.cells import Purpose
+from lowdim.io.layout import names
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
-from lowdim.io.options import Reading
-from lowdim.table import numbered, split_choices, take
+from lowdim.io.options import Expected, Reading
+from lowdim.table import Labels, are_names
 
-_OTU_HEADER = re.compile(r"# ?OTU[ _]?ID", re.IGNORECASE)
+SAMPLED = 200  # So many labels tell what all are like.
+LEADING = 3  # The features' names are looked for among so many columns.
 
 
-@dataclass(slots=True)
+@dataclass
 class _Case:
-    cells: Cells
+    profile: ColumnProfile
     options: Reading
+    purpose: Purpose
+    expected: Expected | None
+    known_samples: Callable[[], Labels]
+
+    @cached_property
+    def rows(self) -> list[str | None]:
+        """Give the first cell of each row, or its label if the format carries one."""
+        cells = self.profile.cells
+        return list(cells.index) if cells.index else self.profile.written(cells.index_column or 0)
+
+    @cached_property
+    def columns(self) -> Labels:
+        """Give the names of some columns, past the corner."""
+        return (self.profile.cells.names or ())[1:SAMPLED]
+
+    @cached_property
+    def feature_column(self) -> int | None:
+        """Give the column that seems to name the features."""
+        return feature_column(self.profile)
+
+    def mostly_in_columns(self, labels: Labels) -> bool | None:
+        """Tell whether more of these labels are among the columns than among the rows. None if few are in either."""
+        sought = set(labels)
+        across = len(sought.intersection(self.profile.cells.names or ()))
+        if across == len(sought):
+            return True
+        down = len(sought.intersection(self.rows))
+        if 2 * max(across, down) <= min(len(sought), self.profile.n_columns if across > down else len(self.rows)):
+            return None
+        return across > down
 
 
 ORIENTATION = Rules[_Case, bool]()
 """A rule answers True if the samples are the columns, and False if they are the rows."""
 
 
-def has_samples_in_columns(cells: Cells, options: Reading) -> bool:
-    """Tell whether the table must be transposed to have one row a sample."""
-    return ORIENTATION.decide(_Case(cells, options))
+def has_samples_in_columns(
+    profile: ColumnProfile,
+    options: Reading,
+    purpose: Purpose,
+    expected: Expected | None,
+    known_samples: Callable[[], Labels],
+) -> bool:
+    """Tell whether the table must be transposed. `known_samples` gives the labels in its metadata."""
+    return ORIENTATION.decide(_Case(profile, options, purpose, expected, known_samples))
 
 
-@ORIENTATION.rule("gene,a,b\nx,1,2\ny,3,5", options={"samples_in": "columns"}, index=["a", "b"], features=["x", "y"])
+def feature_column(profile: ColumnProfile) -> int | None:
+    """Give the first leading column that is named as features are, and holds a different one in most rows."""
+    cells = profile.cells
+    leading = range(min(LEADING, len(cells.names or ())) if cells.ordered else 0)
+    for at in leading if cells.index_column is None else [cells.index_column, *leading]:
+        name = profile.names[at]
+        if names.names_axis(name):
+            steps = np.diff(cells.numbers[:, at])
+            if len(steps) and ((steps > 0).all() or (steps < 0).all()):
+                return at
+        elif names.names_features(name) or (
+            names.may_name_features(name) and (profile.n_texts[at] or names.names_keys(name))
+        ):
+            some = profile.written(at)[: 10 * SAMPLED]
+            if profile.is_whole(at) and 3 * len(set(some)) > 2 * len(some):
+                return at
+    return None
+
+
+@ORIENTATION.rule("row,a,b\nx,1,2\ny,3,5", options={"samples_in": "columns"}, index=["a", "b"], features=["x", "y"])
 def _given(case: _Case) -> bool | Pass:
     """The caller set `samples_in`."""
     return PASS if case.options.samples_in is None else case.options.samples_in == "columns"
 
 
-@ORIENTATION.rule("#OTU ID,a,b\nx,1,2\ny,3,5", index=["a", "b"], features=["x", "y"])
-def _otu_table(case: _Case) -> bool | Pass:
-    """The corner is `#OTU ID`, as QIIME and BIOM write it above their taxa."""
-    names = case.cells.names
-    return True if names and _OTU_HEADER.fullmatch(names[0]) else PASS
+@ORIENTATION.rule("gene,a,b\na,0,2\nb,2,0", purpose="distances", index=["a", "b"])
+def _said_by_the_format(case: _Case) -> bool | Pass:
+    """The format has one way round, as GCT and BIOM do, and as distances, metadata and lists of numbers do."""
+    cells = case.profile.cells
+    if cells.samples_in is not None:
+        return cells.samples_in == "columns"
+    is_fixed = case.purpose in ("distances", "metadata") or cells.vectors or cells.n_features is not None
+    return False if is_fixed else PASS
+
+
+@ORIENTATION.rule(",a,b\nx,1,2\ny,3,5", model=Expected(["x", "y"]), index=["a", "b"])
+def _where_the_models_features_are(case: _Case) -> bool | Pass:
+    """A model's features are found among the columns, or among the rows."""
+    if case.expected is None or not are_names(case.expected.names):
+        return PASS
+    in_columns = case.mostly_in_columns(case.expected.names)
+    return PASS if in_columns is None else not in_columns
+
+
+@ORIENTATION.rule("gene,a,b\nx,1,2\ny,3,5", metadata_labels=["x", "y"], index=["x", "y"])
+def _where_the_metadatas_samples_are(case: _Case) -> bool | Pass:
+    """The labels in the metadata are found among the columns, or among the rows."""
+    labels = case.known_samples()
+    in_columns = case.mostly_in_columns(labels) if labels and are_names(labels) else None
+    return PASS if in_columns is None else in_columns
+
+
+@ORIENTATION.rule("gene_id,a,b\nx,1,2\ny,3,5", index=["a", "b"], features=["x", "y"])
+def _corner_names_features(case: _Case) -> bool | Pass:
+    """The first column, past any row numbers, has a name such as `gene_id`, `#OTU ID` or `Wavelength`."""
+    profile, at = case.profile, case.feature_column
+    if at is None or names.may_name_features(profile.names[at]):
+        return PASS
+    is_first = at in (0, profile.cells.index_column) or (at == 1 and not profile.names[0] and not profile.n_texts[0])
+    return True if is_first and not (at != profile.cells.index_column and _has_labels(profile)) else PASS
+
+
+@ORIENTATION.rule(",a,b\nx,1,2\n__no_feature,3,5", index=["a", "b"], features=["x"])
+def _ends_in_unassigned_reads(case: _Case) -> bool | Pass:
+    """The first or last row counts the reads that HTSeq or STAR gave to no gene."""
+    is_labelled = case.profile.n_texts[0] or case.profile.cells.index
+    return True if is_labelled and any(names.names_unassigned(case.rows[at] or "") for at in (0, -1)) else PASS
+
+
+@ORIENTATION.rule(",SRR100001,SRR100002\nASV1,1,2\nASV2,3,5", features=["ASV1", "ASV2"])
+def _genes_beside_samples(case: _Case) -> bool | Pass:
+    """The rows are named like genes or taxa, and the columns like samples."""
+    return True if names.look_like_samples(case.columns) and names.look_like_genes(case.rows[:SAMPLED]) else PASS
+
+
+@ORIENTATION.rule(",a,b\nASV1,1,2\nASV2,3,5", model=Expected(["z"]), index=["ASV1", "ASV2"])
+def _for_a_model(case: _Case) -> bool | Pass:
+    """The rows are for a model, which will say what they lack. Later rules only ask."""
+    return PASS if case.expected is None else False
+
+
+@ORIENTATION.rule(",a,b\nASV1,1,2\nASV2,3,5", refusal="named like genes or taxa")
+def _rows_like_genes(case: _Case) -> Pass:
+    """The rows are named like genes or taxa, which a study may also take for its samples."""
+    is_labelled = case.profile.n_texts[0] or case.profile.cells.index
+    if is_labelled and (case.columns or case.profile.cells.is_saved) and names.look_like_genes(case.rows[:SAMPLED]):
+        raise _question(f"The rows are named like genes or taxa, as {quoted(case.rows[0] or '')} is")
+    return PASS
+
+
+@ORIENTATION.rule("taxon,a,b\nx,1,2\ny,3,5", refusal="Column 'taxon' seems to name features")
+def _a_column_may_name_features(case: _Case) -> Pass:
+    """A leading column has a name such as `taxon` or `gene_name`, and none before it says that it names samples."""
+    profile, at = case.profile, case.feature_column
+    if at is None or any(name.lower().startswith(("sample", "#sample")) for name in profile.names[:at]):
+        return PASS
+    if not profile.cells.is_saved and not names.names_features(profile.names[at]):
+        return PASS
+    raise _question(f"Column {quoted(profile.names[at])} seems to name features")
+
+
+@ORIENTATION.rule("Sample,a,b\nLabel,0,1\nx,1.5,2", refusal="The first row, 'Label'")
+def _first_row_of_classes(case: _Case) -> Pass:
+    """The first row has a label such as `Label` or `Class`, and so seems to describe the columns."""
+    if case.profile.n_texts[0] and names.names_classes(first := case.rows[0] or "") and first.isalpha():
+        raise _question(f"The first row, {quoted(first)}, seems to give each column's group")
+    return PASS
 
 
 @ORIENTATION.rule("id,x,y\na,1,2\nb,3,5", index=["a", "b"], features=["x", "y"])
@@ -50,42 +184,13 @@ def _samples_in_rows(case: _Case) -> bool:
     return False
 
 
-def transposed(cells: Cells, options: Reading) -> tuple[Cells, Reading]:
-    """Give the cells with their samples in rows, and the options that are left to apply.
+def _has_labels(profile: ColumnProfile) -> bool:
+    cells = profile.cells
+    return cells.index_column is not None or bool(cells.index and not cells.index[0].isdigit())
 
-    Columns of annotation, such as a taxonomy, are dropped. Rows of text stay, and become metadata.
-    """
-    profile = ColumnProfile(cells, options.na_values)
-    names = profile.names
-    label = label_column(profile, options, "features")
-    if label is None and cells.index is None and _labels_features(profile, names[0]):
-        label = 0
-    aside = split_choices(options.metadata_columns, names)
-    dropped = {*profile.unused, label, *(at for at, name in enumerate(names) if name in aside)}
-    dropped |= {
-        at
-        for at in np.flatnonzero(profile.n_texts).tolist()
-        if not profile.n_numbers[at] and not profile.is_formatted(at)
-    }
-    dropped |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
-    if cells.n_features is not None:
-        dropped |= set(range(cells.n_features, profile.n_columns))
-    kept = np.array([at for at in range(profile.n_columns) if at not in dropped], dtype=np.intp)
-    places = np.full(profile.n_columns, -1)
-    places[kept] = np.arange(len(kept))
-    text_cells = profile.text_cells.take(np.flatnonzero(places[profile.text_cells.columns] >= 0))
-    turned = Cells(
-        cells.numbers.T[kept] if len(kept) < profile.n_columns else cells.numbers.T,
-        TextCells(places[text_cells.columns], text_cells.rows, text_cells.text),
-        names=cells.index if label is None else [text or "" for text in profile.written(label)],
-        index=take(names, kept) if cells.names else numbered(len(kept)),
+
+def _question(sign: str) -> InvalidTable:
+    return InvalidTable(
+        f"{sign}, so the samples may be the columns. Set samples_in=columns if they are, or else samples_in=rows.",
+        fixes=[{"samples_in": "columns"}, {"samples_in": "rows"}],
     )
-    left = tuple(name for name in aside if name not in set(names))
-    return turned, options.model_copy(update={"id_column": None, "metadata_columns": left})
-
-
-def _labels_features(profile: ColumnProfile, name: str) -> bool:
-    """Tell whether the first column holds gene numbers, wavelengths, or names (which may repeat)."""
-    steps = np.diff(profile.cells.numbers[:, 0])
-    even = len(steps) > 6 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=0.06, atol=0)
-    return bool(even or names_features(name) or (profile.n_texts[0] and not profile.n_numbers[0]))

@@ -66,6 +66,28 @@ class ColumnProfile:
         numbers = self.cells.numbers[:, column]
         return bool((np.isnan(numbers) | (numbers == np.round(numbers))).all())
 
+    def is_words(self, column: int) -> bool:
+        """Tell whether a column has only text, and none that is a formatted number."""
+        return bool(self.n_texts[column]) and not self.n_numbers[column] and not self.is_formatted(column)
+
+    def has_no_values(self, column: int) -> bool:
+        """Tell whether every cell of a column is missing."""
+        return not self.n_texts[column] and bool(np.isnan(self.cells.numbers[:, column]).all())
+
+    def is_evenly_spaced(self, column: int) -> bool:
+        """Tell whether a column rises or falls by about the same step in each row."""
+        steps = np.diff(self.cells.numbers[:, column])
+        return bool(len(steps) and steps[0] and (abs(steps - steps[0]) <= 0.06 * abs(steps[0])).all())
+
+    def texts(self, column: int) -> dict[int, str]:
+        """Give a column's cells that are neither numbers nor missing, by row."""
+        span = self._span(column)
+        at = np.flatnonzero(self.is_text[span])
+        expect(objects=3 * len(at))
+        return dict(
+            zip(self.text_cells.rows[span][at].tolist(), self.text_cells.text[span].take(at).to_pylist(), strict=True)
+        )
+
     def written(self, column: int) -> list[str | None]:
         """Give a column's n_rows cells as labels, with None for an empty one. `NA` is a name like any other."""
         expect(objects=self.n_rows)
@@ -120,16 +142,9 @@ class ColumnProfile:
             word[:60] for word in self.text_cells.text[span].take(np.flatnonzero(self.is_text[span])[:50]).to_pylist()
         ]
 
-    def odd_row(self, column: int) -> int:
-        """Give the row of the first cell that is unlike most of its column."""
-        if 0 < self.n_numbers[column] < self.n_texts[column] and not self.is_formatted(column):
-            return int(np.isnan(self.cells.numbers[:, column]).argmin())
-        return self.first_text_row(column)
-
-    def first_text_row(self, column: int) -> int:
-        """Give the row of the first text in a column that has some."""
-        span = self._span(column)
-        return int(self.text_cells.rows[span][self.is_text[span]].min())
+    def line(self, row: int, column: int) -> int | None:
+        """Give the line of a cell, if it came from text or a sheet."""
+        return self.cells.line_of(row, column) if self.cells.line_of else None
 
     def _span(self, column: int) -> slice:
         return slice(int(self._starts[column]), int(self._starts[column + 1]))

@@ -32,6 +32,7 @@ class Example(TypedDict, total=False):
     options: Mapping[str, Any]
     purpose: Purpose
     model: Expected
+    metadata_labels: list[str]
 
     index: list[str]
     features: list[str]

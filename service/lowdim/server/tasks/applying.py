@@ -41,6 +41,8 @@ def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | 
     roots = permitted(upload.roots)
     if not (options.source and options.sink):
         raise InvalidOption("source and sink go together: name the files to read, and a new folder to write.")
+    if options.samples:
+        raise InvalidOption("A sink takes every row of its source. Leave out samples.")
     return Sink.named(options.sink, roots.sinks)
 
 

@@ -1,0 +1,121 @@
+"""A table with its samples in columns, turned round. The columns that describe its features are left out."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from lowdim.errors import InvalidTable, listed
+from lowdim.io.cells import Cells, TextCells
+from lowdim.io.layout.labels import label_column
+from lowdim.io.layout.names import look_like_genes, names_annotation, names_keys
+from lowdim.io.layout.orientation import SAMPLED, feature_column
+from lowdim.io.layout.profile import ColumnProfile
+from lowdim.io.options import Reading
+from lowdim.resources import expect
+from lowdim.table import Labels, expand, matching, numbered, positions, split_choices, take
+
+_MEASURE = (
+    r"(?:lfq|intensity|ibaq|peptides|counts?|coverage \[%\]|abundances?|area|num|frac|tpm|[fr]pkm|cpm|avg_signal|pval)"
+)
+_PREFIX = re.compile(rf"(?i)((?:.*[ _.])?{_MEASURE}[ _.:]+).+")
+_SUFFIX = re.compile(rf"(?i).+?([ _.]{_MEASURE})")
+
+
+def transposed(profile: ColumnProfile, options: Reading) -> tuple[Cells, Reading, list[str]]:
+    """Give the cells with their samples in rows, the options that are left to apply, and the columns left out.
+
+    Rows of text stay, and become metadata.
+    """
+    cells, names = profile.cells, profile.names
+    label = _label(profile, options)
+    features = cells.index if label is None else [text or "" for text in profile.written(label)]
+    kept = np.array(_samples(profile, options, label, features or ()), dtype=np.intp)
+    places = np.full(profile.n_columns, -1)
+    places[kept] = np.arange(len(kept))
+    text_cells = profile.text_cells.take(np.flatnonzero(places[profile.text_cells.columns] >= 0))
+    line_of = cells.line_of
+    turned = Cells(
+        cells.numbers.T[kept] if len(kept) < profile.n_columns else cells.numbers.T,
+        TextCells(places[text_cells.columns], text_cells.rows, text_cells.text),
+        names=features,
+        index=take(names, kept) if cells.names else numbered(len(kept)),
+        annotation_rows=cells.annotation_rows,
+        is_saved=cells.is_saved,
+        is_transposed=True,
+        line_of=line_of and (lambda row, column: line_of(column, int(kept[row]))),
+    )
+    known = positions(names)
+    about_rows = [choice for choice in split_choices(options.metadata_columns, known) if not matching(choice, known)]
+    left_out = [names[at] for at in np.flatnonzero(places < 0).tolist() if at != label and names[at]]
+    return turned, options.model_copy(update={"id_column": None, "metadata_columns": tuple(about_rows)}), left_out
+
+
+def _label(profile: ColumnProfile, options: Reading) -> int | None:
+    """Give the column of the features' names. They may repeat, and may be gene numbers or wavelengths."""
+    named = None if options.id_column else feature_column(profile)
+    has_words = profile.n_texts[0] and not profile.n_numbers[0]
+    if named is not None and not (profile.cells.index or (named and has_words)):
+        return named
+    label = label_column(profile, options, "features")
+    if label is not None or profile.cells.index:
+        return label
+    return 0 if has_words or (profile.n_rows > 7 and profile.is_evenly_spaced(0)) else None
+
+
+def _samples(profile: ColumnProfile, options: Reading, label: int | None, features: Labels) -> list[int]:
+    """Give the columns that are samples: those that the caller names, or else all that hold measurements."""
+    names, known = profile.names, positions(profile.names)
+    given = set(expand(options.metadata_columns, names))
+    aside = {at for at, name in enumerate(names) if name in given} | {label, *profile.unused}
+    choices = split_choices(options.samples, known)
+    if choices and all(matching(choice, known) for choice in choices):
+        chosen, by_name = set(expand(choices, names)), set(choices)
+        named = (at for at, name in enumerate(names) if name in chosen and at not in aside)
+        return [at for at in named if names[at] in by_name or not profile.is_words(at)]
+    aside |= _annotations(profile, label, features)
+    samples = [at for at in range(profile.n_columns) if at not in aside]
+    if not samples:
+        raise InvalidTable(f"The table has no column of numbers to take for a sample; it has {listed(names)}.")
+    if not choices:
+        _require_one_measure(take(names, np.array(samples)))
+    return samples
+
+
+def _annotations(profile: ColumnProfile, label: int | None, features: Labels) -> set[int]:
+    """Give the columns that describe the features: words, identifiers, and a gene's place or length."""
+    cells, names = profile.cells, profile.names
+    expect(objects=10 * profile.n_columns)
+    found = {*cells.annotation_columns, *filter(profile.is_words, np.flatnonzero(profile.n_texts).tolist())}
+    found |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
+    found |= {at for at in range(label or 0) if not names[at]}
+    found |= set(range(cells.n_features or profile.n_columns, profile.n_columns))
+    if feature_column(profile) is not None or look_like_genes(features[:SAMPLED]):
+        found |= {at for at, name in enumerate(names) if names_annotation(name)}
+    return found
+
+
+def _require_one_measure(names: Labels) -> None:
+    """Refuse columns that come in families such as `a_num`, `a_frac`, or of which one family stands among others."""
+    families: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        if found := _SUFFIX.fullmatch(name):
+            families[f"*{found[1]}"].append(name)
+        elif found := _PREFIX.fullmatch(name):
+            families[f"{found[1]}*"].append(name)
+    size = max(map(len, families.values()), default=0)
+    if size < 2 or size == len(names):
+        return
+    largest = sorted((key for key in families if 2 * len(families[key]) > size), key=_rank)
+    known = positions(names)
+    choices = [[key] if matching(key, known) == families[key] else families[key] for key in largest]
+    raise InvalidTable(
+        f"Not every column seems to be a sample: some are of the kinds {listed(largest)}. Name those of one kind in "
+        "samples, or set samples=* if each column is a sample.",
+        fixes=[*({"samples": choice} for choice in choices), {"samples": ["*"]}],
+    )
+
+
+def _rank(family: str) -> bool:
+    """Put MaxQuant's normalised intensities first."""
+    return "lfq" not in family.lower()
