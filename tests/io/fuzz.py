@@ -16,6 +16,12 @@ SEEDS = [
     b'id,x,y,g\na,1,2.5,u\n"b",3,NA,u\nc,4,4,v\n',
     b'Title\r\n\r\n"x";"y"\r\n"a";1,5;2\r\n"\xe9";3;5,5\r\n',
     b"#OTU ID\ta\tb\tc\ttaxonomy\nx\t1\t3\t4\tk; p\ny\t2\t5\t4\tk; q\n",
+    b"#1.3\n2\t3\t1\t1\nid\tband\ta\tb\tc\ndose\tna\t0\t0\t5\nx\t1\t1\t3\t4\ny\t2\t2\t5\t4\n",
+    b'!Series_title\t"T"\n!series_matrix_table_begin\n"ID_REF"\ta\tb\nx\t1\t3\ny\t2\t5\n!series_matrix_table_end\n',
+    b"% Note\n@relation r\n@attribute 'x 1' real\n@attribute g {u,v}\n@data\n1,u\n?,'v'\n4,v\n",
+    b'3 2\n" 1 2\n# 3 5\nthe 4 4\n',
+    b"side,l,l,r\npart,x,y,x\nid,,,\na,1,2,3\nb,3,5,4\n",
+    b"id\tg\tx\n#q2:types\tcategorical\tnumeric\na\t1\t2\nb\t1\t5\n",
     b"3\na\nb 3.5\nc 4.5\n 5.5\n",
     b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
     b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
@@ -52,10 +58,10 @@ if __name__ == "__main__":
     import atheris
 
     with atheris.instrument_imports(include=["lowdim"]):
-        from lowdim.io.readers import json_text, text
+        from lowdim.io.readers import json_text, text_body
         from lowdim.server.tasks import warmup  # noqa: F401
 
-    json_text.SMALL, json_text.CHUNK, text.BLOCK = 16, 8, 32  # So that short inputs reach the code for long ones.
+    json_text.SMALL, json_text.CHUNK, text_body.BLOCK = 16, 8, 32  # Short inputs reach the code for long ones.
     corpus = Path(tempfile.mkdtemp())
     for number, seed in enumerate(SEEDS):
         (corpus / str(number)).write_bytes(seed)

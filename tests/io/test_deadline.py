@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from lowdim import resources
-from lowdim.io.readers import json_text, text
+from lowdim.io.readers import json_text, text_body
 from lowdim.resources import Allowance, Outgrown, as_granted
 from tests.harness.server import npy
 from tests.io.support import read, saved
@@ -42,7 +42,7 @@ def test_reading_stops_between_blocks(monkeypatch, format):
     set_clock(monkeypatch, 1e-4)
     body = BODIES[format](10**5)
     assert len(as_granted(INLINE, read, body)) > 500
-    monkeypatch.setattr(text, "BLOCK", 100)
+    monkeypatch.setattr(text_body, "BLOCK", 100)
     monkeypatch.setattr(json_text, "CHUNK", 100)
     with pytest.raises(Outgrown):
         as_granted(INLINE, read, body)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lowdim.io.readers import json_text, text
+from lowdim.io.readers import json_text, text_body
 from lowdim.io.writers import ENCODERS
 from lowdim.table import Table
 from tests.io.support import read, saved
@@ -76,7 +76,7 @@ def test_what_is_written_is_read(format, frame):
 
 @pytest.mark.parametrize("dialect", ["csv", "excel, german", "write.table"])
 def test_rows_across_blocks(dialect, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK", 300)
+    monkeypatch.setattr(text_body, "BLOCK", 300)
     index = pd.Index([f"row {at}" if at % 50 else f'é "{at}",\nand more' for at in range(1, 400)], name="id")
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(399, 3)), index, list("xyz"))
     assert_same(read(DIALECTS[dialect](frame)), frame)

@@ -1,15 +1,28 @@
 """A second table about the samples, joined to them by label."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
 from lowdim.errors import InvalidTable, listed
+from lowdim.io.layout.names import heads_labels, names_keys
+from lowdim.io.numbers import MISSING, numbers_of
 from lowdim.table import Array, Column, Labels, Table, are_names, as_text, lookup, require_unique, take
 
+UNNAMED = "label"
+"""The name of a lone column with no header."""
 
-def join(table: Table, metadata: Table, leaving: Array) -> dict[str, Column]:
-    """Give the metadata's columns in the order of the table's rows. Only rows that are `leaving` may have none."""
+
+def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] = ()) -> dict[str, Column]:
+    """Give the metadata's columns in the order of the table's rows.
+
+    Only rows that are `leaving` may have none. `exclude` is the request's own list, which a fix extends.
+    """
+    if lone := _lone_column(table, metadata):
+        return lone
     columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata)
-    labels = metadata.index if key is None else [text or "" for text in as_text(columns.pop(key))]
+    labels = metadata.index if key is None else _as_labels(columns.pop(key))
     if (
         key is None
         and not are_names(labels)
@@ -21,12 +34,50 @@ def join(table: Table, metadata: Table, leaving: Array) -> dict[str, Column]:
     at = np.array(lookup(ours, labels), dtype=np.intp)
     if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
         names = take(ours, lacking)
+        if not are_names(labels) and len(metadata) != len(table):
+            raise InvalidTable(
+                f"The metadata has {len(metadata):,} rows and no labels, and the table has {len(table):,} samples. "
+                "Give it a header and one row a sample, or a column of their labels.",
+                row=names[0],
+            )
+        can_go_on = are_names(labels) and np.count_nonzero((at >= 0) & ~leaving) > 1
         raise InvalidTable(
             f"The metadata has no row for {listed(names, 6)}; its rows are {listed(labels, 6)}. "
             "Add those samples, or leave them out with exclude.",
             row=names[0],
+            fixes=[{"exclude": [*exclude, *take(table.index, lacking)]}] if can_go_on else [],
         )
     return {name: take(column, at) for name, column in columns.items()}
+
+
+def _lone_column(table: Table, metadata: Table) -> dict[str, Column]:
+    """Give metadata that is one column, names no sample, and has a value for each. Give nothing for any other."""
+    columns, id_column = dict(metadata.metadata), metadata.read_as.id_column
+    if id_column and not columns and id_column not in table.metadata:
+        columns = {id_column: list(metadata.index)}
+    elif are_names(metadata.index) or id_column is not None or len(columns) != 1:
+        return {}
+    ((name, column),) = columns.items()
+    if isinstance(column, list) and are_names(table.index) and not set(column).isdisjoint(table.index):
+        return {}
+    if len(column) == len(table):
+        return columns
+    if len(column) + 1 != len(table) or not metadata.read_as.header:
+        return {}
+    whole = _with_first_value(name, column, metadata.read_as.decimal or ".")
+    return {} if whole is None else {UNNAMED: whole}
+
+
+def _with_first_value(header: str, column: Column, decimal: str) -> Column | None:
+    """Give a column with its header as the first value, or None if that is unlike the others, and so a name."""
+    is_missing = header.lower() in MISSING
+    if not isinstance(column, list):
+        number = numbers_of([header], decimal)
+        return np.concatenate([number, column]) if is_missing or np.isfinite(number[0]) else None
+    counts = Counter(filter(None, column))
+    are_words = len(counts) > 0.8 * len(column)  # Among classes, a value that never recurs is a name.
+    is_alike = is_missing or header in counts or (are_words and not heads_labels(header))
+    return [None if is_missing else header, *column] if is_alike else None
 
 
 def _keys(table: Table, metadata: Table) -> tuple[Labels, str | None]:
@@ -34,18 +85,26 @@ def _keys(table: Table, metadata: Table) -> tuple[Labels, str | None]:
     if not are_names(table.index):
         for name, column in table.metadata.items():
             if name in metadata.metadata and _is_key(column):
-                return [text or "" for text in as_text(column)], name
+                return _as_labels(column), name
     some = list(table.index[:100])
     candidates: dict[str | None, Labels] = {None: metadata.index} if are_names(metadata.index) else {}
-    candidates |= {
-        name: [text or "" for text in as_text(column)] for name, column in metadata.metadata.items() if _is_key(column)
+    candidates |= {name: _as_labels(column) for name, column in metadata.metadata.items() if _is_key(column)}
+    likeliest = next(iter(candidates), None)
+    candidates |= {  # These repeat, which is refused by name if they turn out to be the labels.
+        name: _as_labels(column)
+        for name, column in metadata.metadata.items()
+        if name not in candidates and (isinstance(column, list) or heads_labels(name) or names_keys(name))
     }
     found = {key: len(some) - lookup(some, labels).count(-1) for key, labels in candidates.items()}
     best = max(found, key=found.__getitem__, default=None)
     enough = 1 if are_names(table.index) else len(some)
     if found.get(best, 0) >= enough:
         return table.index, best
-    return table.index, next(iter(candidates), None) if are_names(table.index) else None
+    return table.index, likeliest if are_names(table.index) else None
+
+
+def _as_labels(column: Column) -> list[str]:
+    return [text or "" for text in as_text(column)]
 
 
 def _is_key(column: Column) -> bool:

@@ -24,7 +24,7 @@ class SampleChoice:
         if self.metadata is None:
             return table, leaving, matched
         expect(objects=4 * (len(table) + len(self.metadata)) * (1 + len(self.metadata.metadata)))
-        joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving))
+        joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving, self.exclude))
         return joined, *_excluded(joined, self.exclude)
 
     def require_matched(self, matched: Collection[str], columns: Labels) -> None:

@@ -128,6 +128,15 @@ class Head:
         """Count a row's cells in the numeric columns that could name them."""
         return sum(self.is_word(cell) and not _NO_NAME.fullmatch(cell) for cell in self._cells(at, self.numeric))
 
+    def has_repeats(self, at: int) -> bool:
+        """Tell whether two of a row's cells are the same, so that it cannot be a header on its own."""
+        cells = list(filter(None, self.rows[at]))
+        return len(set(cells)) < len(cells)
+
+    def fills_numeric(self, at: int) -> bool:
+        """Tell whether a row has a cell in every numeric column but the first, where a corner may be empty."""
+        return all(self._cells(at, [column for column in self.numeric if column]))
+
     def stands_apart(self, at: int) -> bool:
         """Tell whether an empty row follows this one."""
         return at + 1 < len(self.rows) and not any(self.rows[at + 1])

@@ -1,12 +1,13 @@
 """The rules that say which of a table's first rows is its header, if any is."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import Purpose
 from lowdim.io.layout.head import SAMPLED_COLUMNS, Head, Row, is_number, numbers_in, trimmed
+from lowdim.io.layout.levels import joined_levels
 from lowdim.io.layout.names import heads_labels, names_labels, verbatim_columns
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Reading
@@ -22,6 +23,8 @@ class Header:
     n_columns: int
     verbatim: list[int]
     """The columns whose cells are to be kept as written."""
+    categories: frozenset[int] = frozenset()
+    """The columns that the file calls categorical."""
 
 
 @dataclass(slots=True)
@@ -38,14 +41,24 @@ def find_header(
     rows: Sequence[Row], hashed: Collection[int], quoted: Collection[int], options: Reading, purpose: Purpose
 ) -> Header:
     """Find the header among a table's first rows, past any titles and comments. The arguments are those of `Head`."""
-    head = Head(rows, hashed, quoted, options, purpose)
+    directives = {at: row for at, row in enumerate(rows) if row and row[0].lower().startswith("#q2:")}
+    head = Head(rows, {*hashed, *directives}, quoted, options, purpose)
     found = HEADER.decide(head)
     names, start = (found.names, found.at + 1) if found else (None, head.first)
+    while start in directives:
+        start += 1
     n_columns = head.n_columns
     if names is None and head.ends_empty and len(head.content) > 1:
         n_columns -= 1  # A delimiter ends each line.
-    verbatim = {*head.codes(), *verbatim_columns(names, options, purpose, n_columns)}
-    return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns))
+    categories = _categorical(directives.values(), n_columns)
+    verbatim = {*head.codes(), *categories, *verbatim_columns(names, options, purpose, n_columns)}
+    return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns), categories)
+
+
+def _categorical(directives: Iterable[Row], n_columns: int) -> frozenset[int]:
+    """Give the columns that QIIME 2's row `#q2:types` calls categorical."""
+    types = next((row[:n_columns] for row in directives if row[0].lower() == "#q2:types"), [])
+    return frozenset(at for at, kind in enumerate(types) if kind.lower() == "categorical")
 
 
 @HEADER.rule("1,2,3\n.1,.4,.2\n.3,.1,.9", options={"header": False}, index=["0", "1", "2"])
@@ -54,13 +67,32 @@ def _given_as_absent(head: Head) -> Pass | None:
     return None if head.given is False else PASS
 
 
+@HEADER.rule("word\nthe\nname", purpose="metadata", index=["the", "name"])
+def _lone_column(head: Head) -> _Found | Pass:
+    """The table is metadata of one column, where any word may be a value. The join may yet take its header for one."""
+    return _row(head, head.first_full_row()) if head.purpose == "metadata" and head.n_columns == 1 else PASS
+
+
+@HEADER.rule(",a,a,b\n,x,y,x\nu,1,2,3\nv,3,5,4", index=["u", "v"], features=["a x", "a y", "b x"])
+def _several_rows(head: Head) -> _Found | Pass:
+    """Names repeat in the first row, and the next rows tell them apart, as pandas writes columns of several levels."""
+    found = joined_levels(head)
+    return _Found(*found) if found else PASS
+
+
 @HEADER.rule("Sample,7,9\na,1,2\nb,3,5", features=["7", "9"])
 def _usual_corner(head: Head) -> _Found | Pass:
-    """A full row, no later than the first of numbers, begins with a name such as `id` or `Sample`."""
-    for at in head.content[: len(head.above_numbers) + 1]:
-        row = head.rows[at]
-        if head.is_full(at) and (names_labels(row[0]) or (heads_labels(row[0]) and len(row) == head.n_columns)):
+    """A full row, no later than the first of numbers, begins with a name such as `id` or `Sample`.
+
+    If its cells repeat under a full row whose cells do not, it is a row of classes under the header.
+    """
+    has_names_above = False
+    for at in filter(head.is_full, head.content[: len(head.above_numbers) + 1]):
+        row, repeats = head.rows[at], head.has_repeats(at)
+        is_usual = names_labels(row[0]) or (heads_labels(row[0]) and len(row) == head.n_columns)
+        if is_usual and not (repeats and has_names_above):
             return _row(head, at)
+        has_names_above |= not repeats and head.count_names(at) == len(head.numeric) > 1
     return PASS
 
 
@@ -90,6 +122,17 @@ def _names_in_a_comment(head: Head) -> _Found | Pass:
     are_words = heads_labels(names[0]) or not any(map(is_number, names[:SAMPLED_COLUMNS]))
     fits = len(set(names)) == len(names) == head.n_columns > 1 and all(names[1:])
     return _Found(names, at) if are_words and fits else PASS
+
+
+@HEADER.rule(",soil\na,clay\nb,sand", purpose="metadata", index=["a", "b"], metadata=["soil"])
+def _one_name_beside_a_corner(head: Head) -> _Found | Pass:
+    """Metadata has one name, after an empty corner (pandas) or none (R). Bare words with spaces are rather a title."""
+    at = head.content[0]
+    row = head.rows[at]
+    if head.purpose != "metadata" or head.n_columns != 2 or head.stands_apart(at):
+        return PASS
+    is_name = (at in head.quoted or " " not in row[0]) if head.lacks_corner(row) else not row[0]
+    return _row(head, at) if is_name else PASS
 
 
 @HEADER.rule("7,9\n1,2\n3,5", options={"header": True}, features=["7", "9"])

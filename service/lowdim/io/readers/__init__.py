@@ -10,8 +10,22 @@ from typing import Any
 from lowdim.errors import Error, InvalidOption, MalformedBody, UnsupportedFormat, shorten
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
-from lowdim.io.readers import arrays, arrow, frames, json, json_values, npy, tables, text, xlsx
-from lowdim.io.readers.unwrapping import inflated, without_byte_order_mark
+from lowdim.io.readers import (
+    arff,
+    arrays,
+    arrow,
+    frames,
+    gct,
+    geo,
+    json,
+    json_values,
+    npy,
+    tables,
+    text,
+    word2vec,
+    xlsx,
+)
+from lowdim.io.readers.unwrapping import as_declared, inflated, without_byte_order_mark
 from lowdim.spool import Blob
 
 __all__ = ["FORMATS", "OBJECTS", "Format", "Payload", "identify", "inflated", "payload_of"]
@@ -29,12 +43,15 @@ class Format:
     name: str
     """What messages call it."""
     recognises: Callable[..., bool]
-    """Is given a file's first 512 bytes and its declared media type, or else the object."""
+    """Is given a file's first `head_bytes` and its declared media type, or else the object."""
     reader: Reader
     takes: tuple[str, ...] = ()
     """Those of `LAYOUT_OPTIONS` that the reader uses. The others are refused."""
     load: Callable[[Any], Any] = lambda content: content
     """Turns the file's `Blob`, or the object, into the content that the reader is given."""
+    is_text: bool = False
+    """Whether a declared charset applies. Such formats come after all others."""
+    head_bytes: int = 512
 
 
 def _begins(*signatures: bytes) -> Callable[[bytes, str], bool]:
@@ -50,8 +67,12 @@ FORMATS = (
     Format("Parquet", _begins(b"PAR1\x15"), arrow.read_parquet, ("decimal",)),
     Format("Arrow", _begins(arrow.FILE_MAGIC, b"\xff\xff\xff\xff"), arrow.read_arrow, ("decimal",)),
     Format("xlsx", _begins(b"PK\x03\x04"), xlsx.read, ("header", "decimal", "sheet")),
-    Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse),
-    Format("CSV or TSV", _is_text, text.read, ("header", "delimiter", "decimal")),
+    Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse, is_text=True),
+    Format("GCT", gct.recognises, gct.read, ("decimal",), is_text=True),
+    Format("a GEO series matrix", _begins(b"!Series_"), geo.read, ("decimal",), is_text=True),
+    Format("ARFF", arff.recognises, arff.read, is_text=True, head_bytes=2**16),
+    Format("word2vec text", word2vec.recognises, word2vec.read, is_text=True, head_bytes=2**18),
+    Format("CSV or TSV", _is_text, text.read, ("header", "delimiter", "decimal"), is_text=True),
 )
 """The first row that recognises a file reads it, so formats with a signature come before those without."""
 
@@ -101,14 +122,16 @@ class Payload:
                 raise InvalidOption(f"The option {name} has no effect on a table of this format. Leave it out.")
 
 
-def identify(blob: Blob, media_type: str = "") -> Payload:
+def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
-    blob = without_byte_order_mark(inflated(blob))
-    head = blob.data[:512]
+    blob = without_byte_order_mark(marked := inflated(blob))
+    charset = charset if blob is marked else ""  # A byte order mark outranks it.
     for format in FORMATS:
-        if format.recognises(head, media_type):
+        if charset and format.is_text:
+            blob, charset = as_declared(blob, charset), ""
+        if format.recognises(blob.data[: format.head_bytes], media_type):
             return Payload(format.load(blob), format.reader)
-    raise _unrecognised(head, media_type)
+    raise _unrecognised(blob.data[:512], media_type)
 
 
 def payload_of(value: object) -> Payload:

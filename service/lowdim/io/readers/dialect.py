@@ -1,14 +1,16 @@
 """How a text table is written: its encoding, delimiter and decimal mark."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
 
-from lowdim.errors import InvalidTable, MalformedBody
+from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, quoted
 from lowdim.io.layout.head import SAMPLED_COLUMNS, Row, is_number
 
 DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
@@ -19,27 +21,64 @@ _END = "\0end"
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
-def decoded(data: bytes) -> str:
-    """Decode text as UTF-8 if it is valid, and else as UTF-16 or Windows-1252."""
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+class BadQuote(csv.Error):
+    """The row that begins at the line `start`, from 0, cannot be split into cells."""
+
+    def __init__(self, reason: str, start: int) -> None:
+        super().__init__(reason)
+        self.start = start
+
+
+def decoded(data: bytes, charset: str = "") -> str:
+    """Decode text by its declared charset. With none, it is UTF-8 if it is valid, and else UTF-16 or Windows-1252."""
+    encodings = [_encoding(charset)] if charset else ENCODINGS
+    matches = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     if not matches:
-        raise MalformedBody("The text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        tried = f"{quoted(charset)}, as its Content-Type says" if charset else "UTF-8, UTF-16 or Windows-1252"
+        raise MalformedBody(f"The text is not {tried}. Save it as UTF-8.")
     return str(min(matches, key=lambda match: match.encoding != "utf_8"))
 
 
+def _encoding(charset: str) -> str:
+    try:
+        return iana_name(charset)
+    except ValueError:
+        raise UnsupportedFormat(
+            f"The charset {quoted(charset)} is unknown. Declare one such as utf-8 or windows-1250, or none."
+        ) from None
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Give whole lines of text as UTF-8."""
+    return data if data.isascii() else decoded(data).encode()
+
+
+def lines_of(data: bytes) -> list[str]:
+    """Split UTF-8 into lines, each with its line feed."""
+    return io.StringIO(data.decode(), newline="\n").readlines()
+
+
+def without_open_quotes(lines: list[str]) -> list[str]:
+    """Give the lines without the unpaired quotes of comments, which must not open a quoted cell."""
+    return [line.replace('"', "") if line.startswith("#") and line.count('"') % 2 else line for line in lines]
+
+
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
-    """Give each row's first line number and its stripped cells. Raise `csv.Error` on a quote left open."""
+    """Give each row's first line number and its stripped cells. Raise `BadQuote` on a quote left open."""
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
     reader = csv.reader(_then_end(lines), delimiter=delimiter, skipinitialspace=True)
     start = 0
-    for row in reader:
-        if row == [_END]:
-            return
-        if row and row[-1].endswith(_END):
-            raise csv.Error("a quote is never closed")
-        yield start, [cell.strip() for cell in row]
-        start = reader.line_num
+    try:
+        for row in reader:
+            if row == [_END]:
+                return
+            if row and row[-1].endswith(_END):
+                raise csv.Error("a quote is never closed")
+            yield start, [cell.strip() for cell in row]
+            start = reader.line_num
+    except csv.Error as error:
+        raise BadQuote(str(error).partition(" - ")[0], start) from None
 
 
 def _then_end(lines: Iterable[str]) -> Iterator[str]:
@@ -95,6 +134,7 @@ def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
     if delimiter == ";" and grouped and all(len(cell.lstrip("+-")) <= 3 for cell in dotted if "." not in cell):
         raise InvalidTable(
             "Every point in this table is followed by three digits, so it may group thousands. "
-            "Set decimal=. if it is the decimal mark; otherwise save the numbers without grouping."
+            "Set decimal=. if it is the decimal mark; otherwise save the numbers without grouping.",
+            fixes=[{"decimal": "."}],
         )
     return "." if points else None

@@ -1,4 +1,4 @@
-"""What may be wrapped around a file of any format: gzip, and a byte order mark."""
+"""What may be wrapped around a file of any format: gzip, a byte order mark, and a declared charset."""
 
 import codecs
 import gzip
@@ -35,10 +35,19 @@ def without_byte_order_mark(blob: Blob) -> Blob:
     """Give text that begins with a byte order mark as UTF-8 with none, and anything else as it is."""
     start = blob.data[:3]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        reserve(6 * blob.size)
-        expect(cells=10 * blob.size)  # Each encoding is tried, and the text is then encoded again.
-        return Blob(decoded(blob.data[:]).encode())
+        return _recoded(blob)
     if start == codecs.BOM_UTF8:
         expect(cells=blob.size)
         return spooled(chunk[len(start) :] if at == 0 else chunk for at, chunk in enumerate(blob.chunks()))
     return blob
+
+
+def as_declared(blob: Blob, charset: str) -> Blob:
+    """Give text of a declared charset as UTF-8. Clients declare UTF-8 or ASCII unasked, so those say nothing new."""
+    return blob if charset.lower() in ("", "utf-8", "utf8", "us-ascii", "ascii") else _recoded(blob, charset)
+
+
+def _recoded(blob: Blob, charset: str = "") -> Blob:
+    reserve(6 * blob.size)
+    expect(cells=10 * blob.size)  # Each encoding is tried, and the text is then encoded again.
+    return Blob(decoded(blob.data[:], charset).encode())

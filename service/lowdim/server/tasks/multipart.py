@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -14,15 +15,27 @@ TABLES = ("data", "metadata")
 MOST_PARTS, LONGEST_FIELD = 10_000, 2**22
 
 
-def split(body: Blob, content_type: str) -> tuple[dict[str, Blob], list[tuple[str, str]]]:
+class File(NamedTuple):
+    """A table in a form, and the charset that its part declares."""
+
+    blob: Blob
+    charset: str = ""
+
+
+def charset_of(content_type: str | bytes) -> str:
+    """Give the charset that a Content-Type declares, if any."""
+    return parse_options_header(content_type)[1].get(b"charset", b"").decode(errors="replace")
+
+
+def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[str, str]]]:
     """Give the tables by name, and the other fields as pairs of text."""
     expect(cells=2 * body.size)
     files, fields = {}, []
-    for name, blob in _parts(body, content_type):
+    for name, blob, charset in _parts(body, content_type):
         if name in files:
             raise InvalidOption(f"The form has two parts named {name}. Send one.")
         if name in TABLES:
-            files[name] = blob
+            files[name] = File(blob, charset)
         elif blob.size > LONGEST_FIELD:
             raise InvalidOption(f"The form has a file named {quoted(name)}. Name the table data, as in -F data=@file.")
         elif blob.size:  # A browser sends its empty controls too.
@@ -34,14 +47,14 @@ def digest(body: Blob, content_type: str) -> bytes:
     """Give a hash of the content alone, since a retry draws a new boundary."""
     whole = hashlib.sha256()
     is_form = content_type.lower().startswith("multipart/form-data")
-    for name, blob in _parts(body, content_type) if is_form else [("", body)]:
+    for name, blob, _ in _parts(body, content_type) if is_form else [("", body, "")]:
         whole.update(f"{name} {blob.size} ".encode())
         for chunk in blob.chunks():
             whole.update(chunk)
     return whole.digest()
 
 
-def _parts(body: Blob, content_type: str) -> Iterator[tuple[str, Blob]]:
+def _parts(body: Blob, content_type: str) -> Iterator[tuple[str, Blob, str]]:
     collector = _Collector()
     try:
         parser = MultipartParser(
@@ -68,14 +81,14 @@ def _parts(body: Blob, content_type: str) -> Iterator[tuple[str, Blob]]:
 
 class _Collector:
     def __init__(self) -> None:
-        self.parts: list[tuple[str, Blob]] = []
+        self.parts: list[tuple[str, Blob, str]] = []
         self.whole = False
 
     def begin(self) -> None:
         check_deadline()
         if len(self.parts) >= MOST_PARTS:
             raise InvalidOption(f"The form has over {MOST_PARTS:,} parts. Join the items of a list with commas.")
-        self._name, self._header, self._spool = "", b"", Spool()
+        self._name, self._charset, self._header, self._spool = "", "", b"", Spool()
 
     def header(self, data: bytes, start: int, end: int) -> None:
         self._header += data[start:end]
@@ -84,13 +97,13 @@ class _Collector:
         kind, parameters = parse_options_header(self._header)
         if kind == b"form-data":
             self._name = parameters.get(b"name", b"").decode(errors="replace")
-        self._header = b""
+        self._charset, self._header = self._charset or charset_of(self._header), b""
 
     def data(self, data: bytes, start: int, end: int) -> None:
         self._spool.write(memoryview(data)[start:end])
 
     def end_part(self) -> None:
-        self.parts.append((self._name, self._spool.finish()))
+        self.parts.append((self._name, self._spool.finish(), self._charset))
 
     def end(self) -> None:
         self.whole = True

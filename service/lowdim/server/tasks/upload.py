@@ -94,7 +94,11 @@ def _split(body: Blob, content_type: str) -> _Parts:
         return _Parts()
     if media_type == "multipart/form-data":
         return _of_form(*multipart.split(inflated(body), content_type))
-    payload = identify(body, media_type)
+    return _of_file(body, media_type, multipart.charset_of(content_type))
+
+
+def _of_file(body: Blob, media_type: str, charset: str) -> _Parts:
+    payload = identify(body, media_type, charset)
     if not payload.is_json:
         return _Parts(payload)
     document = payload.content
@@ -103,9 +107,10 @@ def _split(body: Blob, content_type: str) -> _Parts:
     return _Parts(None if document.data is None else payload, pop_metadata(document), document=document.rest)
 
 
-def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> _Parts:
+def _of_form(files: dict[str, multipart.File], fields: list[tuple[str, str]]) -> _Parts:
     if "data" not in files and any("\n" in text for _, text in fields):
         raise InvalidTable("The form has no part named data. Send the table as -F data=@file.")
-    inner = _split(files.get("data", Blob()), "")
-    metadata = identify(files["metadata"]) if files.get("metadata", Blob()).size else None
+    data, second = (files.get(name, multipart.File(Blob())) for name in multipart.TABLES)
+    inner = _of_file(data.blob, "", data.charset) if data.blob.size else _Parts()
+    metadata = identify(second.blob, "", second.charset) if second.blob.size else None
     return _Parts(inner.data, one_metadata(metadata, inner.metadata), fields, inner.document)
