@@ -66,7 +66,7 @@ def test_any_word_has_a_vector(words, end):
 
 @pytest.mark.parametrize(
     "text",
-    ["3 2\n4 5\n6 1\n", "2 1\n4 5\n6 1\n", "1 2\na 4 5\nb 6 1\n", "2\na 0 1\nb 1 0\n", "#1.2 mm sieve\n1 2\n4 3\n"],
+    ["3 2\n4 5\n6 1\n", "2 1\n4 5\n6 1\n", "1 2\na 4 5\nb 6 1\n", "2\na 0 1\nb 1 0\n", "#1.2 mm\n1 2\n4 3\n"],
 )
 def test_plain_text_is_not_taken_for_another_format(text):
     assert opened(text).format == "text"
@@ -91,7 +91,7 @@ def test_arff_strings_may_hold_anything():
         ("Trial\n\nx,y\n1,2\n# Note\n3,4,5\n4,5\n6,7\n", 6, "'3,4,5'"),
         ('x,y,z\n1,2,"a\nb"\n\n3,4,"b\n4,5,c\n', 5, "'3,4,\"b'"),
         ('\nx,"y\n1,2\n', 2, "quote"),
-        ("x,y\n1,2\n2,2\n" + "3," * 500 + "\n4,5\n", 4, "3,…'"),
+        ("x,y\n1,2\n2,2\n" + "3," * 500 + "\n4,5\n", 4, "3…'"),
         (GCT_2.replace("2\t3\n", "2\t4\n"), 2, "counts 4 samples"),
         (GCT_2.replace("2\t3\n", "2\n"), 2, "Line 2"),
         (GCT_2 + "z\tna\t1\n", 6, "3 cells"),

@@ -153,9 +153,10 @@ class Body:
 
 def _regular_cells(block: bytes, delimiter: str, n_columns: int) -> pa.Array | None:
     """Split a block into cells with no Python object for each. Give None unless all lines are plain, full rows."""
+    block = block if block.endswith(b"\n") else block + b"\n"
     if (b"#" in block and re.search(rb"(?m)^ *#", block)) or (n_columns == 1 and re.search(rb"(?m)^[ \r]*\n", block)):
         return None
-    data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
+    data = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero((data == ord(delimiter)) | (data == _NEWLINE))
     if b'"' in block:
         quotes = np.flatnonzero(data == _QUOTE)
