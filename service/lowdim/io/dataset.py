@@ -94,10 +94,7 @@ class Dataset:
     def _read_metadata(self, options: Reading) -> Table:
         assert self.metadata is not None
         if options.na_values not in self._metadata_read:
-            reading = Reading(na_values=options.na_values, repeated_features="number")
-            self._metadata_read[options.na_values] = read_whole(
-                self.metadata.open(reading, "metadata"), reading, "metadata"
-            )
+            self._metadata_read[options.na_values] = _metadata_table(self.metadata, options.na_values)
         return self._metadata_read[options.na_values]
 
     def samples(self, options: Sampling, reader: CellReader | None = None) -> Table:
@@ -117,6 +114,14 @@ class Dataset:
         table, leaving, matched = choice.mark(table)
         choice.require_matched(matched, list(table.metadata))
         return table, leaving
+
+
+def _metadata_table(payload: Payload, na_values: tuple[str, ...]) -> Table:
+    reading = Reading(na_values=na_values, repeated_features="number")
+    try:
+        return read_whole(payload.open(reading, "metadata"), reading, "metadata")
+    except InvalidTable as error:  # It keeps no fixes, since the reading options are for the other table.
+        raise InvalidTable(f"In the metadata: {error.detail}", error.row, error.column, line=error.line) from None
 
 
 def pop_metadata(document: json.Document) -> Payload | None:

@@ -29,7 +29,7 @@ class SampleChoice:
         expect(objects=4 * (len(table) + len(self.metadata)) * (1 + len(self.metadata.metadata)))
         needs_metadata = any(f"{name}:" in choice for name in self.metadata.metadata for choice in self.samples)
         leaving, _ = (replace(self, samples=()) if needs_metadata else self)._leaving(table)
-        joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving))
+        joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving, self.exclude))
         return joined, *self._leaving(joined)
 
     def require_matched(self, matched: Collection[str], columns: Labels) -> None:

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 else:
     Preprocess = Literal["none", *STEPS]
 
+_PARAMETERS = {
+    field.name: [name for name, kind in STEPS.items() if field.name in kind.__dataclass_fields__]
+    for step in STEPS.values()
+    for field in fields(step)
+}
+"""The steps that take each parameter."""
+
 
 class Preparing(Sampling):
     """How samples are made ready for analysis."""
@@ -27,8 +34,9 @@ class Preparing(Sampling):
 
     @model_validator(mode="after")
     def _check_preparing(self) -> Self:
-        if self.pseudocount and self.preprocess != "clr":
-            raise ValueError("pseudocount is for preprocess=clr")
+        for name in self.model_dump(include=_PARAMETERS.keys() & self.model_fields_set, exclude_defaults=True):
+            if self.preprocess not in _PARAMETERS[name]:
+                raise ValueError(f"{name} is for preprocess={' or '.join(_PARAMETERS[name])}")
         if self.missing == "iterative" and not isinstance(self.n_components, int):
             raise ValueError("missing=iterative needs n_components, as a count below the rank")
         return self

@@ -14,7 +14,7 @@ Schema = dict[str, Any]
 
 DESCRIPTION = """Send a matrix; get an exact PCA or PCoA that is kept by ID, with projections, tables and plots.
 
-A table may be JSON, CSV, TSV, xlsx, Parquet, Arrow or npy, gzipped or not. An option has one name wherever it
+A table may be JSON, or a file such as CSV, xlsx or Parquet, gzipped or not. An option has one name wherever it
 stands: beside `data` in JSON, in the query string, or as a form field.
 
 Every error is a problem document with a stable `code`."""
