@@ -91,7 +91,7 @@ ASKED = {
     "counter with gaps": (before(n=[1, 2, 3, 5, 6, 8, 9, 10, 13, 14, 17, 18]), PLANTS),
     "unnamed years": (PLANTS.assign(when=[2019, 2021] * 6), PLANTS),
     "evenly spaced": (before(t=np.arange(12) / 4), PLANTS),
-    "two columns with typos": (before(a=["?", *range(11)], b=[*range(11), "1..2"]), PLANTS),
+    "two columns with typos": (before(a=["0x", *range(11)], b=[*range(11), "1..2"]), PLANTS),
 }
 
 

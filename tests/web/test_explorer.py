@@ -32,12 +32,13 @@ def button(page, name):
 
 
 def test_from_a_file_to_a_projection(api, page, tmp_path):
-    holed = FLOWERS.assign(year=2007)
+    holed = FLOWERS.assign(when=2007)
     holed.iloc[3, 0] = np.nan
     page.goto(api.url)
     page.evaluate(DROP, ["flowers.csv", holed.to_csv(index=False)])
+    button(page, "Set “when” aside").click()
     expect(page.locator("#reading")).to_contain_text("150 samples")
-    expect(page.get_by_label("year", exact=True)).not_to_be_checked()
+    expect(page.get_by_label("when", exact=True)).not_to_be_checked()
     button(page, "Fit").press("Enter")
     chart = page.locator("#chart")
     for text in ("PC1 (", "petal_length", "<b>x</b>"):
@@ -143,3 +144,13 @@ def test_the_form_offers_each_metric_and_step_of_the_api(page, api):
     page.goto(api.url)
     expect(page.locator("[name=metric] option")).to_have_count(len(METRICS) + 1)
     expect(page.locator("[name=preprocess] option")).to_have_text(["none", *STEPS])
+
+
+def test_fixes_lead_from_a_table_of_taxa_to_a_model(api, page):
+    page.goto(api.url)
+    page.evaluate(DROP, ["taxa.csv", "id,a,b,c\nASV1,1,5,2\nASV2,4,1,1\nASV2,0,2,9\nASV3,7,7,3\n"])
+    for label in ("Samples are in columns", "Add them up"):
+        button(page, label).click()
+    expect(page.locator("#reading")).to_contain_text("3 samples · 3 number columns")
+    button(page, "Fit").click()
+    expect(page.locator("#chart")).to_contain_text("PC1 (")

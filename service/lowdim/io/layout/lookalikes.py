@@ -26,7 +26,7 @@ def refuse_lookalikes(profile: ColumnProfile, options: Reading, names: Labels, f
     detail = f"These columns do not look like measurements: {named}. List them in metadata_columns, or name all that "
     detail += "are to be analysed in features."
     fixes: list[Fix] = [{"metadata_columns": [*options.metadata_columns, *found]}]
-    if looks.get(0) == _AXIS and options.samples_in is None:
+    if looks.get(0) == _AXIS and options.samples_in is None and options.repeated_features == "error":
         detail += " If the other columns are the samples, set samples_in=columns."
         fixes.append({"samples_in": "columns"})
     raise InvalidTable(detail, column=found[0], fixes=[*fixes, {"features": list(take(names, features))}])

@@ -10,10 +10,10 @@ export function element(tag, properties = {}, ...children) {
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** A message beside the controls of `place`, with a button if there is a cure: {label, apply}. */
-export function note(place, kind, text, cure) {
-  const button = cure ? [element("button", { type: "button", onclick: cure.apply }, cure.label)] : [];
-  $(`[data-notes=${place}]`).append(element("p", { className: `note ${kind}` }, element("span", {}, text), ...button));
+/** A message beside the controls of `place`, with a button for each fix: {label, apply}. */
+export function note(place, kind, text, fixes = []) {
+  const buttons = fixes.map(({ label, apply }) => element("button", { type: "button", onclick: apply }, label));
+  $(`[data-notes=${place}]`).append(element("p", { className: `note ${kind}` }, element("span", {}, text), ...buttons));
 }
 
 export function clearNotes(within) {

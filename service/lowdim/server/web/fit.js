@@ -3,6 +3,7 @@
 import { curl, json, request, wasAborted } from "./api.js";
 import { $, clearNotes, count, latest, navigate, note, onFile, showCommand } from "./dom.js";
 import { exampleFile } from "./example.js";
+import { describe } from "./fixes.js";
 import { clearPreview, showPreview } from "./preview.js";
 
 // Which controls cure each problem or warning.
@@ -18,6 +19,7 @@ const fields = form.elements;
 const [reading, fitting] = [latest(), latest()];
 let files = {};
 let setAside = new Set();
+let fixed = {}; // Options from fixes that the form has no field for.
 let suggested = false;
 
 /** The ID of the model that the form last made, and can make again with other options. */
@@ -36,7 +38,7 @@ offerChoices().catch((problem) => showProblem(problem, "error"));
 
 export function takeTable(file) {
   form.reset();
-  [files, setAside, suggested, lastFitted] = [{ data: file }, new Set(), false, null];
+  [files, setAside, fixed, suggested, lastFitted] = [{ data: file }, new Set(), {}, false, null];
   $("#file-name").textContent = file.name;
   $("#metadata-name").textContent = "Add a metadata table";
   fields.name.value = file.name.replace(/\.gz$/, "").replace(/\.\w+$/, "");
@@ -60,7 +62,7 @@ function options(selector) {
   const given = [...form.querySelectorAll(selector)].filter(
     (field) => field.name !== "method" && !field.closest("[data-for][hidden]") && (field.type !== "checkbox" || field.checked),
   );
-  return { ...Object.fromEntries(given.map((field) => [field.name, field.value])), metadata_columns: [...setAside] };
+  return { ...Object.fromEntries(given.map((field) => [field.name, field.value])), ...fixed, metadata_columns: [...setAside] };
 }
 
 async function read() {
@@ -70,13 +72,18 @@ async function read() {
     const init = { method: "POST", body: body(), query: options("[data-reads]"), signal: reading() };
     const preview = await json("v1/preview", init);
     if (!suggested) suggest(preview);
-    showPreview(preview, setAside, (name, ticked) => setAside[ticked ? "delete" : "add"](name));
+    showPreview(preview, setAside, tick);
   } catch (problem) {
     if (wasAborted(problem)) return;
     clearPreview("The table could not be read.");
     showProblem(problem, "error");
   }
   refresh();
+}
+
+function tick(name, ticked) {
+  setAside[ticked ? "delete" : "add"](name);
+  if (fixed.features) fixed.features = [...fixed.features.filter((other) => other !== name), ...(ticked ? [name] : [])];
 }
 
 /** A first choice of options that suits the table. Each one shows in the form. */
@@ -89,17 +96,24 @@ function suggest(preview) {
     note("preparing", "info", `Cells are missing in ${count(preview.incomplete_rows, "row")}.`);
   }
   const suspects = preview.label_like_features;
-  if (suspects.length && suspects.length < preview.n_features - 1 && !preview.is_distances) {
+  if (suspects.length && !fixed.features && suspects.length < preview.n_features - 1 && !preview.is_distances) {
     for (const name of suspects) setAside.add(name);
     note("columns", "info", `Left out for looking like a counter, a time or a year: ${suspects.join(", ")}.`);
   }
 }
 
-export function showProblem({ code, detail, column }, kind) {
+export function showProblem({ code, detail, fixes = [] }, kind) {
   const place = Object.keys(PLACES).find((name) => PLACES[name].includes(code)) ?? "fit";
-  const canSetAside = column && detail.includes("metadata_columns");
-  const apply = () => setAside.add(column) && read();
-  note(place, kind, detail, canSetAside && { label: `Set “${column}” aside`, apply });
+  note(place, kind, detail, fixes.map((fix) => ({ label: describe(fix), apply: () => take(fix) })));
+}
+
+function take(fix) {
+  for (const [name, value] of Object.entries(fix)) {
+    if (name === "metadata_columns") setAside = new Set(value);
+    else if (fields[name]) fields[name].value = value;
+    else fixed[name] = [value].flat().map(String);
+  }
+  return read();
 }
 
 function refresh() {
@@ -139,7 +153,7 @@ async function fit(event) {
 form.addEventListener("submit", fit);
 form.addEventListener("change", ({ target }) => {
   if (target.name === "metric") fields.scale.checked &&= ["euclidean", "cityblock", "chebyshev"].includes(target.value);
-  if (target.name === "samples_in") setAside.clear();
+  if (target.name === "samples_in") [setAside, fixed] = [new Set(), {}];
   if (target.matches("[data-reads]")) read();
   else refresh();
 });
