@@ -17,6 +17,7 @@ SEEDS = [
     b'Title\r\n\r\n"x";"y"\r\n"a";1,5;2\r\n"\xe9";3;5,5\r\n',
     b"#OTU ID\ta\tb\tc\ttaxonomy\nx\t1\t3\t4\tk; p\ny\t2\t5\t4\tk; q\n",
     b"3\na\nb 3.5\nc 4.5\n 5.5\n",
+    b"a,b,3\na,c,4\nc,b,5\nb,a,3\n",
     b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
     b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
     b'[{"x":1,"y":"2","id":true},{"x":3,"y":"4"}]',
@@ -29,7 +30,7 @@ SEEDS = [
 def survives(data):
     """Raises on anything but a problem."""
     from lowdim.errors import Error
-    from lowdim.io.options import Sampling
+    from lowdim.io.distance_options import DistanceReading
     from lowdim.methods import fit_pca, fit_pcoa
     from lowdim.server.tasks import fitting, measuring
     from lowdim.server.tasks.upload import Upload
@@ -38,7 +39,7 @@ def survives(data):
     for options, task in (
         (fit_pca.PcaOptions, lambda upload: fitting.fit(fit_pca.fit_pca, upload, None)),
         (fit_pcoa.PcoaOptions, lambda upload: fitting.fit(fit_pcoa.fit_pcoa, upload, None)),
-        (Sampling, measuring.preview),
+        (DistanceReading, measuring.preview),
     ):
         with suppress(Error), warnings.catch_warnings(action="ignore"):
             task(Upload(options, Blob(data), query=QUERIES[len(data) % len(QUERIES)]))

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from lowdim.io.dataset import Dataset
-from lowdim.io.options import Sampling
+from lowdim.io.distance_options import DistanceReading
+from lowdim.io.distances import distances_if_any
 from lowdim.io.reading import read_whole
 from lowdim.methods.summary import MOST_LABELS, Input, Record, first_labels
 from lowdim.preprocessing import diagnostics
@@ -26,19 +27,21 @@ class TableFacts(Record):
     label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
 
 
-def preview(dataset: Dataset, options: Sampling) -> tuple[TableFacts, Table]:
+def preview(dataset: Dataset, options: DistanceReading) -> tuple[TableFacts, Table]:
     """Give the facts of a table, and its first rows and columns."""
-    reader = dataset.open(options, "distances")
-    is_triangle = reader.format in ("phylip", "triangle")
-    whole, leaving = dataset.marked(read_whole(reader if is_triangle else dataset.open(options), options), options)
-    is_distances, table = is_triangle or diagnostics.looks_like_distances(whole.values), whole.without(leaving)
+    table = distances_if_any(dataset, options)
+    is_distances = table is not None
+    if table is None:
+        whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
+        table = whole.without(leaving)
+    label_like = diagnostics.label_like(table.values, table.columns) if len(table) and not is_distances else []
     facts = TableFacts(
         input=Input.of(table),
         n_samples=len(table),
         n_features=len(table.columns),
         is_distances=is_distances,
         incomplete_rows=0 if is_distances else int(np.count_nonzero(np.isnan(table.values).any(axis=1))),
-        label_like_features=first_labels(diagnostics.label_like(table.values, table.columns)) if len(table) else [],
+        label_like_features=first_labels(label_like),
     )
     head = table.rows(slice(HEAD_ROWS)).select(range(min(MOST_LABELS, len(table.columns))))
     return facts, replace(head, metadata=dict(list(head.metadata.items())[:MOST_LABELS]))

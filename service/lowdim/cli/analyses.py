@@ -86,13 +86,17 @@ def _add_options(group: Any, kind: type[Options]) -> None:
             continue
         flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         settings: dict[str, Any] = {"help": (field.description or "").replace("`", "").replace("%", "%%")}
-        if bool in (field.annotation, *get_args(field.annotation)):
+        if _is_switch(field.annotation):
             flags[f"--no-{name.replace('_', '-')}"], settings["nargs"] = None, 0
         else:
             settings["metavar"] = _choices(field.annotation) or (
                 "LIST" if get_origin(field.annotation) is tuple else "VALUE"
             )
         group.add_argument(*flags, dest=name, action=_Collect, **settings)
+
+
+def _is_switch(annotation: Any) -> bool:
+    return bool in (annotation, *get_args(annotation))
 
 
 def _choices(annotation: Any) -> str:
@@ -106,7 +110,8 @@ def _as_flags(fix: Fix) -> str:
     words = []
     for name, value in fix.items():
         flag = name.replace("_", "-")
-        if isinstance(value, bool):
+        fields = [kind.model_fields[name] for kind in OPTIONS.values() if name in kind.model_fields]
+        if any(_is_switch(field.annotation) for field in fields):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:
             words += [f"--{flag}={item}" for item in (value if isinstance(value, list) else [value])]

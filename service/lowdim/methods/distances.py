@@ -1,12 +1,14 @@
 """Distances between samples: checked when they are sent, or measured from features."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from lowdim.errors import DegenerateData, InvalidDistances, InvalidTable, cell, quoted
+from lowdim.errors import DegenerateData, Fix, InvalidDistances, InvalidTable, cell, quoted
+from lowdim.io.distance_options import DistanceReading
 from lowdim.io.layout.square import NAME_A_METRIC
 from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
 from lowdim.numerics.moments import Moments
@@ -22,7 +24,7 @@ from lowdim.preprocessing.options import Preparing
 from lowdim.table import Array, Labels, Table
 
 
-class Measuring(Preparing):
+class Measuring(DistanceReading, Preparing):
     """The options of work that starts from distances, or from features and a metric."""
 
     metric: Metric | Literal["precomputed"] = option("precomputed", "`precomputed` means that the table is distances.")
@@ -32,6 +34,8 @@ class Measuring(Preparing):
         is_prepared = self.scale or self.features or self.preprocess != "none" or self.missing != "error"
         if self.metric == "precomputed" and is_prepared:
             raise ValueError("scale, preprocess, missing and features are for a table of features: name a metric")
+        if self.metric != "precomputed" and self.says_distances:
+            raise ValueError("similarity, triangle and distance_column are for distances: leave out metric")
         return self
 
 
@@ -79,7 +83,6 @@ def measured(table: Table, metric: Metric, others: Array | None = None, other_la
 def checked_squares(table: Table) -> Array:
     """Square a square table's distances in its own memory, and refuse it if they are no distances."""
     diagonal = np.abs(table.values.diagonal())
-    similarities = diagonal.min() > 0 and np.allclose(diagonal, diagonal[0]) and table.values[0].max() <= diagonal[0]
     survey = square_in_place(table.values)
     if survey.asymmetry.size == np.inf or not survey.largest < LARGEST:
         unusable = ~(table.values < LARGEST**2) | np.diag(np.isinf(diagonal))
@@ -87,11 +90,14 @@ def checked_squares(table: Table) -> Array:
     tolerance = ROUNDING * survey.largest
     if diagonal.max() > tolerance:
         label = table.index[int(diagonal.argmax())]
-        cure = "These look like similarities: send distances, such as 1 − s." if similarities else NAME_A_METRIC
-        raise InvalidDistances(f"The distance from {quoted(label)} to itself is not zero. {cure}", label, label)
+        raise InvalidDistances(
+            f"The distance from {quoted(label)} to itself is not zero. {NAME_A_METRIC}", label, label
+        )
     if survey.asymmetry.size > tolerance:
-        cure = "Send a symmetric matrix, or one triangle with the other left empty."
-        raise _at(_pair(table, survey.asymmetry), f"differs from the distance back. {cure}")
+        halves = () if table.read_as.format == "pairs" else ("lower", "upper")
+        cure = f"Set triangle=mean to average the two{', or lower or upper to use one half' if halves else ''}."
+        fixes = [{"triangle": choice} for choice in ("mean", *halves)]
+        raise _at(_pair(table, survey.asymmetry), f"differs from the distance back. {cure}", fixes)
     if survey.negative.size > tolerance:
         raise _at(_pair(table, survey.negative), "is negative. Send distances of zero or more.")
     return table.values
@@ -114,5 +120,5 @@ def _pair(table: Table, fault: Fault) -> tuple[str, str]:
     return table.index[fault.row], table.index[fault.column]
 
 
-def _at(pair: tuple[str, str], fault: str) -> InvalidDistances:
-    return InvalidDistances(f"The distance from {quoted(pair[0])} to {quoted(pair[1])} {fault}", *pair)
+def _at(pair: tuple[str, str], fault: str, fixes: Sequence[Fix] = ()) -> InvalidDistances:
+    return InvalidDistances(f"The distance from {quoted(pair[0])} to {quoted(pair[1])} {fault}", *pair, fixes)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lowdim.errors import InvalidTable, NotAvailable, quoted
 from lowdim.io.dataset import Dataset
+from lowdim.io.similarities import to_distances
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
 from lowdim.numerics.gaps import Gaps
@@ -183,6 +184,8 @@ class Model:
         """Give the coordinates of a batch of new rows."""
         pipeline, ordination = self.pipeline_for(options.missing), self.ordination
         prepared = pipeline.transform(pipeline.matched(table, ordination.unknown_columns, options))
+        if identical := self.summary.options.get("similarity"):
+            prepared = to_distances(prepared, identical)
         reserve(16 * len(table) * len(ordination.components))
         return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
 

@@ -41,6 +41,8 @@ class Format1:
 
     def holds(self, model: Model) -> bool:
         """Tell whether this format has names for all that is in a model."""
+        if model.summary.options.get("similarity"):  # Release 1.0.0 would take its new rows for distances.
+            return False
         steps = [type(step) for step in model.pipeline.steps]
         metric = model.summary.options.get("metric", "precomputed")
         return steps in ([], *([kind] for kind in _STEPS.values())) and metric in (

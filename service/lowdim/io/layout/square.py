@@ -1,6 +1,7 @@
 """Distances in any layout, as a square with the same samples in its rows and its columns."""
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -40,10 +41,11 @@ def from_condensed(values: Array, labels: Labels | None) -> Table:
     return Table(squareform(values.astype(np.float64, copy=False), checks=False), labels, labels)
 
 
-def as_square(table: Table) -> Table:
+def as_square(table: Table, diagonal: float = 0) -> Table:
     """Give n × n distances with the same samples, in the same order, in rows and columns.
 
-    An empty triangle is mirrored. The values are writable float64: the table's own if they already are, else a copy.
+    An empty triangle is mirrored, and an empty diagonal is filled with `diagonal`. The values are writable, contiguous
+    float64: the table's own if they already are, else a copy.
     """
     read_as, table = table.read_as, _with_corner_samples(table)
     n_rows, n_columns = table.values.shape
@@ -53,14 +55,13 @@ def as_square(table: Table) -> Table:
     require_unique(table.index, "row")
     reserve((1.1 if table.values.flags.writeable else 2.1) * 8 * n_rows**2)
     expect(cells=4 * n_rows**2)  # The matrix may be reordered, copied, searched and mirrored.
-    if are_names(table.index) and are_names(table.columns) and table.index != table.columns:
+    if list(table.index) != list(table.columns):
         table = _in_row_order(table)
     labels = table.index if are_names(table.index) else table.columns
-    values = table.values.T if table.values.flags.f_contiguous and not table.values.flags.c_contiguous else table.values
-    values = np.require(values, np.float64, ["C", "W"])
+    values = np.require(table.values, np.float64, ["F" if table.values.flags.f_contiguous else "C", "W"])
     if np.isnan(values[0, 1:]).all() or np.isnan(values[1:, 0]).all():
         np.copyto(values, values.T, where=np.isnan(values))
-    np.fill_diagonal(values, np.where(np.isnan(values.diagonal()), 0, values.diagonal()))
+    np.fill_diagonal(values, np.where(np.isnan(values.diagonal()), diagonal, values.diagonal()))
     return Table(values, labels, labels, table.metadata, read_as)
 
 
@@ -80,15 +81,34 @@ def _with_corner_samples(table: Table) -> Table:
 
 
 def _in_row_order(table: Table) -> Table:
+    """Match the columns to the rows: by name, or by position where one side is only counted or is respelled."""
     at = lookup(table.index, table.columns)
     if -1 not in at:
         reserve(2.1 * table.values.nbytes)
         return table.select(at)
-    if all(map(same_for_r, table.index, table.columns)):
+    if not (are_names(table.index) and are_names(table.columns)):
+        return table
+    if all(map(_are_one_name, table.index, table.columns)) or (max(at) < 0 and _only_count(table.columns)):
         return replace(table, columns=table.index)
+    if max(at) < 0 and _only_count(table.index):
+        return replace(table, index=table.columns)
     lacking = take(table.index, np.flatnonzero(np.array(at) < 0))
     raise InvalidDistances(
-        f"Distances have the same samples in rows and columns, and no column is labelled {listed(lacking, 5)}. "
-        + NAME_A_METRIC,
+        f"Distances have the same names on rows and columns, but no column is labelled {listed(lacking, 5)}: the "
+        f"columns are {listed(table.columns, 5)}. If they are the same samples, name them alike. {NAME_A_METRIC}",
         row=lacking[0],
     )
+
+
+def _are_one_name(row: str, column: str) -> bool:
+    """Tell whether a column has a row's label, as R changes it or as a spreadsheet respells a number: 007 as 7.0."""
+    return same_for_r(row, column) or _bare_number(row) == _bare_number(column)
+
+
+def _bare_number(label: str) -> str:
+    return re.sub(r"^0*([0-9]+)(\.0+)?$", r"\1", label)
+
+
+def _only_count(labels: Labels) -> bool:
+    """Tell whether labels are those that R makes up: 1, 2, …, or V1, V2, …, or X1, X2, …."""
+    return any(all(label == f"{prefix}{at}" for at, label in enumerate(labels, 1)) for prefix in ("", "V", "X"))

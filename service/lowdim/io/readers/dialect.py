@@ -58,6 +58,9 @@ def find_delimiter(lines: Sequence[str]) -> str:
         return present[0] if present else ","
     if "\t" in present and len({line.count("\t") for line in lines}) == 1 and len(lines) > 1:
         return "\t"
+    commas = [cell.strip() for line in lines for cell in line.split(";")[:SAMPLED_COLUMNS] if "," in cell]
+    if commas and all(";" in line for line in lines) and all(map(is_number, commas)):  # Each is a decimal mark.
+        return ";"
     scores = {delimiter: _score(lines, delimiter) for delimiter in present}
     best = max(scores, key=lambda delimiter: scores[delimiter])
     return best if scores[best][0] or best != " " else ","

@@ -17,7 +17,12 @@ from lowdim.resources import expect, reserve
 from lowdim.table import Array
 
 LABEL_WORDS = 8
+ON_DIAGONAL = (0, 1, 100)  # What a sample has with itself: no distance, or full similarity.
 _GLUED = re.compile(r"^([^\W\d].{8}\S)(?=[0-9]\.[0-9]+(\s|$))")  # PHYLIP gives a name ten characters, and no space.
+
+
+class BrokenTriangle(InvalidDistances):
+    """A table begins as a triangle of distances, and does not go on as one."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,10 @@ class _Line:
 def begins(head: Sequence[Row]) -> bool:
     """Tell whether these first rows begin with a count of samples, or are ragged and grow by one number each."""
     rows = [row for row in head if _is_content(row)][:9]
-    if len(rows) < 2 or _is_count(trimmed(rows[0])):
-        return len(rows) > 1
+    if len(rows) < 2:
+        return False
+    if _is_count(rows[0]) and (rows[0][0] or len(trimmed(rows[1])) == 1):  # Or else its first cell is only missing.
+        return True
     rows = rows[1:] if len(rows) > 2 and _is_header(trimmed(rows[0]), trimmed(rows[1])) else rows
     counts = [sum(map(is_number, row)) for row in rows]
     grows = counts[0] <= 2 and all(after == before + 1 for before, after in pairwise(counts))
@@ -51,15 +58,16 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
         lines = list(_lines(chain([second] if counted or names else [first, second], rows), decimal))
     except csv.Error:
         raise MalformedBody("The distances cannot be read: a quote is never closed, or a label is too long.") from None
-    if counted and len(lines) > int(first[0]):
+    count = int(first[-1]) if counted else 0
+    if counted and len(lines) > count:
         lines = _unwrapped(lines)
-    if _are_labelled(lines, names, int(first[0]) if counted else None):
+    if _are_labelled(lines, names, count):
         labels, distances = _split_labels(lines, names, spaced=delimiter == " ")
     else:
         labels, distances = names, [line.numbers for line in lines]
     matrix = square_of(distances, labels)
-    if len({len(matrix), len(labels or matrix), int(first[0]) if counted else len(matrix)}) > 1:
-        raise InvalidDistances(
+    if len({len(matrix), len(labels or matrix), count or len(matrix)}) > 1:
+        raise BrokenTriangle(
             f"The distances are those of {len(matrix)} samples, but the first line or the labels say otherwise. "
             "Give each sample one row, with its label."
         )
@@ -70,12 +78,12 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
 def square_of(rows: Sequence[Array], labels: Sequence[str] = ()) -> Array:
     """Give the n × n matrix of full rows, or of rows that grow by one. An empty triangle is NaN."""
     square = len(rows[0]) == len(rows) > 1
-    if len(rows[0]) == 1 and not square and not _end_in_zero(rows):
+    if len(rows[0]) == 1 and not square and len(labels) != len(rows) and not _end_in_zero(rows):
         rows = [np.empty(0), *rows]
     for at, row in enumerate(rows):
         if len(row) != (wanted := len(rows) if square else min(len(rows[0]), 1) + at):
             label = labels[at] if len(labels) == len(rows) else str(at)
-            raise InvalidDistances(
+            raise BrokenTriangle(
                 f"Row {quoted(label)} has {len(row):,} distances where {wanted:,} belong. "
                 "Send a square, or a lower triangle whose rows grow by one.",
                 row=label,
@@ -93,7 +101,9 @@ def _is_content(row: Row) -> bool:
 
 
 def _is_count(row: Row) -> bool:
-    return len(row) == 1 and bool(re.fullmatch(r"[1-9][0-9]{0,6}", row[0])) and row[0] != "1"
+    """Tell whether a row is one whole number. `mash triangle` writes a tab before it."""
+    row = trimmed(row)
+    return 0 < len(row) <= 2 and not any(row[:-1]) and bool(re.fullmatch(r"[2-9]|[1-9][0-9]{1,6}", row[-1]))
 
 
 def _is_header(first: Row, second: Row) -> bool:
@@ -123,7 +133,13 @@ def _end_in_zero(rows: Iterable[Array]) -> bool:
     return all(len(row) and row[-1] == 0 for row in rows)
 
 
-def _are_labelled(lines: list[_Line], names: list[str], count: int | None) -> bool:
+def _end_in_full_similarity(rows: Sequence[Array]) -> bool:
+    """Tell whether labelled rows all end in 1, or all in 100, and hold nothing larger."""
+    full = rows[0][-1]
+    return full in ON_DIAGONAL and all(row[-1] == full and not (row[1:] > full).any() for row in rows)
+
+
+def _are_labelled(lines: list[_Line], names: list[str], count: int) -> bool:
     """Tell whether rows begin with labels. Numbers are labels if the shape has no room for them, or they look so."""
     starts, width = [line.words[0] for line in lines], len(lines[0].numbers)
     if not all(map(is_number, starts)):
@@ -146,9 +162,9 @@ def _split_labels(lines: list[_Line], names: list[str], *, spaced: bool) -> tupl
     count, after_header = len(lines), bool(names) and names[0] != lines[0].words[0] and len(lines) == len(names)
     last = [line.numbers for line in lines]
     lengths: Callable[[int], int]
-    if len(last[0]) > count > 1 and last[0][-count] == 0:
+    if len(last[0]) > count > 1 and last[0][-count] in ON_DIAGONAL:
         lengths, after_header = (lambda _: count), False
-    elif _end_in_zero(last) and len(last[0]) > 1:
+    elif len(last[0]) > 1 and (_end_in_zero(last) or (not after_header and _end_in_full_similarity(last))):
         lengths, after_header = (lambda at: at + 1), False
     else:
         lengths = (lambda at: at + 1) if after_header else (lambda at: at)

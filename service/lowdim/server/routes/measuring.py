@@ -8,7 +8,7 @@ from fastapi import Response
 from lowdim.analysis import group_tests, pairwise
 from lowdim.analysis.group_tests import Permanova, PermanovaOptions
 from lowdim.analysis.pairwise import CovarianceOptions, DistancesOptions
-from lowdim.io.options import Sampling
+from lowdim.io.distance_options import DistanceReading
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
 from lowdim.server.dependencies import Current, takes
@@ -29,7 +29,7 @@ SITES = {
 
 
 @router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)
-async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(Sampling, STUDENTS)]) -> Response:
+async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(DistanceReading, STUDENTS)]) -> Response:
     """See how a table would be read, without fitting it."""
     return await exchange.answer(partial(tasks.preview, upload), inline=True)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from lowdim.analysis import preview as previewing
 from lowdim.io.dataset import Dataset
-from lowdim.io.options import Sampling
+from lowdim.io.distance_options import DistanceReading
 from lowdim.io.writers import dumps, write_json
 from lowdim.methods.summary import Record
 from lowdim.server.tasks.replies import Reply, encoder_for
@@ -26,7 +26,7 @@ def record(function: Callable[[Dataset, Any], Record], upload: Upload[Any]) -> R
     return Reply([Blob(dumps(function(*upload.unpack()).model_dump()))])
 
 
-def preview(upload: Upload[Sampling]) -> Reply:
+def preview(upload: Upload[DistanceReading]) -> Reply:
     """Give how a table is read, with its first rows as the member `head`."""
     facts, head = previewing.preview(*upload.unpack())
     return Reply([Blob(dumps(facts.model_dump())[:-1] + b',"head":'), *write_json([head]), Blob(b"}")])
