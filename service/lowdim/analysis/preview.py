@@ -34,6 +34,7 @@ def preview(dataset: Dataset, options: DistanceReading) -> tuple[TableFacts, Tab
     if table is None:
         whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
         table = whole.without(leaving)
+        is_distances = diagnostics.looks_like_distances(whole.values)  # With a fault in its names, which a fit states.
     label_like = diagnostics.label_like(table.values, table.columns) if len(table) and not is_distances else []
     facts = TableFacts(
         input=Input.of(table),

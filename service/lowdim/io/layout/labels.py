@@ -150,7 +150,7 @@ def _first_numbers_the_samples(case: _Case) -> int | Pass | None:
 @LABELS.rule("7,0,3.5\n9,3.5,0", purpose="distances", index=["7", "9"])
 def _first_is_beside_a_square(case: _Case) -> int | Pass | None:
     """A table of distances has one column more than it has rows."""
-    has_one_more = case.profile.n_columns == case.profile.n_rows + 1
+    has_one_more = case.profile.n_columns - len(case.profile.unused) == case.profile.n_rows + 1
     return case.first_if_distinct() if case.purpose == "distances" and has_one_more else PASS
 
 
