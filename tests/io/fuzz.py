@@ -23,6 +23,7 @@ SEEDS = [
     b"side,l,l,r\npart,x,y,x\nid,,,\na,1,2,3\nb,3,5,4\n",
     b"id\tg\tx\n#q2:types\tcategorical\tnumeric\na\t1\t2\nb\t1\t5\n",
     b"3\na\nb 3.5\nc 4.5\n 5.5\n",
+    b"a,b,3\na,c,4\nc,b,5\nb,a,3\n",
     b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
     b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
     b'[{"x":1,"y":"2","id":true},{"x":3,"y":"4"}]',
@@ -35,7 +36,7 @@ SEEDS = [
 def survives(data):
     """Raises on anything but a problem."""
     from lowdim.errors import Error
-    from lowdim.io.options import Sampling
+    from lowdim.io.distance_options import DistanceReading
     from lowdim.methods import fit_pca, fit_pcoa
     from lowdim.server.tasks import fitting, measuring
     from lowdim.server.tasks.upload import Upload
@@ -44,7 +45,7 @@ def survives(data):
     for options, task in (
         (fit_pca.PcaOptions, lambda upload: fitting.fit(fit_pca.fit_pca, upload, None)),
         (fit_pcoa.PcoaOptions, lambda upload: fitting.fit(fit_pcoa.fit_pcoa, upload, None)),
-        (Sampling, measuring.preview),
+        (DistanceReading, measuring.preview),
     ):
         with suppress(Error), warnings.catch_warnings(action="ignore"):
             task(Upload(options, Blob(data), query=QUERIES[len(data) % len(QUERIES)]))
