@@ -60,7 +60,7 @@ function describe() {
     clearNotes($("#fit"));
     for (const warning of model.warnings) showProblem(warning, "warning");
   };
-  for (const { detail } of model.warnings) note("model", "warning", detail, model.id === lastFitted && { label: "Change the options", apply });
+  for (const { detail } of model.warnings) note("model", "warning", detail, model.id === lastFitted ? [{ label: "Change the options", apply }] : []);
 }
 
 /** Fills the controls with what this model can give. */
@@ -121,7 +121,7 @@ function placedRows() {
     placed = null;
     redraw();
   };
-  note("plot", "info", `◇ marks ${count(data.length, "new row")}.${cut}`, { label: "Remove", apply });
+  note("plot", "info", `◇ marks ${count(data.length, "new row")}.${cut}`, [{ label: "Remove", apply }]);
   return data.slice(0, MOST_PLACED).map((row, at) => ({ x: row[x], y: row[y] ?? at, label: index[at] }));
 }
 
@@ -140,7 +140,8 @@ export async function placeRows(file, options = {}) {
       "samples_in=columns": retry("Read samples from columns", { samples_in: "columns" }),
     };
     clearNotes($("#view"));
-    note("plot", "error", problem.detail, cures[Object.keys(cures).find((words) => problem.detail.includes(words))]);
+    const offered = Object.keys(cures).filter((words) => problem.detail.includes(words));
+    note("plot", "error", problem.detail, offered.slice(0, 1).map((words) => cures[words]));
   }
 }
 
