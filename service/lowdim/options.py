@@ -1,12 +1,31 @@
 """Options. Each is defined once, for Python, the command line, JSON, query strings, forms and OpenAPI alike."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from lowdim.errors import InvalidOption, quoted, shorten, unknown
+from lowdim.errors import InvalidOption, listed, quoted, shorten, unknown
+
+_ELSEWHERE_CALLED = {
+    "n_components": ("k", "n", "nf", "ncp", "ncomp", "ncomps", "npcs", "ndim", "ndims", "dims", "rank", "components",
+                     "numcomponents", "dimensions", "numberofdimensions"),
+    "min_variance": ("variance", "explainedvariance", "thresh", "threshold"),
+    "scale": ("scaleunit", "standardize", "standardise", "withstd", "cor"),
+    "center": ("centre", "zerocenter", "withmean"),
+    "metric": ("distance", "dist", "dissimilarity"),
+    "missing": ("naaction", "narm", "impute"),
+    "id_column": ("indexcol", "rownames"),
+    "delimiter": ("sep", "delim"),
+    "decimal": ("dec",),
+    "na_values": ("nastrings",),
+    "samples_in": ("transpose",),
+    "seed": ("randomstate",),
+    "permutations": ("nperm",),
+}  # fmt: skip
+"""What R, scikit-learn, scanpy and pandas call our options, in lower case and without `_` or `.`."""
 
 
 def _as_list(value: Any) -> Any:
@@ -86,11 +105,19 @@ def _validate(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
         if not kind.model_fields:
             raise InvalidOption(f"This route takes no options, so leave out {quoted(name)}.")
         if name not in kind.model_fields:
-            raise unknown("option", name, sorted(kind.model_fields), most=40)
+            raise _unknown(name, sorted(kind.model_fields))
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         raise _invalid(error) from None
+
+
+def _unknown(name: str, known: list[str]) -> InvalidOption:
+    """Refuse an unknown option, and name ours if it is another tool's word for one."""
+    word = re.sub(r"[_.-]", "", name.lower())
+    if ours := next((ours for ours in known if word in _ELSEWHERE_CALLED.get(ours, ())), None):
+        return InvalidOption(f"There is no option {quoted(name)}. Did you mean '{ours}'? Known: {listed(known, 40)}.")
+    return unknown("option", name, known, most=40)
 
 
 def _invalid(error: ValidationError) -> InvalidOption:

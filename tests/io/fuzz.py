@@ -20,6 +20,10 @@ SEEDS = [
     b",a,b,c\na,0,3,4\nb,,0,5\nc,,,0\n",
     b'{"columns":["x","y"],"index":["a","b"],"data":[[1,2],[3,null]],"metadata":{"g":["u","v"]}}',
     b'[{"x":1,"y":"2","id":true},{"x":3,"y":"4"}]',
+    b'{"id":18446744073709551617,"v":[1,2],"o":{"a":[1]}}\r\n\n{"id":2,"v":[NaN,5],"_row":"b"}\n',
+    b'{"schema":{"fields":[{"name":"k"},{"name":"x"}],"primaryKey":["k"]},"data":[{"k":7,"x":1},{"k":8,"x":3}]}',
+    b'{"matrix_type":"sparse","rows":[{"id":"x"}],"columns":[{"id":"a","metadata":{"g":"u"}},{"id":"b"}],'
+    b'"data":[[0,1,5]]}',
     b"3\n0333\n2\n$0333\n0\n\n\n2",
     b"[[0],[3,0],[4,5,0]]",
     b"\x93NUMPY\x01\x00\x3b\x00{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2),}\n\x00\x01\x01\x00",

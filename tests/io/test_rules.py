@@ -82,7 +82,7 @@ def test_one_table_in_many_forms(body, index, columns, metadata):
         ("x,y\n1,2\n" + "9" * 100_000 + "x,1\n", "invalid_table", ("1", "x"), "number"),
         ("x,y\n", "invalid_table", (None, None), "no rows"),
         ("x,x\n1,2\n3,4\n", "duplicate_labels", (None, "x"), "'x'"),
-        ('{"data": [[1, NaN]]}', "malformed_body", (None, None), "null"),
+        ('{"data": [[1, Infinity]]}', "malformed_body", (None, None), "null"),
         ("[" + "[1,2]," * 3000 + "[1,[2]]]", "invalid_table", ("3000", "1"), "list"),
         ("[" + "[1,2]," * 3000 + "[1],[2,3,4]]", "invalid_table", ("3000", None), "cells"),
         ("[" + "[1,2]," * 3000 + "]", "malformed_body", (None, None), "comma"),

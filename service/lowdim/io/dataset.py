@@ -59,9 +59,10 @@ class Dataset:
     def of(cls, data: Any, metadata: Any = None) -> "Dataset":
         """Take Python objects or paths."""
         table, inner = None if data is None else payload_of(data), None
-        if table and table.is_json:
-            if table.content.data is None:
+        if table and table.is_json and table.content.data is None:
+            if not {int, float} & set(map(type, table.content.rest.values())):  # With numbers, it is one row.
                 raise InvalidTable(json.NO_DATA)
+        elif table and table.is_json:
             inner = pop_metadata(table.content)
             if name := next(iter(table.content.rest), None):
                 raise InvalidOption(f"{quoted(name)} is no part of a table. Give options beside the table, not in it.")

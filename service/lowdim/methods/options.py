@@ -1,9 +1,10 @@
 """The options that all fits share."""
 
 import re
-from typing import Annotated, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from lowdim.numerics.selection import DEFAULT_N_COMPONENTS, ComponentSelection
 from lowdim.options import Name, Options, between_commas, option
@@ -16,6 +17,12 @@ def _not_an_id(alias: str) -> str:
     if alias == "import" or re.fullmatch(r"(pca|pcoa)_[0-9a-f]{20}", alias):
         raise ValueError("it should not be a model's ID, or the word import")
     return alias
+
+
+def _number(value: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value)
+    return 0
 
 
 Alias = Annotated[str, Field(pattern=ALIAS_PATTERN), AfterValidator(_not_an_id)]
@@ -43,6 +50,14 @@ class Fitting(Naming, Preparing):
     align_to: str | None = option(None, "A model whose signs the new one follows.")
     store: bool = option(True, "`false` keeps nothing, and `id` is null.")
     include: Included | None = option(None, "Tables to embed. By default `coordinates`, for PCoA and `store=false`.")
+
+    @field_validator("n_components", mode="before")
+    @classmethod
+    def _not_a_share(cls, value: Any) -> Any:
+        """Refuse a fraction, which scikit-learn would take for a share of the variance."""
+        if 0 < (share := _number(value)) < 1:
+            raise ValueError(f"it is a count. For a share of the variance, give min_variance={share} in its place")
+        return value
 
     @model_validator(mode="after")
     def _check_fitting(self) -> Self:

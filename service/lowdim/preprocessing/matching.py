@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import replace
+from difflib import get_close_matches
 
 import numpy as np
 
 from lowdim.errors import FeatureMismatch, listed, quoted
+from lowdim.resources import expect, reserve
 from lowdim.table import Labels, Numbered, Table, are_names, lookup
 
 _LIST_PLACE = re.compile(r"(.*)\[([0-9]{1,9})\]")
+_MOST_PAIRS = 10_000  # More pairs of names than this are not compared.
 
 
 def match(
@@ -18,6 +21,7 @@ def match(
 
     They are matched by name where both sides have names, and otherwise by position. `aside` names columns that the
     training table had beside its features. With `zero_absent`, a column that the table lacks is all zeros.
+    Otherwise it is refused, unless it is a feature that JSON objects omit, which is missing cells.
     """
     if are_names(table.columns) and not are_names(names):
         if set(names) <= set(table.columns) and (not table.read_as.ordered or len(names) == len(table.columns)):
@@ -30,15 +34,52 @@ def match(
         return table, None
     at = lookup(names, table.columns)
     lacking = [name for name, position in zip(names, at, strict=True) if position < 0]
-    if lacking and (not zero_absent or len(lacking) == len(names)):
-        raise _lacking(table, names, lacking, what)
+    others = sorted(set(range(len(table.columns))) - set(at))
+    if lacking:
+        _require_whole_lists(table, lacking)
+        may_omit = what == "features" and not table.read_as.ordered
+        if len(lacking) == len(names) or not (zero_absent or may_omit):
+            raise _lacking(table, names, lacking, what)
+        if not zero_absent:
+            _refuse_misspelt(table, lacking, [table.columns[place] for place in others], aside)
+        reserve(8 * len(table) * len(names))
     if (last := _LIST_PLACE.fullmatch(names[-1])) and f"{last[1]}[{int(last[2]) + 1}]" in table.columns:
         raise FeatureMismatch(f"The lists in {quoted(last[1])} are longer than the model's {int(last[2]) + 1:,}.")
     values = table.values[:, at]
     if lacking:
-        values[:, np.array(at) < 0] = 0
-    others = sorted(set(range(len(table.columns))) - set(at))
+        values[:, np.array(at) < 0] = 0 if zero_absent else np.nan
     return replace(table, values=values, columns=names), table.select(others) if others else None
+
+
+def _require_whole_lists(table: Table, lacking: list[str]) -> None:
+    """Refuse a column of lists that is there, but does not fill the model's places."""
+    present = {*table.columns, *table.metadata}
+    for place in filter(None, map(_LIST_PLACE.fullmatch, lacking)):
+        if place[1] in present or (not table.read_as.ordered and f"{place[1]}[0]" in present):
+            raise FeatureMismatch(
+                f"The table lacks the model's feature {quoted(place[0])}. Send lists of numbers in {quoted(place[1])}, "
+                "each as long as those of the fit.",
+                column=place[0],
+            )
+
+
+def _refuse_misspelt(table: Table, lacking: list[str], others: list[str], aside: Labels) -> None:
+    """Refuse to take features for omitted while unknown keys with numbers look like them."""
+    known = set(aside)
+    unknown = [name for name in others if name not in known]
+    alike = unknown
+    if (n_pairs := len(unknown) * len(lacking)) <= _MOST_PAIRS:
+        expect(objects=500 * n_pairs)
+        spellings = [name[:100].casefold() for name in lacking]
+        alike = [name for name in unknown if get_close_matches(name[:100].casefold(), spellings, n=1)]
+    if alike:
+        raise FeatureMismatch(
+            f"The rows lack the model's features {listed(lacking, 8)}, and have the unknown keys {listed(alike, 8)}. "
+            "Correct their spelling. If they are other things, list them in metadata_columns, or set "
+            "absent_features=zero if all of these are counts.",
+            column=lacking[0],
+            fixes=[{"metadata_columns": [*table.metadata, *alike]}, {"absent_features": "zero"}],
+        )
 
 
 def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table:

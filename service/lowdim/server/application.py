@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from lowdim import __version__
 from lowdim.errors import Error, MethodNotAllowed, NotFound
-from lowdim.server import metrics, openapi
+from lowdim.server import metrics, openapi, wrong_paths
 from lowdim.server.auth import Permission
 from lowdim.server.exchange import Exchange
 from lowdim.server.middleware import RequestMiddleware, response_to
@@ -84,11 +84,11 @@ async def _on_no_route(request: Request, error: Any) -> Response:
     except Error as refusal:
         return response_to(refusal, exchange)
     if error.status_code != 405:
-        return response_to(NotFound("There is no such path. GET /docs lists those there are."), exchange)
+        return response_to(NotFound(wrong_paths.no_such_path(path)), exchange)
     allowed = ", ".join(
         sorted({method for route in ROUTES if route.path_regex.match(path) for method in route.methods or ()})
     )
-    response = response_to(MethodNotAllowed(f"This path does not take that method. Use {allowed}."), exchange)
+    response = response_to(MethodNotAllowed(wrong_paths.wrong_method(request.method, path, allowed)), exchange)
     response.headers["allow"] = allowed
     return response
 

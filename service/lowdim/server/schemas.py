@@ -24,8 +24,9 @@ class Shape(BaseModel):
 class TableInput(Shape):
     """pandas's `split`. Only `data` is required."""
 
-    data: list[list[Cell]] | list[dict[str, Cell]] | list[float | None] = Field(
-        description="Rows, or a list of objects. A flat list is one row, or for PCoA a condensed matrix."
+    data: list[list[Cell]] | list[dict[str, Any]] | list[float | None] = Field(
+        description="Rows, or a list of objects, in which a list of numbers is that many columns. "
+        "A flat list is one row, or for PCoA a condensed matrix."
     )
     columns: list[Label] | None = None
     index: list[Label] | None = None

@@ -1,13 +1,12 @@
-"""JSON tables: pandas's `split`, a list of objects, columns by name, or a bare list."""
+"""JSON tables: pandas's `split` and `table`, objects in a list or on lines, columns by name, or a bare list."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, cell, quoted
@@ -15,74 +14,73 @@ from lowdim.io.cells import CellReader, Cells, Purpose, TextCells
 from lowdim.io.layout.names import verbatim_columns
 from lowdim.io.numbers import parse_cells
 from lowdim.io.options import Reading
-from lowdim.io.readers import json_text
-from lowdim.io.readers.json_text import NUMBERS, Unparsed
+from lowdim.io.readers import biom, json_lines, json_text
+from lowdim.io.readers.json_document import Document
+from lowdim.io.readers.json_nested import Flat, flattened
+from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
 from lowdim.io.readers.triangle import square_of
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
 from lowdim.table import Array, Labels
 
+__all__ = ["NO_DATA", "SHAPES", "Document", "parse", "read", "recognises"]
+
 SHAPES = 'Send {"data": [[1, 2], [3, 4]]}, with "columns" and "index" if it has labels, or a list of objects.'
-_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|true|false|$))')
-NO_DATA = f"The JSON object has no data. {SHAPES} From pandas, use to_json(orient='split')."
-
-
-@dataclass(frozen=True)
-class Document:
-    """A parsed JSON body: the keys of its table, and the rest."""
-
-    data: Any = None
-    columns: Any = None
-    index: Any = None
-    rest: dict[str, Any] = field(default_factory=dict)
-    """The keys beside the table."""
-
-    @classmethod
-    def of(cls, value: Any) -> "Document":
-        """Make the document of a JSON value. An object is taken apart in place, and anything else is the data."""
-        if not isinstance(value, dict):
-            return cls(value)
-        return cls(value.pop("data", None), value.pop("columns", None), value.pop("index", None), value)
+_START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|NaN\s*[,\]]|true|false|$))')
+_FROM_PANDAS = "From pandas, use to_json(orient='split')."
+NO_DATA = f"The JSON object has no data. {SHAPES} {_FROM_PANDAS}"
 
 
 def recognises(head: bytes, media_type: str) -> bool:
     """Tell whether a file is declared to be JSON, or begins as JSON does and is not declared to be CSV or TSV."""
-    return media_type.endswith("json") or (bool(_START.match(head)) and not media_type.endswith(("csv", "values")))
+    declared = media_type.endswith(("json", *json_lines.MEDIA_TYPES))
+    return declared or (bool(_START.match(head)) and not media_type.endswith(("csv", "values")))
 
 
 def parse(blob: Blob) -> Document:
     """Parse a JSON body. A long list of numbers stays `Unparsed` until it is read."""
+    if json_lines.recognises(blob):
+        rows, lines = json_lines.parse(blob)
+        return Document(rows, lines=lines)
     return Document.of(json_text.parse(blob, lambda value: value))
 
 
 def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
     """Open the table of a JSON document."""
-    data, names, index = document.data, _labels(document.columns, "columns"), _labels(document.index, "index")
-    has_keys = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
-    ordered = names is not None or not has_keys
+    if isinstance(document.data, biom.Biom):
+        return biom.read(document.data, options)
+    data = [document.rest] if document.data is None and document.rest else document.data  # A file of one line.
+    names, index = _labels(document.columns, "columns"), _labels(document.index, "index")
     if isinstance(data, Unparsed) and data.nested:
-        if purpose != "distances" or not _is_triangle(data.rows(next(data.chunks()))):
-            return _RowParser(names, index, options, purpose).reader(data)
-        data = [row for chunk in data.chunks() for row in data.rows(chunk)]
-    if isinstance(data, Unparsed):
-        cells = Cells(data.flat()[None], flat=True)
-    else:
-        rows, names, flat = _as_rows(data, names)
-        if purpose == "distances" and _is_triangle(rows):
-            cells = Cells(square_of([json_text.flat_numbers(row) for row in rows]))
-        else:
-            cells = _RowParser(names, index, options, purpose).parse(rows, len(rows[0]))
-        cells = replace(cells, flat=True) if flat else cells
+        if not (names and data.has_list_cells) and not (
+            purpose == "distances" and _is_triangle(data.rows(next(data.chunks())))
+        ):
+            return _RowParser(document, names, index, options, purpose).reader(data)
+        data = data.whole() if data.has_list_cells else [row for chunk in data.chunks() for row in data.rows(chunk)]
+    cells = _cells(data, _RowParser(document, names, index, options, purpose))
     if not (cells.flat and purpose == "distances"):
-        _require_labels(cells.numbers.shape, names, index)
-    return CellReader.of("json", replace(cells, names=names, index=index, ordered=ordered) if names or index else cells)
+        _require_labels(cells.numbers.shape, cells.names, index)
+    reader = CellReader.of("json", replace(cells, index=index) if index else cells)
+    return replace(reader, line_of=document.lines.__getitem__) if document.lines else reader
+
+
+def _cells(data: Any, parser: "_RowParser") -> Cells:
+    """Give the cells of data that is read at once."""
+    if isinstance(data, Unparsed):
+        return Cells(data.flat()[None], names=parser.names, flat=True)
+    has_keys = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
+    rows, names, flat = _as_rows(data, parser.names, getattr(parser.options, "absent_features", None) == "zero")
+    if parser.purpose == "distances" and not has_keys and _is_triangle(rows):
+        return Cells(square_of([json_text.flat_numbers(row) for row in rows]), names=names)
+    cells = (replace(parser, names=names) if has_keys else parser).parse(rows, len(rows[0]))
+    return replace(cells, flat=flat, ordered=parser.names is not None or not has_keys) if flat or has_keys else cells
 
 
 def _is_triangle(rows: list[Any]) -> bool:
     return len(rows) > 1 and set(map(type, rows[:2])) == {list} and len(rows[0]) + 1 == len(rows[1]) <= 2
 
 
-def _as_rows(data: Any, names: Labels | None) -> tuple[list[list[Any]], Labels | None, bool]:
+def _as_rows(data: Any, names: Labels | None, zero_absent: bool) -> tuple[list[list[Any]], Labels | None, bool]:
     """Give the rows as lists, the names of the columns, and whether the data was one flat list."""
     if isinstance(data, dict) and set(map(type, data.values())) == {list}:
         if len(set(map(len, data.values()))) > 1:
@@ -91,6 +89,8 @@ def _as_rows(data: Any, names: Labels | None) -> tuple[list[list[Any]], Labels |
             raise InvalidTable(f"columns names {quoted(absent[0])}, which data does not have.", column=absent[0])
         names = names or list(data)
         data = list(map(list, zip(*map(data.get, names), strict=True)))
+    if isinstance(data, dict) and set(map(type, data.values())) == {dict}:
+        raise InvalidTable(f"Objects within an object may be either rows or columns. {SHAPES} {_FROM_PANDAS}")
     data = [data] if isinstance(data, dict) and data else data
     if not isinstance(data, list) or not data:
         raise InvalidTable(f"The body has no rows. {SHAPES}")
@@ -99,14 +99,23 @@ def _as_rows(data: Any, names: Labels | None) -> tuple[list[list[Any]], Labels |
         names = names or list(dict.fromkeys(chain.from_iterable(data)))
         reserve(40 * len(data) * len(names))
         expect(objects=len(data) * len(names))
+        data = _with_zeros(data) if zero_absent else data
         return [list(map(record.get, names)) for record in data], names, False
     return (data, names, False) if list in kinds else ([data], names, True)
+
+
+def _with_zeros(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give each record a 0 for the keys that it omits, and under which the others have only numbers."""
+    others = {key for record in records for key, value in record.items() if type(value) not in NUMBERS}
+    zeros = {key: 0 for key in chain.from_iterable(records) if key not in others}
+    return [zeros | record for record in records]
 
 
 @dataclass(frozen=True)
 class _RowParser:
     """Turns JSON rows into cells, and names the place of any fault in them."""
 
+    document: Document
     names: Labels | None
     index: Labels | None
     options: Reading
@@ -114,14 +123,14 @@ class _RowParser:
 
     def reader(self, data: Unparsed) -> CellReader:
         """Open a long list of rows, to be parsed a chunk at a time."""
-        exact_labels = bool(self._verbatim(len(self.names or ())))
+        exact_labels = bool(self.names and self._verbatim(self.names))
 
         def block(chunk: bytes, start: int = 0, n_columns: int | None = None) -> Cells:
             numbers = None if exact_labels else json_text.accelerated(chunk)
             if numbers is not None and n_columns in (None, numbers.shape[1]):
                 return Cells(numbers)
             rows = data.rows(chunk)
-            return self.parse(rows, n_columns or len(rows[0]), start)
+            return self.parse(rows, n_columns or len(rows[0]), start, whole=False)
 
         def blocks() -> Iterator[Cells]:
             start = 0
@@ -138,34 +147,68 @@ class _RowParser:
         _require_labels((len(self.index or ()), n_columns), self.names, self.index)
         return CellReader("json", (int(1.05 * n_rows * (data.end - data.start) / len(head)) + 1, n_columns), blocks)
 
-    def parse(self, rows: list[list[Any]], n_columns: int, start: int = 0) -> Cells:
-        """Give the cells of rows that must each have `n_columns` values. `start` counts the earlier rows."""
+    def parse(self, rows: list[list[Any]], n_columns: int, start: int = 0, *, whole: bool = True) -> Cells:
+        """Give the cells of rows that must each have `n_columns` values. `start` counts the earlier rows.
+
+        Only a `whole` table with names may have lists and objects in its cells.
+        """
+        self._require_even(rows, n_columns, start)
+        values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+        kinds = set(map(type, values))
+        names = self.names if self.names and len(self.names) == n_columns else None
+        if kinds & {list, dict}:
+            if not (names and whole):
+                raise self._nested(values, n_columns, start)
+            flat = flattened(rows, names, self.options, self.purpose)
+            values = list(chain.from_iterable(flat.rows))
+            return self._named(flat, values, only_numbers=set(map(type, values)) <= NUMBERS)
+        if names:
+            return self._named(Flat(rows, names), values, only_numbers=kinds <= NUMBERS)
+        cells = self._unnamed(values, n_columns, [], only_numbers=kinds <= NUMBERS)
+        return cells if self.names is None else replace(cells, names=self.names)
+
+    def _named(self, flat: Flat, values: list[Any], *, only_numbers: bool) -> Cells:
+        names, verbatim, document = flat.names, self._verbatim(flat.names), self.document
+        cells = self._unnamed(values, len(names), verbatim, only_numbers=only_numbers)
+        rounded = np.flatnonzero((abs(cells.numbers) >= 2**53).any(axis=0)).tolist()
+        if long := {at for at in rounded if any(type(row[at]) is int for row in flat.rows)} - set(verbatim):
+            cells = self._unnamed(values, len(names), [*verbatim, *long], only_numbers=False)  # They may be IDs.
+        return replace(
+            cells,
+            names=names,
+            vectors=flat.vectors,
+            opaque=flat.opaque,
+            index_column=names.index(document.label_key) if not self.index and document.label_key in names else None,
+            categories=frozenset(at for at in verbatim if names[at] in document.categories),
+        )
+
+    def _unnamed(self, values: list[Any], n_columns: int, verbatim: list[int], *, only_numbers: bool) -> Cells:
+        if only_numbers and not verbatim:
+            return Cells(np.array(values, dtype=np.float64).reshape(-1, n_columns))
+        return _mixed(np.array(values, dtype=object).reshape(-1, n_columns), verbatim, self.options.decimal or ".")
+
+    def _verbatim(self, names: Labels) -> list[int]:
+        declared = {self.document.label_key, *self.document.categories}.intersection(names)
+        return sorted({*verbatim_columns(names, self.options, self.purpose, len(names)), *map(names.index, declared)})
+
+    def _require_even(self, rows: list[list[Any]], n_columns: int, start: int) -> None:
         if set(map(type, rows)) != {list}:
             raise InvalidTable(f"The rows of data are of mixed kinds. {SHAPES}")
         if set(map(len, rows)) != {n_columns} or not n_columns:
             at = next((at for at, row in enumerate(rows) if len(row) != n_columns), 0)
-            label = _label(self.index, start + at)
+            label, line = _label(self.index, start + at), self._line(at)
+            place = f"Line {line:,}" if line else f"Row {quoted(label)}"
             fault = f"has {len(rows[at]):,} cells, and the first has {n_columns:,}" if n_columns else "is empty"
-            raise InvalidTable(
-                f"Row {quoted(label)} {fault}. Give each row a number, or null, for every column.", label
-            )
-        values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
-        kinds = set(map(type, values))
-        if kinds & {list, dict}:
-            row, column = divmod(
-                next(at for at, value in enumerate(values) if isinstance(value, list | dict)), n_columns
-            )
-            place = _label(self.index, start + row), _label(self.names, column)
-            raise InvalidTable(f"There is a list or an object at {cell(*place)}. Send one value a cell.", *place)
-        verbatim = self._verbatim(n_columns)
-        if kinds <= NUMBERS and not verbatim:
-            return Cells(np.array(values, dtype=np.float64).reshape(-1, n_columns))
-        return _mixed(np.array(values, dtype=object).reshape(-1, n_columns), verbatim, self.options.decimal or ".")
+            raise InvalidTable(f"{place} {fault}. Give each row a number, or null, for every column.", label, line=line)
 
-    def _verbatim(self, n_columns: int) -> list[int]:
-        if self.names is None or len(self.names) != n_columns:
-            return []
-        return verbatim_columns(self.names, self.options, self.purpose, n_columns)
+    def _nested(self, values: list[Any], n_columns: int, start: int) -> InvalidTable:
+        row, column = divmod(next(at for at, value in enumerate(values) if isinstance(value, list | dict)), n_columns)
+        place = _label(self.index, start + row), _label(self.names, column)
+        detail = f"There is a list or an object at {cell(*place)}. Send one value a cell."
+        return InvalidTable(detail, *place, line=self._line(row))
+
+    def _line(self, row: int) -> int | None:
+        return self.document.lines[row] if self.document.lines else None
 
 
 def _mixed(values: Array, verbatim: list[int], decimal: str) -> Cells:
@@ -183,8 +226,8 @@ def _mixed(values: Array, verbatim: list[int], decimal: str) -> Cells:
     return Cells(numbers, text_cells, strings=frozenset(strings))
 
 
-def _as_text(value: Any, decimal: str = ".") -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode().replace(".", decimal)
+def _as_text(value: Any, decimal: str) -> str:
+    return value if isinstance(value, str) else as_text(value).replace(".", decimal)
 
 
 def _label(labels: Labels | None, at: int) -> str:
@@ -196,10 +239,7 @@ def _labels(labels: Any, key: str) -> Labels | None:
         return labels
     if not isinstance(labels, list):
         raise InvalidTable(f"{key} must be a list of labels. {SHAPES}")
-    try:
-        return list(map(_as_text, labels))
-    except orjson.JSONEncodeError:
-        raise InvalidTable(f"{key} is nested too deeply to be labels. {SHAPES}") from None
+    return list(map(as_text, labels))
 
 
 def _require_labels(shape: tuple[int, ...], names: Labels | None, index: Labels | None) -> None:

@@ -1,8 +1,10 @@
 """JSON text to Python values, except for a long list of numbers, which goes straight to an array."""
 
+import json
 import re
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -28,11 +30,15 @@ SMALL, CHUNK = 2**13, 2**18
 VALUE_BYTES = 8  # A value takes about this much text.
 NUMBERS = {int, float, type(None)}
 
-_LIST = rb"\s*(?=\[\s*[\[0-9-])"
+_LIST = rb"\s*(?=\[\s*[\[0-9N-])"
 _DATA, _BARE = re.compile(rb'"data"\s*:' + _LIST), re.compile(_LIST)
 _ONLY_DATA = re.compile(rb'(\{"data": ?)?(?=\[\[)')
 _NESTED = re.compile(rb"\[\s*\[")
 _AFTER_ROW, _AFTER_NUMBER = re.compile(rb"\]\s*,"), re.compile(rb",")
+_LIST_IN_ROW = re.compile(rb"\[\s*\[[^\[\]]*+\[")
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
+_DIGITS_AND_STARTS = bytes.maketrans(b"123456789[:,-\t\r\n", b"0" * 9 + b" " * 7)
+_LONG_INTEGER = b" " + b"0" * 19
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,15 @@ class Unparsed:
     def nested(self) -> bool:
         """Tell whether the list holds rows, rather than numbers."""
         return _NESTED.match(self.blob.data, self.start) is not None
+
+    @property
+    def has_list_cells(self) -> bool:
+        """Tell whether the first row holds a list. `chunks` might then cut through a row."""
+        return _LIST_IN_ROW.match(self.blob.data, self.start) is not None
+
+    def whole(self) -> list[Any]:
+        """Parse all of it into Python lists."""
+        return self.rows(self.blob.data[self.start : self.end])
 
     def chunks(self) -> Iterator[bytes]:
         """Give the list in pieces, each a JSON list of whole rows. A piece of a flat list is one row.
@@ -96,7 +111,7 @@ def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
         reserve(16 * rest)
         expect(cells=blob.size, objects=rest / VALUE_BYTES)
         try:  # The token proves that the list was cut out whole, and from the right place.
-            value = orjson.loads(b'%b"%b"%b' % (data[:start], token.encode(), data[end:]))
+            value = _decode(b'%b"%b"%b' % (data[:start], token.encode(), data[end:]))
         except orjson.JSONDecodeError:
             continue
         if value == token:
@@ -106,7 +121,7 @@ def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
             return value
     reserve(16 * blob.size)
     expect(cells=blob.size, objects=blob.size / VALUE_BYTES)
-    return loads(memoryview(data))
+    return loads(data[:])
 
 
 def _list_starts(blob: Blob) -> Iterator[int]:
@@ -127,16 +142,50 @@ def bare_rows(body: bytes) -> Array | None:
     return accelerated(body[found.end() : -1] if found[1] else body)
 
 
-def loads(text: bytes | memoryview, *, located: bool = True) -> Any:
-    """Parse JSON text, or refuse it. `located` says that the text is the whole body, so its line numbers are true."""
+def loads(text: bytes, *, located: bool = True, line: int | None = None) -> Any:
+    """Parse JSON text, or refuse it. It is the whole body, or this `line` of it, or else not `located`."""
     try:
-        return orjson.loads(text)
+        return _decode(text)
     except orjson.JSONDecodeError as error:
-        place = f"at line {error.lineno}, column {error.colno}" if located else "inside data"
-        cure = "Check its brackets, commas and quotes. A CSV file needs Content-Type: text/csv, or none."
-        if re.match(r"-?(NaN|Inf|None)", error.doc[max(0, error.pos) : error.pos + 5], re.IGNORECASE):
-            cure = "JSON has no NaN or Infinity: write null for a missing value."
-        raise MalformedBody(f"The body is not valid JSON {place}: {error.msg}. {cure}") from None
+        line = (line or error.lineno) if located else None
+        place = f"at line {line}, column {error.colno}" if located else "inside data"
+        raise MalformedBody(f"The body is not valid JSON {place}: {error.msg}. {_cure(error)}", line=line) from None
+
+
+def _cure(error: orjson.JSONDecodeError) -> str:
+    if re.match(r"-?(NaN|Inf|None)", error.doc[max(0, error.pos) : error.pos + 5], re.IGNORECASE):
+        return "Send finite numbers, with null for a missing one."
+    if "after document" in error.msg:
+        return "Put several rows in one list, or each on one line of its own."
+    return "Check its brackets, commas and quotes. A CSV file needs Content-Type: text/csv, or none."
+
+
+def _decode(text: bytes) -> Any:
+    """Parse as orjson does, except that Python's NaN is null, and that integers of any length stay exact."""
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        if b"NaN" not in text:
+            raise
+        expect(objects=len(text) / 2)
+        value = orjson.loads(text := _STRING_OR_NAN.sub(lambda found: found[1] or b"null", text))
+    if _LONG_INTEGER in text.translate(_DIGITS_AND_STARTS):  # orjson rounds those past 64 bits.
+        expect(objects=len(text) / 2)
+        with suppress(RecursionError):
+            return json.loads(text)
+    return value
+
+
+def as_text(value: Any) -> str:
+    """Give a JSON value as a label: a string as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    with suppress(orjson.JSONEncodeError):
+        return orjson.dumps(value).decode()
+    try:  # It holds an integer past 64 bits, or is nested deeply.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        raise InvalidTable("A label or a cell is nested too deeply. Send one value a cell.") from None
 
 
 def accelerated(chunk: bytes) -> Array | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import InvalidTable, UnsupportedFormat
-from lowdim.io.readers.json import Document
+from lowdim.io.readers.json_document import Document
 from lowdim.resources import check_deadline
 
 _PANDAS_MISSING = ("NAType", "NaTType")
@@ -50,7 +50,7 @@ def _as_json_scalar(value: Any) -> Any:
         return value
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, int) and -(2**63) <= value < 2**64:
+    if isinstance(value, int) and value.bit_length() < 1024:
         return int(value)
     if isinstance(value, float | int | Decimal):
         number = float(Decimal(value) if isinstance(value, int) else value)  # `float` raises on a huge integer.

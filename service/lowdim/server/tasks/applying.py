@@ -26,7 +26,7 @@ def apply(
     function: Callable[[Model, Dataset, Any], Iterable[Table]], packed: PackedModel, upload: Upload[Any]
 ) -> Reply:
     """Give the table that a function makes of a model and uploaded rows."""
-    dataset, options = upload.unpack()
+    dataset, options = upload.unpack(packed.model.pipeline)
     return Reply.of(function(packed.model, dataset, options), encoder_for(options.format, upload.accept))
 
 
@@ -35,7 +35,7 @@ def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | 
     model = packed.model
     if not model.pipeline.layout.na_values and (table := upload.bare_table()) is not None:
         return Reply.of([model.project(table, upload.query_options())], encoder_for(None, upload.accept))
-    dataset, options = upload.unpack()
+    dataset, options = upload.unpack(model.pipeline)
     if not (options.source or options.sink):
         return Reply.of(projection.transform(model, dataset, options), encoder_for(options.format, upload.accept))
     roots = permitted(upload.roots)

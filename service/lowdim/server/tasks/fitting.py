@@ -58,7 +58,7 @@ def fit(
 
 def update(upload: Upload[UpdateOptions], parent: PackedModel) -> Created:
     """Add rows to a model."""
-    dataset, options = upload.unpack()
+    dataset, options = upload.unpack(parent.model.pipeline)
     addition = Addition.read(dataset, parent.model, options)
     created = _created(addition.added_to(parent.model, options.name), options)
     return replace(created, again=partial(_update_again, _parked(addition), options)) if options.move_alias else created

@@ -1,18 +1,19 @@
 """A request's body and query, taken apart into a dataset and options wherever its task runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.dataset import Dataset, one_metadata, pop_metadata
 from lowdim.io.options import Reading, Sampling
-from lowdim.io.readers import Payload, identify, inflated, json
+from lowdim.io.readers import Payload, identify, inflated, json, json_lines
 from lowdim.io.readers.json_text import bare_rows
 from lowdim.io.roots import StorageRoots
 from lowdim.methods.deriving import DeriveOptions
 from lowdim.options import Options, OptionsT, option, parse_options
-from lowdim.server.tasks import multipart
+from lowdim.preprocessing.pipeline import Pipeline
+from lowdim.server.tasks import bare_row, multipart
 from lowdim.spool import Blob
 from lowdim.table import Table, numbered
 
@@ -55,12 +56,14 @@ class Upload(Generic[OptionsT]):
         """Give the options from all their places, for a route that takes no table."""
         return self.unpack()[1]
 
-    def unpack(self) -> tuple[Dataset, OptionsT]:
-        """Give the tables, with their numbers still unread, and the options from all their places."""
+    def unpack(self, pipeline: Pipeline | None = None) -> tuple[Dataset, OptionsT]:
+        """Give the tables, with their numbers still unread, and the options from all their places.
+
+        `pipeline` is that of the model for which the rows are meant. They may then be one bare object.
+        """
         parts, kind = _split(self.body, self.content_type), self.kind
-        has_strange_keys = parts.document.keys() - kind.model_fields.keys() and "source" not in parts.document
-        if parts.data is None and takes_table(kind) and has_strange_keys:
-            raise InvalidTable(json.NO_DATA)
+        if parts.data is None and parts.document:
+            parts = _without_data(parts, kind, pipeline)
         options = parse_options(kind, [*self.query, *parts.fields], parts.document)
         if parts.data is not None and getattr(options, "source", None):
             raise InvalidOption("Send data or source, not both.")
@@ -88,6 +91,19 @@ class _Parts:
     """Options as the other members of a JSON object."""
 
 
+def _without_data(parts: _Parts, kind: type[Options], pipeline: Pipeline | None) -> _Parts:
+    """Take an object that has no `data` as one row, or else as options."""
+    members = dict(parts.document)
+    if pipeline and (row := bare_row.document_of(members, kind, pipeline)):
+        return replace(parts, data=Payload(row, json.read), document={})
+    metadata = one_metadata(parts.metadata, pop_metadata(json.Document(rest=members)))
+    if "source" in members and (members.pop("columns", None) or members.pop("index", None)):
+        raise InvalidOption("columns and index label data. With source, choose columns in features.")
+    if takes_table(kind) and "source" not in members and members.keys() - kind.model_fields.keys():
+        raise InvalidTable(json.NO_DATA)
+    return replace(parts, metadata=metadata, document=members)
+
+
 def _split(body: Blob, content_type: str) -> _Parts:
     media_type = content_type.partition(";")[0].strip().lower()
     if not body.size:
@@ -98,9 +114,9 @@ def _split(body: Blob, content_type: str) -> _Parts:
     if not payload.is_json:
         return _Parts(payload)
     document = payload.content
-    if document.data is None and "source" in document.rest and (document.columns or document.index):
-        raise InvalidOption("columns and index label data. With source, choose columns in features.")
-    return _Parts(None if document.data is None else payload, pop_metadata(document), document=document.rest)
+    if document.data is not None:
+        return _Parts(payload, pop_metadata(document), document=document.rest)
+    return _Parts(payload) if media_type.endswith(json_lines.MEDIA_TYPES) else _Parts(document=document.rest)
 
 
 def _of_form(files: dict[str, Blob], fields: list[tuple[str, str]]) -> _Parts:
