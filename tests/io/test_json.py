@@ -55,6 +55,10 @@ def test_a_fault_names_its_line(body):
     assert refusal(body).line == 3
 
 
+def test_a_number_among_rows_is_refused():
+    assert "mixed" in refusal("[1, [4, 6]]").detail
+
+
 def test_the_table_orient_keeps_an_index_of_numbers_and_categories():
     table = read(FRAME.set_axis([10, 20, 35]).assign(dose=pd.Categorical([1, 2, 1])).to_json(orient="table"))
     assert (list(table.index), table.metadata) == (["10", "20", "35"], {"dose": ["1", "2", "1"]})

@@ -79,7 +79,8 @@ def _dense(entries: Array, n_rows: int, n_columns: int) -> Array:
 
 
 def _annotated(cells: Cells, samples: list[dict[str, Any]]) -> Cells:
-    described = [sample["metadata"] if isinstance(sample.get("metadata"), dict) else {} for sample in samples]
+    given = (sample.get("metadata") for sample in samples)
+    described: list[dict[str, Any]] = [about if isinstance(about, dict) else {} for about in given]
     if not (keys := list(dict.fromkeys(key for about in described for key in about))):
         return cells
     reserve(200 * len(keys) * len(samples) + 2 * cells.numbers.nbytes)

@@ -27,6 +27,7 @@ __all__ = ["NO_DATA", "SHAPES", "Document", "parse", "read", "recognises"]
 
 SHAPES = 'Send {"data": [[1, 2], [3, 4]]}, with "columns" and "index" if it has labels, or a list of objects.'
 _START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|NaN\s*[,\]]|true|false|$))')
+_MIXED_ROWS = f"The rows of data are of mixed kinds. {SHAPES}"
 _FROM_PANDAS = "From pandas, use to_json(orient='split')."
 NO_DATA = f"The JSON object has no data. {SHAPES} {_FROM_PANDAS}"
 
@@ -101,6 +102,8 @@ def _as_rows(data: Any, names: Labels | None, zero_absent: bool) -> tuple[list[l
         expect(objects=len(data) * len(names))
         data = _with_zeros(data) if zero_absent else data
         return [list(map(record.get, names)) for record in data], names, False
+    if list in kinds and len(kinds) > 1:
+        raise InvalidTable(_MIXED_ROWS)
     return (data, names, False) if list in kinds else ([data], names, True)
 
 
@@ -193,7 +196,7 @@ class _RowParser:
 
     def _require_even(self, rows: list[list[Any]], n_columns: int, start: int) -> None:
         if set(map(type, rows)) != {list}:
-            raise InvalidTable(f"The rows of data are of mixed kinds. {SHAPES}")
+            raise InvalidTable(_MIXED_ROWS)
         if set(map(len, rows)) != {n_columns} or not n_columns:
             at = next((at for at, row in enumerate(rows) if len(row) != n_columns), 0)
             label, line = _label(self.index, start + at), self._line(at)
