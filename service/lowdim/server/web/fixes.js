@@ -11,7 +11,8 @@ const WORDS = {
   samples: (names) => `Keep ${some(names)}`,
   exclude: (names) => `Leave out ${some(names)}`,
   na_values: (marks) => `Read ${some(marks)} as missing`,
-  missing: (policy) => (policy === "drop" ? "Drop those rows" : "Fill the cells"),
+  missing: (policy) => (policy === "drop" ? "Drop those rows" : "Fill with the mean"),
+  absent_features: () => "Count them as zero",
   repeated_features: (policy) => (policy === "sum" ? "Add them up" : "Keep each"),
   similarity: (top) => (top === false ? "They are distances" : `They are similarities out of ${top}`),
 };

@@ -4,6 +4,7 @@ import { curl, json, request, wasAborted } from "./api.js";
 import { dark, draw } from "./chart.js";
 import { $, clearNotes, count, element, latest, navigate, note, onFile, save, showCommand } from "./dom.js";
 import { lastFitted, showProblem } from "./fit.js";
+import { describe } from "./fixes.js";
 
 const PICKERS = {
   biplot: ["x", "y", "group", "ellipses"],
@@ -133,15 +134,9 @@ export async function placeRows(file, options = {}) {
     placed = table;
     await redraw(plot === "biplot" ? plot : "scatter");
   } catch (problem) {
-    const retry = (label, more) => ({ label, apply: () => placeRows(file, { ...options, ...more }) });
-    const cures = {
-      "missing=mean": retry("Fill with the mean", { missing: "mean" }),
-      "absent_features=zero": retry("Count them as zero", { absent_features: "zero" }),
-      "samples_in=columns": retry("Read samples from columns", { samples_in: "columns" }),
-    };
+    const retry = (fix) => ({ label: describe(fix), apply: () => placeRows(file, { ...options, ...fix }) });
     clearNotes($("#view"));
-    const offered = Object.keys(cures).filter((words) => problem.detail.includes(words));
-    note("plot", "error", problem.detail, offered.slice(0, 1).map((words) => cures[words]));
+    note("plot", "error", problem.detail, problem.fixes?.map(retry));
   }
 }
 
