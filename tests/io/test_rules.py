@@ -86,7 +86,7 @@ def test_one_table_in_many_forms(body, index, columns, metadata):
         ("[" + "[1,2]," * 3000 + "[1,[2]]]", "invalid_table", ("3000", "1"), "list"),
         ("[" + "[1,2]," * 3000 + "[1],[2,3,4]]", "invalid_table", ("3000", None), "cells"),
         ("[" + "[1,2]," * 3000 + "]", "malformed_body", (None, None), "comma"),
-        (b"\xd0\xcf\x11\xe0" + bytes(60), "unsupported_format", (None, None), ".xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(60), "malformed_body", (None, None), "workbook is damaged"),
         (npy(np.array([{}, []], dtype=object)), "unsupported_format", (None, None), "objects"),
         (npy(np.eye(3))[:-1], "malformed_body", (None, None), "cut short"),
         (saved(pd.DataFrame(ROWS).to_parquet)[:-9], "malformed_body", (None, None), "Parquet"),

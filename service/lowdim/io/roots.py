@@ -22,6 +22,13 @@ def _open(uri: str) -> tuple[Any, str]:
     return filesystem, base.rstrip("/")
 
 
+def _is_bookkeeping(entry: Any) -> bool:
+    """Tell whether an entry is hidden, or is a marker such as `_SUCCESS` or Hadoop's `2026_$folder$`."""
+    name: str = entry.base_name
+    is_partition = "=" in name and not entry.is_file
+    return name.startswith(".") or (name.startswith("_") and not is_partition) or name.endswith("_$folder$")
+
+
 @dataclass(frozen=True)
 class StorageRoots:
     """The roots that may be read and written, by name, and the way that work is spread over their files."""
@@ -116,7 +123,7 @@ class Root:
         return os.path.realpath(self.path(*steps)) if self.is_local else self.path(*steps)
 
     def _glob(self, pattern: list[str], *steps: str, kind: str = "Directory") -> Iterator[tuple[str, ...]]:
-        """Give the matching files. A folder stands for all under it. Wildcards skip names that begin with . or _."""
+        """Give the matching files. A folder stands for all under it. Wildcards skip what holds no rows."""
         if kind != "Directory":
             if kind == "File" and not pattern:
                 yield steps
@@ -128,7 +135,7 @@ class Root:
         if first == "**":
             yield from self._glob(rest or ["*"], *steps)
         for child in self.children(*steps):
-            if child.base_name[0] in "._" or not fnmatchcase(child.base_name, first):
+            if _is_bookkeeping(child) or not fnmatchcase(child.base_name, first):
                 continue
             if child.is_file or all(
                 self._real(*steps, child.base_name) != self._real(*steps[:end]) for end in range(len(steps) + 1)

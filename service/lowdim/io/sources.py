@@ -1,7 +1,7 @@
 """A table that lies in files, split into parts that can be read anywhere: by file, and by Parquet row group."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from lowdim.errors import Error, InvalidOption, NotFound, quoted
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
-from lowdim.io.readers import arrow, identify
+from lowdim.io.partitions import Keys, beside_keys, keys_of, with_keys
+from lowdim.io.readers import arrow, identify, inflated
 from lowdim.io.reading import read_batches
 from lowdim.io.roots import Root, StorageRoots, permitted
 from lowdim.numerics.parallel import map_threads
@@ -21,6 +22,7 @@ from lowdim.table import Table
 Result = TypeVar("Result")
 
 PART_CELLS = 2**24
+EMPTY_BYTES = 2**18  # A file of up to this size is opened beforehand, to see whether it has rows.
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,16 @@ class Part:
     """The rows of this file before the part."""
     n_before: int = 0
     """The rows of all earlier files."""
+    keys: Keys = ()
+    """The partition keys in the names of its folders."""
 
     def batches(self, options: Reading, purpose: Purpose, expected: Expected | None) -> Iterator[Table]:
         """Read the part."""
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
-            for batch in read_batches(self._open(file, options, purpose), options, expected, self.start):
-                yield batch.numbered_after(self.n_before)
+            reader = self._open(file, options, purpose)
+            options = beside_keys(options, self.keys, reader, expected)
+            for batch in read_batches(reader, options, expected, self.start):
+                yield with_keys(batch, self.keys).numbered_after(self.n_before)
 
     def _open(self, file: Any, options: Reading, purpose: Purpose) -> CellReader:
         if self.groups is not None:
@@ -84,7 +90,9 @@ class Files:
                 root.refuse_managed_tables(files)
         if not files:
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
-        parts = [part for found in map_threads(partial(_split, root), files) for part in found]
+        parts = [part for found in map_threads(partial(_split, root, options, purpose), files) for part in found]
+        keys = keys_of([part.steps for part in parts])
+        parts = [replace(part, keys=its) for part, its in zip(parts, keys, strict=True)]
         return cls(parts or [Part(root, files[0])], roots, options, purpose)
 
     def first_batch(self) -> Table:
@@ -133,13 +141,27 @@ def _count(part: Part, batches: Iterator[Table]) -> tuple[tuple[str, ...], int]:
     return part.steps, sum(map(len, batches))
 
 
-def _split(root: Root, steps: tuple[str, ...]) -> list[Part]:
+def _has_no_rows(blob: Blob, options: Reading, purpose: Purpose) -> bool:
+    """Tell whether a file is blank or only a header, as Spark writes for an empty partition."""
+    with suppress(Error):  # Any fault is raised again when the file is read.
+        blob = inflated(blob)
+        if not any(chunk.strip() for chunk in blob.chunks()):
+            return True
+        return not any(len(cells.numbers) for cells in identify(blob).open(options, purpose).blocks())
+    return False
+
+
+def _split(root: Root, options: Reading, purpose: Purpose, steps: tuple[str, ...]) -> list[Part]:
+    """Give the parts of a file. One with no rows has none."""
     import pyarrow.parquet as pq
 
     whole = Part(root, steps)
     with whole.named(), root.filesystem.open_input_file(root.path(*steps)) as file:
-        if file.read(4) != b"PAR1" and not steps[-1].lower().endswith(".parquet"):
-            return [whole]
+        if not file.size():
+            return []
+        if (start_bytes := file.read(4)) != b"PAR1" and not steps[-1].lower().endswith(".parquet"):
+            is_small = file.size() <= EMPTY_BYTES
+            return [] if is_small and _has_no_rows(Blob(start_bytes + file.read()), options, purpose) else [whole]
         with arrow.readable("Parquet"):
             footer = pq.read_metadata(file)
     parts, groups, start, end = [], list[int](), 0, 0

@@ -10,7 +10,7 @@ from typing import Any
 from lowdim.errors import Error, InvalidOption, MalformedBody, UnsupportedFormat, shorten
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Expected, Reading
-from lowdim.io.readers import arrays, arrow, frames, json, json_values, npy, tables, text, xlsx
+from lowdim.io.readers import arrays, arrow, foreign, frames, json, json_values, npy, tables, text, workbooks
 from lowdim.io.readers.unwrapping import inflated, without_byte_order_mark
 from lowdim.spool import Blob
 
@@ -49,7 +49,7 @@ FORMATS = (
     Format("npy", _begins(b"\x93NUMPY"), npy.read),
     Format("Parquet", _begins(b"PAR1\x15"), arrow.read_parquet, ("decimal",)),
     Format("Arrow", _begins(arrow.FILE_MAGIC, b"\xff\xff\xff\xff"), arrow.read_arrow, ("decimal",)),
-    Format("xlsx", _begins(b"PK\x03\x04"), xlsx.read, ("header", "decimal", "sheet")),
+    Format("xlsx, xls, ods", _begins(*workbooks.SIGNATURES), workbooks.read, ("header", "decimal", "sheet")),
     Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse),
     Format("CSV or TSV", _is_text, text.read, ("header", "delimiter", "decimal")),
 )
@@ -105,10 +105,11 @@ def identify(blob: Blob, media_type: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
     blob = without_byte_order_mark(inflated(blob))
     head = blob.data[:512]
+    foreign.refuse(head)
     for format in FORMATS:
         if format.recognises(head, media_type):
             return Payload(format.load(blob), format.reader)
-    raise _unrecognised(head, media_type)
+    raise _unrecognised(media_type)
 
 
 def payload_of(value: object) -> Payload:
@@ -125,9 +126,7 @@ def payload_of(value: object) -> Payload:
     )
 
 
-def _unrecognised(head: bytes, media_type: str) -> Error:
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        return UnsupportedFormat("This is an old .xls workbook, or one with a password. Save it as .xlsx or CSV.")
+def _unrecognised(media_type: str) -> Error:
     if _BINARY_TYPE.fullmatch(media_type):
         return MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
     return UnsupportedFormat(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from json import JSONDecodeError
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow as pa
 from lowdim.errors import InvalidTable, MalformedBody, listed, shorten
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
+from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
 from lowdim.io.readers.arrow_types import all_have_length, is_vector, plain_type, vector_length
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
@@ -81,12 +83,14 @@ def _reader(
     format: str, schema: pa.Schema, batches: Batches, options: Reading, purpose: Purpose, n_rows: int, before: int = 0
 ) -> CellReader:
     leave_event_loop()
-    if not schema.names:
-        raise InvalidTable("The table has no columns. Send columns of numbers.")
-    is_plain = all(kind == plain_type(kind) for kind in schema.types)
     with readable(format):
+        if not schema.names:
+            raise InvalidTable("The table has no columns. Send columns of numbers.")
+        schema, batches = _with_times_shown(schema, batches)
+        is_plain = all(kind == plain_type(kind) for kind in schema.types)
         schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})
-    columns, step = Columns(schema, options, purpose, widths), batch_rows(len(schema))
+        levels = _naming_levels(schema, batches)
+    columns, step = Columns(schema, options, purpose, widths, levels), batch_rows(len(schema))
 
     def blocks() -> Iterator[Cells]:
         start = before
@@ -102,6 +106,23 @@ def _reader(
             yield columns.empty
 
     return CellReader(format.lower(), (n_rows, len(schema)), blocks)
+
+
+def _with_times_shown(schema: pa.Schema, batches: Batches) -> tuple[pa.Schema, Batches]:
+    if not (times := pandas_labels.times_to_show(schema)):
+        return schema, batches
+    shown = pandas_labels.shown_schema(schema, times)
+    return shown, lambda: (pandas_labels.with_times_shown(batch, times) for batch in batches())
+
+
+def _naming_levels(schema: pa.Schema, batches: Batches) -> list[str]:
+    """Give the levels of a MultiIndex, if they name the rows. Where its first rows repeat, they only group them."""
+    levels = pandas_labels.index_names(schema)
+    if len(levels) < 2 or len(set(schema.names)) < len(schema):
+        return []
+    first = next((batch for batch in batches() if len(batch)), None)
+    labels = [] if first is None else pandas_labels.tuples([first[name][: 2**16] for name in levels])
+    return levels if len(set(labels)) == len(labels) else []
 
 
 def _with_vectors(
@@ -162,7 +183,7 @@ def readable(format: str) -> Iterator[None]:
     """Turn Arrow's errors into the refusal of a damaged file of this format."""
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, JSONDecodeError) as error:
         # These are no fault of the file. Arrow marks a failure of S3 only in its message.
         if isinstance(error, MemoryError) or "AWS Error" in str(error):
             raise

@@ -22,6 +22,7 @@ from lowdim.io.readers.arrow_types import (
     may_be_packed,
     plain,
 )
+from lowdim.io.readers.pandas_labels import index_names, tuples
 from lowdim.resources import check_deadline
 
 
@@ -47,6 +48,8 @@ class Columns:
     purpose: Purpose
     widths: dict[str, int]
     """The length of each column of lists that was spread out."""
+    levels: list[str]
+    """The levels of a MultiIndex that together label the rows."""
 
     @cached_property
     def empty(self) -> Cells:
@@ -66,7 +69,8 @@ class Columns:
 
     def cells(self, batch: pa.RecordBatch, start: int) -> Cells:
         """Give the cells of a batch. `start` counts the file's rows before it."""
-        cells = replace(self.empty, index=self._row_numbers(range(start, start + len(batch))))
+        labels = tuples([batch[name] for name in self.levels])
+        cells = replace(self.empty, index=labels or self._row_numbers(range(start, start + len(batch))))
         if self._only_floats:
             return replace(cells, numbers=batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
         numbers, text_cells = np.empty((len(batch), len(self.schema)), order="F"), []
@@ -102,8 +106,7 @@ class Columns:
 
     @cached_property
     def _index_columns(self) -> list[int]:
-        names = self.schema.names
-        return [names.index(name) for name in self._from_pandas.get("index_columns", ()) if name in names]
+        return list(map(self.schema.names.index, index_names(self.schema)))
 
     @cached_property
     def _codes(self) -> set[int]:

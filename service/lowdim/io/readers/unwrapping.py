@@ -1,34 +1,44 @@
-"""What may be wrapped around a file of any format: gzip, and a byte order mark."""
+"""What may be wrapped around a file of any format: compression, and a byte order mark."""
 
+import bz2
 import codecs
 import gzip
+import lzma
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
 
 from lowdim.errors import MalformedBody, TooLarge
 from lowdim.io.readers.dialect import decoded
 from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import CHUNK, Blob, spooled
 
+_COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<xz>\xfd7zXZ\0)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))")
+_OPENERS: dict[str, Callable[[BinaryIO], Any]] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
+
 
 def inflated(blob: Blob) -> Blob:
-    """Give the content of a gzip stream, and anything else as it is."""
-    if blob.data[:2] != b"\x1f\x8b":
+    """Give the content of a gzip, xz or bzip2 stream, and anything else as it is."""
+    if not (found := _COMPRESSED.match(blob.data[:10])):
         return blob
     leave_event_loop()
-    try:
-        return spooled(_inflate(blob, allowance.get().max_body_bytes))
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise MalformedBody("The gzip stream is damaged or cut short. Send it whole, with --data-binary.") from None
+    return spooled(_inflate(blob, str(found.lastgroup), allowance.get().max_body_bytes))
 
 
-def _inflate(blob: Blob, limit: float) -> Iterator[bytes]:
-    with blob.open() as packed, gzip.open(packed) as file:
-        while chunk := file.read(CHUNK):
-            check_deadline()
-            if file.tell() > limit:
-                raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
-            yield chunk
+def _inflate(blob: Blob, kind: str, limit: float) -> Iterator[bytes]:
+    with blob.open() as packed, _OPENERS[kind](packed) as file:
+        try:
+            while chunk := file.read(CHUNK):
+                check_deadline()
+                if file.tell() > limit:
+                    raise TooLarge(
+                        f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table."
+                    )
+                yield chunk
+        except (OSError, zlib.error, lzma.LZMAError, EOFError):
+            detail = f"The {kind} stream is damaged or cut short. Send it whole, with --data-binary."
+            raise MalformedBody(detail) from None
 
 
 def without_byte_order_mark(blob: Blob) -> Blob:
