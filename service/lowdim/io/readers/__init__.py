@@ -14,6 +14,7 @@ from lowdim.io.readers import (
     arff,
     arrays,
     arrow,
+    foreign,
     frames,
     gct,
     geo,
@@ -23,7 +24,7 @@ from lowdim.io.readers import (
     tables,
     text,
     word2vec,
-    xlsx,
+    workbooks,
 )
 from lowdim.io.readers.unwrapping import as_declared, inflated, without_byte_order_mark
 from lowdim.spool import Blob
@@ -66,7 +67,7 @@ FORMATS = (
     Format("npy", _begins(b"\x93NUMPY"), npy.read),
     Format("Parquet", _begins(b"PAR1\x15"), arrow.read_parquet, ("decimal",)),
     Format("Arrow", _begins(arrow.FILE_MAGIC, b"\xff\xff\xff\xff"), arrow.read_arrow, ("decimal",)),
-    Format("xlsx", _begins(b"PK\x03\x04"), xlsx.read, ("header", "decimal", "sheet")),
+    Format("xlsx, xls, ods", _begins(*workbooks.SIGNATURES), workbooks.read, ("header", "decimal", "sheet")),
     Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse, is_text=True),
     Format("GCT", gct.recognises, gct.read, ("decimal",), is_text=True),
     Format("a GEO series matrix", _begins(b"!Series_"), geo.read, ("decimal",), is_text=True),
@@ -126,12 +127,13 @@ def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
     blob = without_byte_order_mark(marked := inflated(blob))
     charset = charset if blob is marked else ""  # A byte order mark outranks it.
+    foreign.refuse(blob.data[:512])
     for format in FORMATS:
         if charset and format.is_text:
             blob, charset = as_declared(blob, charset), ""
         if format.recognises(blob.data[: format.head_bytes], media_type):
             return Payload(format.load(blob), format.reader)
-    raise _unrecognised(blob.data[:512], media_type)
+    raise _unrecognised(media_type)
 
 
 def payload_of(value: object) -> Payload:
@@ -148,9 +150,7 @@ def payload_of(value: object) -> Payload:
     )
 
 
-def _unrecognised(head: bytes, media_type: str) -> Error:
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        return UnsupportedFormat("This is an old .xls workbook, or one with a password. Save it as .xlsx or CSV.")
+def _unrecognised(media_type: str) -> Error:
     if _BINARY_TYPE.fullmatch(media_type):
         return MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
     return UnsupportedFormat(
