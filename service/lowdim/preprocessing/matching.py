@@ -15,7 +15,13 @@ _MOST_PAIRS = 10_000  # More pairs of names than this are not compared.
 
 
 def match(
-    table: Table, names: Labels, what: str = "features", *, aside: Labels = (), zero_absent: bool = False
+    table: Table,
+    names: Labels,
+    what: str = "features",
+    *,
+    aside: Labels = (),
+    zero_absent: bool = False,
+    fills: bool = False,
 ) -> tuple[Table, Table | None]:
     """Give the table's columns in the order of `names`, and its other number columns if it has any.
 
@@ -41,7 +47,7 @@ def match(
         if len(lacking) == len(names) or not (zero_absent or may_omit):
             raise _lacking(table, names, lacking, what)
         if not zero_absent:
-            _refuse_misspelt(table, lacking, [table.columns[place] for place in others], aside)
+            _refuse_misspelt(table, lacking, [table.columns[place] for place in others], aside, fills=fills)
         reserve(8 * len(table) * len(names))
     if (last := _LIST_PLACE.fullmatch(names[-1])) and f"{last[1]}[{int(last[2]) + 1}]" in table.columns:
         raise FeatureMismatch(f"The lists in {quoted(last[1])} are longer than the model's {int(last[2]) + 1:,}.")
@@ -63,12 +69,12 @@ def _require_whole_lists(table: Table, lacking: list[str]) -> None:
             )
 
 
-def _refuse_misspelt(table: Table, lacking: list[str], others: list[str], aside: Labels) -> None:
-    """Refuse to take features for omitted while unknown keys with numbers look like them."""
+def _refuse_misspelt(table: Table, lacking: list[str], others: list[str], aside: Labels, *, fills: bool) -> None:
+    """Refuse omitted features beside unknown keys with numbers, unless gaps are filled and no two are alike."""
     known = set(aside)
     unknown = [name for name in others if name not in known]
     alike = unknown
-    if (n_pairs := len(unknown) * len(lacking)) <= _MOST_PAIRS:
+    if fills and (n_pairs := len(unknown) * len(lacking)) <= _MOST_PAIRS:
         expect(objects=500 * n_pairs)
         spellings = [name[:100].casefold() for name in lacking]
         alike = [name for name in unknown if get_close_matches(name[:100].casefold(), spellings, n=1)]

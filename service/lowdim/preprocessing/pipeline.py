@@ -110,7 +110,8 @@ class Pipeline:
         `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
         """
         zero_absent = options is not None and options.absent_features == "zero"
-        table, others = match(table, self.inputs, self.noun, aside=self.layout.other_columns, zero_absent=zero_absent)
+        aside, fills = self.layout.other_columns, self.missing.fills
+        table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
         if others is None or not (unknown := max(unknown, self.unknown_columns)):
             return table
         known = {*self.layout.other_columns, self.layout.id_column}

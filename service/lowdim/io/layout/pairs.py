@@ -125,9 +125,8 @@ class Pairs:
 
     def _numbers(self, column: int, firsts: Labels, seconds: Labels) -> Array:
         if self.profile.n_texts[column]:
-            row = self.profile.first_text_row(column)
-            text = quoted(self.profile.written(column)[row] or "")
-            raise self._fault(row, firsts, seconds, f"is {text}, and no number. Correct it, or list it in na_values.")
+            row, text = min(self.profile.texts(column).items())
+            raise self._fault(row, firsts, seconds, f"is {quoted(text)}. Correct it, or list it in na_values.")
         return self.profile.cells.numbers[:, column]
 
     def _fault(self, row: int, firsts: Labels, seconds: Labels, fault: str) -> InvalidDistances:

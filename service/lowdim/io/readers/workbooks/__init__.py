@@ -9,7 +9,7 @@ from typing import Any
 
 from python_calamine import CellError
 
-from lowdim.errors import Error, Fix, InvalidOption, InvalidTable, MalformedBody, TooLarge, listed, quoted, unknown
+from lowdim.errors import Error, Fix, InvalidOption, InvalidTable, MalformedBody, TooLarge, quoted, unknown
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.layout.head import is_comment
 from lowdim.io.layout.header import find_header
