@@ -31,9 +31,9 @@ def test_the_one_visible_sheet_with_numbers_is_read(write):
     assert (table.read_as.format, table.read_as.sheet, table.read_as.hidden_rows) == (write.__name__, "Data", None)
 
 
-def test_several_tables_are_a_question_unless_they_are_metadata(write):
+def test_of_several_tables_the_first_is_read_and_named(write):
     body = write(May=Page(PLAIN), Notes=Page([["Read me"]]), June=Page(PLAIN))
-    assert refusal(body).fixes == [{"sheet": "May"}, {"sheet": "June"}]
+    assert read(body).read_as.sheet == "May"
     assert read(body, sheet="june").read_as.sheet == "June"
     assert read(body, "metadata").read_as.sheet == "May"
 

@@ -62,7 +62,7 @@ def test_columns_are_matched_by_name_in_any_case(api):
     expected = api.table(model, "coordinates", limit=1)
     shuffled = FLOWERS.head(1).iloc[:, ::-1].assign(note="1.2.3", extra=5).rename(columns=str.upper)
     near(api.table(model, "transform", shuffled.to_csv(index=False)), expected)
-    refused(api.ask(model, "transform", [{"sepal_length": 1}]), 422, "feature_mismatch", "petal_width")
+    refused(api.ask(model, "transform", [{"sepal_length": 1, "girth": 2}]), 422, "feature_mismatch", "petal_width")
     refused(api.ask(model, "transform", [1, 2, 3]), 422, "feature_mismatch", "4 features")
     problem = refused(api.ask(model, "transform", [dict(NUMBERS.iloc[0], sepal_length="n.d.")]), 422, "invalid_table")
     assert problem["column"] == "sepal_length"
@@ -106,7 +106,7 @@ def test_iterative_filling_reaches_the_textbook_fixed_point(api):
     ],
 )
 def test_warnings(api, body, code):
-    assert code in warned(api.fit("pca", body.to_csv(index=False)))
+    assert code in warned(api.fit("pca", body.to_json(orient="split")))
     assert not warned(api.fit("pca", CSV))
 
 

@@ -47,7 +47,7 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
         yield Caution(
             code="dominant_feature",
             detail=f"{quoted(names[largest])} holds {share:.1%} of the variance. "
-            "If the features are in different units, set scale=true.",
+            "If it is an identifier, list it in metadata_columns. If the units differ, set scale=true.",
         )
 
 

@@ -3,7 +3,7 @@
 import { curl, json, request, wasAborted } from "./api.js";
 import { $, clearNotes, count, latest, navigate, note, onFile, showCommand } from "./dom.js";
 import { exampleFile } from "./example.js";
-import { describe } from "./fixes.js";
+import { inWords } from "./fixes.js";
 import { clearPreview, showPreview } from "./preview.js";
 
 // Which controls cure each problem or warning.
@@ -104,7 +104,7 @@ function suggest(preview) {
 
 export function showProblem({ code, detail, fixes = [] }, kind) {
   const place = Object.keys(PLACES).find((name) => PLACES[name].includes(code)) ?? "fit";
-  note(place, kind, detail, fixes.map((fix) => ({ label: describe(fix), apply: () => take(fix) })));
+  note(place, kind, detail, fixes.map((fix) => ({ label: inWords(fix), apply: () => take(fix) })));
 }
 
 function take(fix) {

@@ -17,7 +17,7 @@ const WORDS = {
   similarity: (top) => (top === false ? "They are distances" : `They are similarities out of ${top}`),
 };
 
-export function describe(fix) {
+export function inWords(fix) {
   const words = ([name, value]) => WORDS[name]?.(value) ?? `Set ${name.replaceAll("_", " ")} to ${value}`;
   return Object.entries(fix).map(words).join(", ");
 }

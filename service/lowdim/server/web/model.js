@@ -4,7 +4,7 @@ import { curl, json, request, wasAborted } from "./api.js";
 import { dark, draw } from "./chart.js";
 import { $, clearNotes, count, element, latest, navigate, note, onFile, save, showCommand } from "./dom.js";
 import { lastFitted, showProblem } from "./fit.js";
-import { describe } from "./fixes.js";
+import { inWords } from "./fixes.js";
 
 const PICKERS = {
   biplot: ["x", "y", "group", "ellipses"],
@@ -134,7 +134,7 @@ export async function placeRows(file, options = {}) {
     placed = table;
     await redraw(plot === "biplot" ? plot : "scatter");
   } catch (problem) {
-    const retry = (fix) => ({ label: describe(fix), apply: () => placeRows(file, { ...options, ...fix }) });
+    const retry = (fix) => ({ label: inWords(fix), apply: () => placeRows(file, { ...options, ...fix }) });
     clearNotes($("#view"));
     note("plot", "error", problem.detail, problem.fixes?.map(retry));
   }
