@@ -11,6 +11,7 @@ from tests.harness.answers import counts, iris, near, signal
 from tests.harness.server import refused
 from tests.io.support import saved
 
+RNG = np.random.default_rng(0)
 SAMPLES = ["wt1", "wt2", "ko1", "ko2"]
 GENES = pd.DataFrame(counts(10, 4, level=60), [f"g{at}" for at in range(10)], SAMPLES)
 PLANTS = pd.DataFrame(signal(12, 3).round(3), columns=["stem", "leaf", "root"])
@@ -60,12 +61,16 @@ SETTLED = {
     "classes": (before(Type=np.arange(12) % 3).assign(target=np.arange(12) % 2), PLANTS),
     "year": (PLANTS.assign(Year=[2019, 2021] * 6), PLANTS),
     "PLINK": (before(FID="f", IID=list("abcdefghijkl"), PAT=0, MAT=0, SEX=[1, 2] * 6, PHENOTYPE=-9), PLANTS),
+    "species": (PLANTS.assign(species=np.arange(12) % 3, Rep=np.arange(12) % 2 + 1), PLANTS),
+    "genes beside samples": (genes("", [f"ENSG{at:011}" for at in range(10)]), GENES.T),
+    "seconds": (before(**{"Time (s)": np.arange(12) / 4}), PLANTS),
+    "BioMart": (genes("ensembl_gene_id", start_position=range(10), end_position=range(9, 19)), GENES.T),
     "empty column": (PLANTS.assign(notes=np.nan), PLANTS),
 }
 RANKS = ["k__A|p__B|s__" + name for name in GENES.index]
 ASKED = {
-    "ASVs": (genes("", [f"ASV{at}" for at in range(10)]), GENES.T),
-    "Ensembl": (genes("id", [f"ENSG{at:011}" for at in range(10)]), GENES.T),
+    "ASVs": (genes("", [f"ASV{at}" for at in range(10)]).set_axis(["", *"abcd"], axis=1), GENES.T),
+    "Ensembl": (genes("id", [f"ENSG{at:011}" for at in range(10)]).set_axis(["id", *"abcd"], axis=1), GENES.T),
     "Bracken": (
         genes("name", taxonomy_id=np.arange(10) ** 2)
         .join(GENES.reset_index(drop=True).add_suffix("_frac") / 9)
@@ -87,6 +92,14 @@ ASKED = {
         GENES.T,
     ),
     "row of groups": (pd.concat([pd.DataFrame([["diet", *"aabb"]], columns=["x", *SAMPLES]), genes("x")]), GENES.T),
+    "symbols": (genes("", ["Actb", "Gapdh", *GENES.index[2:]]).set_axis(["", *"abcd"], axis=1), GENES.T),
+    "peaks": (
+        genes("mz", RNG.uniform(90, 900, 10), rt=RNG.uniform(1, 9, 10)).set_axis(["mz", "rt", *"abcd"], axis=1),
+        GENES.T,
+    ),
+    "columns like samples": (genes("x"), GENES.T),
+    "annotation among samples": (genes("gene").assign(Length=9).iloc[:, [0, 1, 2, 5, 3, 4]], GENES.T),
+    "sorted codes": (before(wine=np.arange(12) // 4 + 1), PLANTS),
     "repeated gene": (genes("gene", ["g0", *GENES.index[:-1]]), GENES.T),
     "counter with gaps": (before(n=[1, 2, 3, 5, 6, 8, 9, 10, 13, 14, 17, 18]), PLANTS),
     "unnamed years": (PLANTS.assign(when=[2019, 2021] * 6), PLANTS),
@@ -116,10 +129,10 @@ def test_a_model_reads_its_own_file_again(name):
     body = WRITERS["csv"]((SETTLED | ASKED)[name][0])
     options = with_first_fixes(body)[1]
     model = lowdim.pca(body, **options)
-    near(model.transform(body, **{key: options[key] for key in options.keys() & {"samples"}}), model.coordinates)
+    again = options if name in ("peaks", "annotation among samples") else {}  # No name or wildcard carries those over.
+    near(model.transform(body, **again), model.coordinates)
 
 
-RNG = np.random.default_rng(0)
 ORDINARY = {
     "Likert": pd.DataFrame(RNG.integers(1, 6, (40, 12))).add_prefix("q"),
     "sorted by a whole measure": before(population=np.sort(RNG.choice(9_000_000, 12))),
@@ -128,6 +141,7 @@ ORDINARY = {
     "calories": pd.DataFrame(RNG.integers(1900, 2100, (12, 3)), columns=list("abc")),
     "a few rows": pd.DataFrame({"x": [1, 2, 3, 4], "y": [2, 4, 5, 4], "z": [1, 0, 0, 7]}),
     "a taxon for each sample": iris().rename(columns={"species": "taxon"}).iloc[:, ::-1],
+    "targets of a player": before(Target=RNG.choice(170, 12, replace=False)),
     "knockouts": before(sample=list("abcdefghijkl"), gene=list("mnopqrstuvwx")),
 }
 
@@ -135,6 +149,14 @@ ORDINARY = {
 @pytest.mark.parametrize("name", ORDINARY)
 def test_ordinary_tables_raise_no_alarm(name):
     near(lowdim.read_table(WRITERS["csv"](ORDINARY[name])), ORDINARY[name].select_dtypes("number"))
+
+
+def test_a_noun_above_the_labels_makes_numbers_a_header():
+    assert list(lowdim.read_table(b"Species,1,2,3\noak,4,0,9\nash,0,17,2\n").columns) == ["1", "2", "3"]
+
+
+def test_a_footnote_is_never_filled():
+    assert refusal(b"site,a,b\nx,1,2\ny,3,5\nz,4,4\nSource: a survey,,\n").fixes == [{"missing": "drop"}]
 
 
 def test_a_bare_column_of_identifiers_is_asked_about():

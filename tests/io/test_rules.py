@@ -71,7 +71,7 @@ def test_one_table_in_many_forms(body, index, columns, metadata):
         ("A,ND,3\nB,2,3\nC,5,7\n", "invalid_table", ("A", "0"), "na_values"),
         ("Pb,y\n<LOD,2\nn.d.,3\n0.4,9\n", "invalid_table", ("0", "Pb"), "number"),
         ("x,y\n1,1.5kg\n3,2kg\n", "invalid_table", ("0", "y"), "units"),
-        ("Country,1990,2000,2005\nA,15,21,3\nB,2,33,1\n", "invalid_table", (None, None), "header=true"),
+        ("Team,1990,2000,2005\nA,15,21,3\nB,2,33,1\n", "invalid_table", (None, None), "header=true"),
         ("x,y\n1,2\n3,inf\n", "invalid_table", ("1", "y"), "finite"),
         ("x,y\n1,2\n3\n4,5\n", "invalid_table", (None, None), "Line 3"),
         ("x,y\n1,2\n3,4,5\n4,5\n", "invalid_table", (None, None), "Line 3"),

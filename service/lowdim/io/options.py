@@ -1,6 +1,7 @@
 """What a caller, or a model, says about the table to be read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -45,6 +46,11 @@ class Sampling(Reading):
 ReadingT = TypeVar("ReadingT", bound=Reading)
 
 
+def wildcards(choices: Labels) -> list[str]:
+    """Give those of a caller's choices that have a wildcard."""
+    return [choice for choice in choices if "*" in choice]
+
+
 @dataclass(frozen=True)
 class Layout:
     """What a training table held beside its features, so that later tables are read alike."""
@@ -53,11 +59,24 @@ class Layout:
     other_columns: list[str] = field(default_factory=list)
     na_values: list[str] = field(default_factory=list)
     repeated_features: Repeats = "error"
+    sample_kinds: Labels = ()
+    """The wildcards in `samples`, which with samples in columns also pick those of a later table."""
 
     @classmethod
     def of(cls, table: Table, options: Reading) -> "Layout":
         """Give the layout of a table that was read with these options."""
-        return cls(table.read_as.id_column, list(table.metadata), list(options.na_values), options.repeated_features)
+        return cls(
+            table.read_as.id_column,
+            list(table.metadata),
+            list(options.na_values),
+            options.repeated_features,
+            wildcards(options.samples),
+        )
+
+    def with_options(self, stored: Mapping[str, Any]) -> "Layout":
+        """Add what a model stores only among the options of its summary."""
+        repeats, kinds = stored.get("repeated_features", "error"), wildcards(stored.get("samples", ()))
+        return replace(self, repeated_features=repeats, sample_kinds=kinds)
 
     def applied_to(self, options: ReadingT) -> ReadingT:
         """Give the options for a later table. What meant missing at the fit still does, and repeats go as they did."""
@@ -74,6 +93,7 @@ class Expected:
 
     names: Labels
     id_column: str | None = None
+    sample_kinds: Labels = ()
 
     @cached_property
     def named_by_numbers(self) -> bool:

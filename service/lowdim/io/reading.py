@@ -30,7 +30,7 @@ def read_whole(
     profile, is_turned = _oriented(cells, reader, options, purpose, expected)
     left_out: list[str] = []
     if is_turned:
-        cells, options, left_out = transposed(profile, options)
+        cells, options, left_out = transposed(profile, options, expected)
         profile = ColumnProfile(cells, options.na_values)
     profile = without_repeats(profile, options)
     roles = find_roles(profile, options, purpose, expected)

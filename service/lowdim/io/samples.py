@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted
+from lowdim.errors import DuplicateLabels, Fix, InvalidOption, listed, quoted
 from lowdim.io.layout.names import names_labels
 from lowdim.io.metadata import join
 from lowdim.io.options import Reading
@@ -85,10 +85,15 @@ def require_unique_samples(table: Table, options: Reading) -> None:
     try:
         require_unique(table.index, table.read_as.samples_in[:-1])
     except DuplicateLabels as error:
-        name = table.read_as.id_column
-        if not (name and table.read_as.is_saved) or options.id_column or not names_labels(name):
+        if table.read_as.samples_in == "columns" or options.id_column:
             raise
-        detail = f"{error.detail} Or list {quoted(name)} in metadata_columns, and the rows are numbered."
-        raise DuplicateLabels(
-            detail, error.row, fixes=[{"metadata_columns": [*options.metadata_columns, name]}]
-        ) from None
+        name, columns = table.read_as.id_column, table.metadata.items()
+        distinct = [
+            key for key, column in columns if isinstance(column, list) and len(set(column) - {None}) == len(column)
+        ]
+        fixes: list[Fix] = [{"id_column": key} for key in distinct[:3] if key not in options.metadata_columns]
+        detail = error.detail + (" Or name another column of labels in id_column." if fixes else "")
+        if name and table.read_as.is_saved and names_labels(name):
+            detail += f" Or list {quoted(name)} in metadata_columns, and the rows are numbered."
+            fixes.append({"metadata_columns": [*options.metadata_columns, name]})
+        raise DuplicateLabels(detail, error.row, fixes=fixes) from None

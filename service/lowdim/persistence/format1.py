@@ -72,7 +72,7 @@ class Format1:
         )
         require((scaling is None) == (summary.n_features is None), "n_features")
         pipeline = self._read_features(fit["features"].record("Features"), scaling, sizes.p)
-        layout = replace(pipeline.layout, repeated_features=summary.options.get("repeated_features", "error"))
+        layout = pipeline.layout.with_options(summary.options)
         rows = (
             _read_rows(parts["rows"].record("Rows"), parts.get("gaps"), sizes, has_q=fit.type == "Pca")
             if "rows" in parts

@@ -137,6 +137,8 @@ def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
     if len(table.columns) > 1 and (empty := missing.all(axis=1)).any():
         at, side = table.locate(missing & np.reshape(empty, (-1, 1))), table.read_as.samples_in[:-1].title()
         fault = f"{side} {quoted(table.index[int(empty.argmax())])} has no values at all."
+        if (drop := {"missing": "drop"}) in advice.fixes:  # Filled, it would be a sample that nobody took.
+            advice = Advice("Remove it, or set missing=drop to leave out every row with a gap.", [drop])
         return MissingValues(f"{fault} {advice.text}", *at, advice.fixes, table.line(at))
     at, count = table.locate(missing), np.count_nonzero(missing)
     total, line = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as", table.line(at)

@@ -78,7 +78,7 @@ class Pipeline:
     @cached_property
     def expected(self) -> Expected:
         """Give what a reader should look for in a later table."""
-        return Expected(self.inputs, self.layout.id_column)
+        return Expected(self.inputs, self.layout.id_column, self.layout.sample_kinds)
 
     @cached_property
     def unknown_columns(self) -> UnknownColumns:

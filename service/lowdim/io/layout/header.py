@@ -141,7 +141,7 @@ def _given_as_present(head: Head) -> _Found | Pass:
     return _row(head, head.first_full_row()) if head.given else PASS
 
 
-@HEADER.rule("plot,soil\na,clay\nb,sand", refusal="its columns are 'plot', 'soil'")
+@HEADER.rule("bed,soil\na,clay\nb,sand", refusal="its columns are 'bed', 'soil'")
 def _only_text(head: Head) -> _Found | Pass:
     """No column is numbers, so nothing tells a header from the data, and the first full row is taken for one."""
     return PASS if head.numeric else _row(head, head.first_full_row())

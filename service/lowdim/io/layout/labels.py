@@ -166,7 +166,7 @@ def _first_is_beside_a_square(case: _Case) -> int | Pass | None:
     return case.first_if_distinct() if case.purpose == "distances" and has_one_more else PASS
 
 
-@LABELS.rule("plot,x\n01,1\n02,3", index=["01", "02"])
+@LABELS.rule("bed,x\n01,1\n02,3", index=["01", "02"])
 def _first_is_codes(case: _Case) -> int | Pass | None:
     """The first column has leading zeros, or a typed format holds it as text or categories."""
     is_codes = case.first in case.profile.coded or case.profile.is_declared_text(case.first)

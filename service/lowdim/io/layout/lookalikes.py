@@ -1,6 +1,7 @@
 """Number columns that would pass for features, and are none."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -42,12 +43,36 @@ def _resemblance(profile: ColumnProfile, column: int, others: Array) -> str | No
         return "a counter or a time"
     if is_whole and are_years(numbers) and not are_years(profile.cells.numbers[:2000, others[0]]):
         return "years"
+    if is_whole and (steps >= 0).all() and are_codes(numbers) and 4 * len(set(numbers)) <= len(numbers):
+        return "the codes of groups" if has_fractions(profile.cells.numbers[:200, others]) else None
     if is_first and profile.is_evenly_spaced(column) and not profile.is_evenly_spaced(others[0]):
         return _AXIS
     if is_first and is_whole and profile.cells.names is None and len(set(numbers)) > 0.85 * len(numbers):
         largest = np.nanmax(np.median(abs(np.nan_to_num(profile.cells.numbers[:200, others])), axis=0))
         return "identifiers" if np.median(numbers) > max(1e4, 100 * largest) else None
     return None
+
+
+def tells_when(profile: ColumnProfile, column: int) -> bool:
+    """Tell whether a column with a name such as `time` says when, and not how long."""
+    numbers = profile.cells.numbers[:, column]
+    return are_years(numbers) or are_times(numbers) or (len(numbers) > 3 and profile.is_evenly_spaced(column))
+
+
+def are_few(numbers: Array) -> bool:
+    """Tell whether numbers repeat enough to be the names of groups."""
+    return len(np.unique(numbers[:2000])) <= max(3, len(numbers[:2000]) / 2)
+
+
+def are_codes(numbers: Array) -> bool:
+    """Tell whether whole numbers are a few that count up from 0 or 1, with hardly a gap."""
+    codes = np.unique(numbers[~np.isnan(numbers)])
+    return 1 < len(codes) <= len(numbers) / 2 and codes[0] in (0, 1) and codes[-1] - codes[0] <= len(codes)
+
+
+def has_fractions(numbers: Array) -> bool:
+    """Tell whether a table holds measurements, and is not all counts or ratings."""
+    return bool((numbers[:200, :200] % 1 > 0).any())
 
 
 def are_years(numbers: Array) -> bool:
@@ -87,7 +112,11 @@ def _ranks_to_choose(names: Labels, numbers: Array, options: Reading) -> list[Fi
     if (totals[pairs[:, 1]] > 1.01 * totals[pairs[:, 0]]).mean() > 0.1:
         return []
     ranks = {name.count(separator): name.rpartition(separator)[2][:3] for name in names}
-    depths = sorted(ranks, key=lambda depth: (ranks[depth] != "s__", -depth if _RANK.match(ranks[depth]) else depth))
+    sizes = Counter(name.count(separator) for name in names)
+    ranks_of_several = (depth for depth in ranks if sizes[depth] > 1)
+    depths = sorted(
+        ranks_of_several, key=lambda depth: (ranks[depth] != "s__", -depth if _RANK.match(ranks[depth]) else depth)
+    )
     return [_at_depth(depth, separator, options, is_last=depth == max(ranks)) for depth in depths]
 
 

@@ -12,38 +12,63 @@ NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many c
 _LABELS = re.compile(
     r"(?i)#? ?(id|(sample|feature|otu|asv|row)[ _.-]?(id|names?|labels?)|unnamed: 0|__index_level_0__)"
 )
-_UNIT = "sample|patient|subject|specimen|participant|respondent|donor|obs|observation"
-_NUMBERED = rf"({_UNIT}|id|case|animal|plot|row|record|run|serial|s[rl]?)[ _.-]*(code[ _])?(#|n[or]\.?|num|number|code)"
+_UNIT = "sample|patient|subject|specimen|participant|respondent|donor|obs|observation|site|station|plot|quadrat"
+_NUMBERED = rf"({_UNIT}|id|case|client|customer|animal|row|record|run|serial|s[rl]?|zip|postal)"
+_NUMBERED += r"[ _.-]*(code[ _])?(#|n[or]\.?|num|number|code)"
 _KEY = re.compile(
-    rf"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid|geneid|{_UNIT}|{_NUMBERED})|.*[a-z](ID|Id)"
+    rf"(?i:.+[ _.-]id|unnamed: 0(\.\d+)?|__index_level_\d+__|uuid|geneid|index|{_UNIT}|{_NUMBERED})|.*[a-z](ID|Id)"
 )
 _MAYBE_LABELS = re.compile(r"(?i:#|#?(index|sample|name|label|subject|specimen)|n[or]\.)|N[or]")
 _CLASSES = re.compile(
     r"(?i)(type|labels?|class|target|group|cluster|category|batch|block|replicate|treatment|cultivar|variety)"
     r"([ _.-]?(label|code|no\.?|number))?"
 )
-_TIMES = re.compile(r"(?i)year|yr|jahr|année|año|date|time|timestamp|datetime|epoch")
+_MAYBE_CLASSES = re.compile(
+    r"(?i)(.+[ _.])?(type|class|group|category|segment)|(type|class|kind)[ _.]of[ _.].+"
+    r"|species|genotype|rep|transect|region|channel|origin|outcome|diagnosis"
+)
+_ROW_NOUNS = re.compile(rf"(?i){_UNIT}|{_NUMBERED}|species|country( name)?|place|region|state|city")
+_TIMES = re.compile(
+    r"(?i)(year|yr|jahr|année|año|date|time|ts|timestamp|datetime|epoch)([ _]?[(\[]?(m?s|sec|min|h)[)\]]?)?"
+)
 
 _ID = r"[ _.-]?(ids?|names?|symbols?|accessions?)"
 _FEATURES = re.compile(
     rf"(?i)# ?(otu|asv|feature)({_ID})?|(gene|otu|asv|transcript|probe ?set|mirna|entrez([ _]?gene)?)({_ID})?"
     rf"|ensgene|ensembl.*|(hgnc|hugo|mgi|clade){_ID}|(target|tracking|feature)[ _.-]?id|feature|id_ref"
-    r"|(majority )?protein ids"
+    r"|(majority )?protein ids|locus_tag|sgrna"
 )
-_MAYBE_FEATURES = re.compile(rf"(?i)#?(taxon|taxonomy|protein|peptide|metabolite|uniprot)({_ID})?|probe{_ID}")
+_MAYBE_FEATURES = re.compile(
+    rf"(?i)#?(taxon|taxonomy|protein|peptide|metabolite|uniprot|pathway|gene family)({_ID})?|probe{_ID}|tax_?id"
+)
 _AXIS = re.compile(
     r"(?i)(wave ?(length|number)s?|(raman|chemical) shift|m/?z|ppm|nm|cm-1)([ _/.]+\S{1,8}| ?[(\[].{1,6}[)\]])?"
 )
+_CHROMOSOME = r"(gene[ _.])?chr(om(osome)?)?(_name)?"
+_POSITION = r"(gene[ _.]|chrom)?(start|end|stop|pos(ition)?)(_position)?"
+_MASS = r"(row |average )?m/?z(med|min|max)?"
+_RETENTION = r"(row |average )?(rt(med|min|max)?|retention time) ?(\(min\))?"
+_PLACES = [
+    [re.compile(rf"(?i)[#' ]*({name})'?") for name in pair]
+    for pair in ((_CHROMOSOME, _POSITION), (_MASS, _RETENTION), ("# ?peptides", r"coverage.*|# ?psms"))
+]
+"""The pairs of columns that place a gene, a peak or a protein."""
 _ANNOTATIONS = re.compile(
-    r"(?i)chr(om(osome)?)?|start|end|stop|strand|width|((gene|transcript|exon|eff(ective)?)[ _.]?)?length|gc"
-    r"|entrez.*|.*tax(onomy)?_?id|base ?mean|log2?[ _]?f(c|old ?change)|lfcse|stat|p[ ._-]?val(ue)?|padj|fdr"
-    r"|(row )?(m/?z|rt|retention time)"
+    rf"(?i)[#' ]*({_CHROMOSOME}|{_POSITION}|{_MASS}|{_RETENTION}|strand|width|\(c\)m|gc[ _.]content|copies|npeaks"
+    r"|((gene|transcript|exon|eff(ective)?)[ _.]?)?length|entrez.*|.*tax(onomy)?_?id|n\..*sequences|coverage \[%\]"
+    r"|base ?mean|log2?[ _]?(f(c|old ?change)|cpm)|lfcse|stat|lr|aveexpr|(adj\.)?p[ ._-]?val(ue)?|padj|fdr"
+    r"|(unique )?peptides|psms)'?"
 )
+_SYMBOLS = frozenset({"ACTB", "GAPDH", "B2M", "RPLP0", "TP53", "TRP53", "MYC", "BRCA1", "EGFR", "A1BG", "A2M", "XKR4"})
 _GENES = re.compile(
     r"ENS[A-Z]*[GTP]\d{11}.*|FBgn\d{7}|WBGene\d{8}|AT[1-5CM]G\d{5}.*|Y[A-P][LR]\d{3}[WC].*|[NX][MR]_\d{6,}.*|ILMN_\d+"
     r"|\d+(_[a-z])?_at|cg\d{8}|(?i:z?otu|asv)[ _.-]?\d+|[ACGT]{40,}|[dk]__.+|[a-z]{3}-(miR|let)-.+"
 )
-_SAMPLES = re.compile(r"(?i:sample).+|[SED]R[RXS]\d{6,}.*|GSM\d+.*|TCGA-.+|.+\.(bam|CEL)")
+_GROUPS = "ctrl|ctl|control|trt|treat(ed|ment)?|wt|ko|mock|tumou?r|normal|patient|site|plot|station|mouse|qc|rep"
+_SAMPLES = re.compile(
+    rf"(?i:sample[ _.-]*(\w|\w*\d.*)|(.+[ _.-])?({_GROUPS})[ _.-]*(rep)?\d+([ _.-].*)?)"
+    r"|[SED]R[RXS]\d{6,}.*|GSM\d+.*|TCGA-.+|.+\.(bam|CEL|mzX?ML)\b.*"
+)
 _UNASSIGNED = re.compile(
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
@@ -76,6 +101,11 @@ def names_classes(name: str) -> bool:
     return bool(_CLASSES.fullmatch(name))
 
 
+def may_name_classes(name: str) -> bool:
+    """Tell whether this names groups provided that the cells count up from 0 or 1, as `species` does."""
+    return bool(_MAYBE_CLASSES.fullmatch(name))
+
+
 def names_times(name: str) -> bool:
     """Tell whether this names when a sample was taken."""
     return bool(_TIMES.fullmatch(name))
@@ -101,6 +131,16 @@ def names_annotation(name: str) -> bool:
     return bool(_ANNOTATIONS.fullmatch(name))
 
 
+def place_features(names: Labels) -> bool:
+    """Tell whether the first columns place a gene or a peak, as `chr` and `start`, or `mz` and `rt` do."""
+    return any(all(any(map(kind.fullmatch, names[:10])) for kind in pair) for pair in _PLACES)
+
+
+def include_symbols(labels: Sequence[str | None]) -> bool:
+    """Tell whether some of these are the symbols of genes that nearly every study has."""
+    return len(_SYMBOLS.intersection(map(str.upper, filter(None, labels)))) > 1
+
+
 def names_unassigned(name: str) -> bool:
     """Tell whether this is HTSeq's or STAR's name for the reads that belong to no gene."""
     return bool(_UNASSIGNED.fullmatch(name))
@@ -119,7 +159,7 @@ def look_like_samples(labels: Sequence[str]) -> bool:
 def heads_labels(name: str) -> bool:
     """Tell whether a first cell with this name makes its row a header, even if the rest are numbers."""
     tests = names_labels, may_name_labels, names_features, may_name_features, names_axis
-    return any(test(name) for test in tests) or name.lower().endswith("_id")
+    return any(test(name) for test in tests) or name.lower().endswith("_id") or bool(_ROW_NOUNS.fullmatch(name))
 
 
 def leading_columns(names: Labels, options: Reading) -> tuple[int, int] | None:

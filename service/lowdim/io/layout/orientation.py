@@ -34,8 +34,9 @@ class _Case:
 
     @cached_property
     def columns(self) -> Labels:
-        """Give the names of some columns, past the corner."""
-        return (self.profile.cells.names or ())[1:SAMPLED]
+        """Give the names of some columns of numbers, past the corner."""
+        some = (self.profile.cells.names or ())[:SAMPLED]
+        return [name for at, name in enumerate(some) if at and not self.profile.n_texts[at]]
 
     @cached_property
     def feature_column(self) -> int | None:
@@ -159,11 +160,36 @@ def _rows_like_genes(case: _Case) -> Pass:
     return PASS
 
 
+@ORIENTATION.rule(",a,b\nActb,1,2\nGapdh,3,5", refusal="symbols of genes")
+def _rows_of_gene_symbols(case: _Case) -> Pass:
+    """The rows of a saved file include the symbols of well-known genes."""
+    if case.profile.cells.is_saved and case.profile.n_texts[0] and names.include_symbols(case.rows):
+        raise _question("The rows are named by the symbols of genes")
+    return PASS
+
+
+@ORIENTATION.rule("chr,start,a,b\n1,100,1,2\n1,900,3,5", refusal="place of a gene or a peak")
+def _columns_place_features(case: _Case) -> Pass:
+    """The first columns of a saved file are such as `chr` and `start`, or `mz` and `rt`."""
+    if case.profile.cells.is_saved and names.place_features(case.profile.cells.names or ()):
+        raise _question("Each row has the place of a gene or a peak")
+    return PASS
+
+
+@ORIENTATION.rule(",ctrl_1,trt_1\nx,1,2\ny,3,5", refusal="columns are named like samples")
+def _columns_like_samples(case: _Case) -> Pass:
+    """The columns of a saved file are named like samples, and nothing says that the rows are samples too."""
+    profile = case.profile
+    if profile.cells.is_saved and names.look_like_samples(case.columns) and not _names_samples(profile.names[0]):
+        raise _question(f"The columns are named like samples, as {quoted(case.columns[-1])} is")
+    return PASS
+
+
 @ORIENTATION.rule("taxon,a,b\nx,1,2\ny,3,5", refusal="Column 'taxon' seems to name features")
 def _a_column_may_name_features(case: _Case) -> Pass:
     """A leading column has a name such as `taxon` or `gene_name`, and none before it says that it names samples."""
     profile, at = case.profile, case.feature_column
-    if at is None or any(name.lower().startswith(("sample", "#sample")) for name in profile.names[:at]):
+    if at is None or any(map(_names_samples, profile.names[:at])):
         return PASS
     if not profile.cells.is_saved and not names.names_features(profile.names[at]):
         return PASS
@@ -182,6 +208,10 @@ def _first_row_of_classes(case: _Case) -> Pass:
 def _samples_in_rows(case: _Case) -> bool:
     """Any other table has its samples in rows."""
     return False
+
+
+def _names_samples(name: str) -> bool:
+    return name.lower().startswith(("sample", "#sample")) and not names.look_like_samples([name])
 
 
 def _has_labels(profile: ColumnProfile) -> bool:

@@ -10,6 +10,7 @@ from lowdim.io.layout.labels import label_column
 from lowdim.io.layout.names import (
     NAMED_COLUMNS,
     leading_columns,
+    may_name_classes,
     names_classes,
     names_times,
     names_unassigned,
@@ -217,30 +218,33 @@ def _text(case: RoleCase) -> Metadata | Pass:
 
 @ROLES.rule("x,note,y\n1,,2\n3,NA,5", features=["x", "y"], metadata=["note"])
 def _no_values(case: RoleCase) -> Metadata | Pass:
-    """A column has a name, and no value at all."""
+    """A column has a name, and no value at all. A model may still take it, as missing cells."""
     profile = case.profile
-    if not case.is_at_a_fit or profile.cells.names is None:
+    if not (case.is_at_a_fit or case.wanted) or profile.cells.names is None or case.purpose == "distances":
         return PASS
-    return case.set_aside(
-        filter(profile.has_no_values, np.flatnonzero(np.isnan(profile.cells.numbers[0])).tolist()), text_only=True
-    )
+    blank = np.flatnonzero(np.isnan(profile.cells.numbers[0])).tolist()
+    return case.set_aside(filter(profile.has_no_values, blank), text_only=case.is_at_a_fit)
 
 
 @ROLES.rule("Type,x,y\n1,1.5,2\n1,3,5", features=["x", "y"], metadata=["Type"])
 def _class_codes(case: RoleCase) -> Metadata | Pass:
-    """A column is whole numbers under a name such as `Type` or `target`."""
-    return PASS if case.purpose == "distances" else case.leaves_features(case.set_aside(case.named(names_classes)))
+    """A column is a few whole numbers under a name such as `Type`, or codes from 0 or 1 under one such as `species`."""
+    numbers = case.profile.cells.numbers
+    if case.purpose == "distances":
+        return PASS
+    found = [at for at in case.named(names_classes) if lookalikes.are_few(numbers[:, at])]
+    if case.profile.cells.is_saved and lookalikes.has_fractions(numbers):
+        found += [at for at in case.named(may_name_classes) if lookalikes.are_codes(numbers[:, at])]
+    return case.leaves_features(case.set_aside(sorted(set(found))))
 
 
 @ROLES.rule("x,y,year\n1,2,2007\n3,5,2008", features=["x", "y"], metadata=["year"])
 def _dates(case: RoleCase) -> Metadata | Pass:
-    """A column of a saved file is years or timestamps, under a name such as `year`."""
-    numbers = case.profile.cells.numbers
+    """A column of a saved file is years, timestamps or even steps, under a name such as `year` or `Time (s)`."""
     if case.purpose == "distances" or not case.profile.cells.is_saved:
         return PASS
-    named = case.named(names_times)
-    dates = (at for at in named if lookalikes.are_years(numbers[:, at]) or lookalikes.are_times(numbers[:, at]))
-    return case.leaves_features(case.set_aside(dates))
+    named = (at for at, name in enumerate((case.profile.cells.names or ())[:NAMED_COLUMNS]) if names_times(name))
+    return case.leaves_features(case.set_aside(at for at in named if lookalikes.tells_when(case.profile, at)))
 
 
 @ROLES.rule(",k__A,k__A|s__b,k__A|s__c\na,3,1,2\nb,5,4,1", refusal="sum up others")

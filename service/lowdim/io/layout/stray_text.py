@@ -79,4 +79,5 @@ def _is_row_of_groups(profile: ColumnProfile, index: Labels, rows: Array, faulty
         return False
     texts = [profile.texts(column) for column in faulty[:50]]
     words = [index[int(rows[0])], *(text for column in texts for text in column.values())]
-    return all(len(column) == len(rows) for column in texts) and not any(map(_UNIT.fullmatch, words))
+    are_groups = len(set(words[1:])) < len(words[1:])  # A second header names each column anew.
+    return are_groups and all(len(column) == len(rows) for column in texts) and not any(map(_UNIT.fullmatch, words))

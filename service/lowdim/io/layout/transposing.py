@@ -8,10 +8,10 @@ import numpy as np
 from lowdim.errors import InvalidTable, listed
 from lowdim.io.cells import Cells, TextCells
 from lowdim.io.layout.labels import label_column
-from lowdim.io.layout.names import look_like_genes, names_annotation, names_keys
+from lowdim.io.layout.names import look_like_genes, names_annotation, names_keys, place_features
 from lowdim.io.layout.orientation import SAMPLED, feature_column
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.options import Reading
+from lowdim.io.options import Expected, Reading
 from lowdim.resources import expect
 from lowdim.table import Labels, expand, matching, numbered, positions, split_choices, take
 
@@ -22,7 +22,7 @@ _PREFIX = re.compile(rf"(?i)((?:.*[ _.])?{_MEASURE}[ _.:]+).+")
 _SUFFIX = re.compile(rf"(?i).+?([ _.]{_MEASURE})")
 
 
-def transposed(profile: ColumnProfile, options: Reading) -> tuple[Cells, Reading, list[str]]:
+def transposed(profile: ColumnProfile, options: Reading, expected: Expected | None) -> tuple[Cells, Reading, list[str]]:
     """Give the cells with their samples in rows, the options that are left to apply, and the columns left out.
 
     Rows of text stay, and become metadata.
@@ -30,7 +30,9 @@ def transposed(profile: ColumnProfile, options: Reading) -> tuple[Cells, Reading
     cells, names = profile.cells, profile.names
     label = _label(profile, options)
     features = cells.index if label is None else [text or "" for text in profile.written(label)]
-    kept = np.array(_samples(profile, options, label, features or ()), dtype=np.intp)
+    kept = np.array(
+        _samples(profile, options, label, features or (), expected.sample_kinds if expected else ()), dtype=np.intp
+    )
     places = np.full(profile.n_columns, -1)
     places[kept] = np.arange(len(kept))
     text_cells = profile.text_cells.take(np.flatnonzero(places[profile.text_cells.columns] >= 0))
@@ -63,36 +65,63 @@ def _label(profile: ColumnProfile, options: Reading) -> int | None:
     return 0 if has_words or (profile.n_rows > 7 and profile.is_evenly_spaced(0)) else None
 
 
-def _samples(profile: ColumnProfile, options: Reading, label: int | None, features: Labels) -> list[int]:
-    """Give the columns that are samples: those that the caller names, or else all that hold measurements."""
+def _samples(profile: ColumnProfile, options: Reading, label: int | None, features: Labels, kinds: Labels) -> list[int]:
+    """Give the columns that are samples: those that the caller names, or else all that hold measurements.
+
+    `kinds` are the wildcards that picked a model's own samples.
+    """
     names, known = profile.names, positions(profile.names)
     given = set(expand(options.metadata_columns, names))
     aside = {at for at, name in enumerate(names) if name in given} | {label, *profile.unused}
-    choices = split_choices(options.samples, known)
+    choices = split_choices(options.samples, known) or [
+        kind for kind in kinds if _is_kind(kind) and matching(kind, known)
+    ]
     if choices and all(matching(choice, known) for choice in choices):
         chosen, by_name = set(expand(choices, names)), set(choices)
         named = (at for at, name in enumerate(names) if name in chosen and at not in aside)
         return [at for at in named if names[at] in by_name or not profile.is_words(at)]
-    aside |= _annotations(profile, label, features)
-    samples = [at for at in range(profile.n_columns) if at not in aside]
+    aside |= _annotations(profile, label)
+    by_their_names = _named_as_annotations(profile, features) - aside
+    samples = [at for at in range(profile.n_columns) if at not in aside and at not in by_their_names]
     if not samples:
         raise InvalidTable(f"The table has no column of numbers to take for a sample; it has {listed(names)}.")
     if not choices:
         _require_one_measure(take(names, np.array(samples)))
+        _require_apart(names, samples, by_their_names)
     return samples
 
 
-def _annotations(profile: ColumnProfile, label: int | None, features: Labels) -> set[int]:
-    """Give the columns that describe the features: words, identifiers, and a gene's place or length."""
+def _is_kind(wildcard: str) -> bool:
+    """Tell `*_num` or `LFQ *`, which say what the columns hold, from `wt*`, which only chose among samples."""
+    return bool(_SUFFIX.fullmatch(wildcard) or _PREFIX.fullmatch(wildcard))
+
+
+def _annotations(profile: ColumnProfile, label: int | None) -> set[int]:
+    """Give the columns that describe the features for certain: words, identifiers, and those that the format names."""
     cells, names = profile.cells, profile.names
     expect(objects=10 * profile.n_columns)
     found = {*cells.annotation_columns, *filter(profile.is_words, np.flatnonzero(profile.n_texts).tolist())}
     found |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
     found |= {at for at in range(label or 0) if not names[at]}
     found |= set(range(cells.n_features or profile.n_columns, profile.n_columns))
-    if feature_column(profile) is not None or look_like_genes(features[:SAMPLED]):
-        found |= {at for at, name in enumerate(names) if names_annotation(name)}
     return found
+
+
+def _named_as_annotations(profile: ColumnProfile, features: Labels) -> set[int]:
+    """Give the columns such as `Start` and `Length`, if the rows are genes or peaks."""
+    if feature_column(profile) is None and not (look_like_genes(features[:SAMPLED]) or place_features(profile.names)):
+        return set()
+    return {at for at, name in enumerate(profile.names) if names_annotation(name)}
+
+
+def _require_apart(names: Labels, samples: list[int], annotations: set[int]) -> None:
+    """Refuse columns that are named as annotations are, but stand among the samples, and so may be samples too."""
+    if among := [names[at] for at in sorted(annotations) if samples[0] < at < samples[-1]]:
+        raise InvalidTable(
+            f"The columns {listed(among)} may be samples, or may describe the features. Name all samples in samples.",
+            column=among[0],
+            fixes=[{"samples": [names[at] for at in sorted(chosen)]} for chosen in (samples, {*samples, *annotations})],
+        )
 
 
 def _require_one_measure(names: Labels) -> None:
