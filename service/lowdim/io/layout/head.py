@@ -19,6 +19,7 @@ _NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]").replace("[+-]", "[+−-]"))
 _NO_NAME = re.compile(r"[$€£(+-]* ?[0-9][0-9.,' ]*[%)]?|[<>].*|[+-]?[Ii]nf(inity)?")
 # What begins with # and is no comment: "#1", a colour, and a spreadsheet's errors in any language.
 _NOT_COMMENT = re.compile(r"#([0-9].*|[0-9A-Fa-f]{6}|##+|N/?[ADVB]|[¡¿]?[^\W\d_]+(/0)?[!?])")
+_PADDED = re.compile("0[0-9]+")
 _GUARDED = re.compile(f"'(?={FORMULA})")
 
 
@@ -99,7 +100,7 @@ class Head:
 
     def codes(self) -> list[int]:
         """Give the columns to keep as written: the first, and those with leading zeros unless most have them."""
-        padded = [at for at in self.numeric if any(re.fullmatch("0[0-9]+", row[at]) for row in self._complete_rows)]
+        padded = [at for at in self.numeric if any(_PADDED.fullmatch(row[at]) for row in self._complete_rows)]
         return [0, *self._used[:1], *(padded if 2 * len(padded) <= len(self.numeric) else [])]
 
     def names(self, row: Row) -> list[str]:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from lowdim.io.cells import Purpose
 from lowdim.io.layout.names import (
-    NAMED_COLUMNS,
     leading_columns,
     may_name_labels,
     names_features,
     names_keys,
     names_labels,
+    places_named,
 )
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
@@ -50,8 +50,8 @@ class _Case:
     def named_as_labels(self) -> int | Pass:
         """Give the first column with a usual name for labels. Further right, `ID` may be a diameter, or Idaho."""
         profile = self.profile
-        for at, name in enumerate(profile.names[:NAMED_COLUMNS]):
-            if name in self.taken or not names_labels(name):
+        for at in places_named(names_labels, profile.cells.names or ()):
+            if profile.names[at] in self.taken:
                 continue
             if at == self.first or (self.purpose != "distances" and (profile.n_texts[at] or profile.is_whole(at))):
                 return at

@@ -1,7 +1,8 @@
 """What a column's name says of its role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
@@ -162,6 +163,23 @@ def heads_labels(name: str) -> bool:
     return any(test(name) for test in tests) or name.lower().endswith("_id") or bool(_ROW_NOUNS.fullmatch(name))
 
 
+def places_named(test: Callable[[str], bool], names: Labels) -> tuple[int, ...]:
+    """Give the places, among the first `NAMED_COLUMNS`, of the names that pass a test."""
+    first = tuple(names[:NAMED_COLUMNS])
+    is_short = sum(map(len, first)) < 2**15  # A model's callers send the same header again and again.
+    return (_places_named if is_short else _places_named.__wrapped__)(test, first)
+
+
+@lru_cache(128)
+def _places_named(test: Callable[[str], bool], names: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(at for at, name in enumerate(names) if test(name))
+
+
+def names_identifiers(name: str) -> bool:
+    """Tell whether this names labels, or an identifier that may repeat."""
+    return names_labels(name) or names_keys(name)
+
+
 def leading_columns(names: Labels, options: Reading) -> tuple[int, int] | None:
     """Give the count of a tool's leading columns and the place of its labels, unless the caller has chosen columns."""
     if options.id_column or options.features:
@@ -173,7 +191,7 @@ def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n
     """Give the columns that may be labels or metadata, and whose cells are therefore kept as written."""
     if purpose == "metadata":
         return list(range(n_columns))
-    named = [at for at, name in enumerate((names or ())[:NAMED_COLUMNS]) if names_labels(name) or names_keys(name)]
+    named = list(places_named(names_identifiers, names or ()))
     if not (options.id_column or options.metadata_columns):
         return named
     names = names or numbered(n_columns)

@@ -7,11 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lowdim.io.cells import Cells, Purpose
-from lowdim.io.layout.names import (
-    NAMED_COLUMNS,
-    names_keys,
-    names_labels,
-)
+from lowdim.io.layout.names import names_identifiers, places_named
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass
 from lowdim.io.options import Expected, Reading
@@ -83,8 +79,7 @@ class RoleCase:
 
     def named(self, test: Callable[[str], bool]) -> Iterator[int]:
         """Give the columns of whole numbers whose names pass a test."""
-        names = self.profile.cells.names or ()
-        return (at for at, name in enumerate(names[:NAMED_COLUMNS]) if test(name) and self.profile.is_whole(at))
+        return filter(self.profile.is_whole, places_named(test, self.profile.cells.names or ()))
 
     def leaves_features(self, answer: "Metadata | Pass") -> "Metadata | Pass":
         """Give an answer unless it would leave fewer than two number columns to analyse."""
@@ -98,7 +93,7 @@ class RoleCase:
     def is_key(self, column: int) -> bool:
         """Tell whether a column is whole numbers under a name such as `site_id`."""
         name = self.names[column]
-        return (names_keys(name) or names_labels(name)) and self.profile.is_whole(column)
+        return names_identifiers(name) and self.profile.is_whole(column)
 
     def set_aside(self, columns: Iterable[int], *, text_only: bool = False) -> Metadata | Pass:
         """Answer that these columns are metadata, but for those that have a role or that the model wants."""

@@ -8,12 +8,13 @@ from lowdim.io.layout import lookalikes
 from lowdim.io.layout.columns import ColumnRoles
 from lowdim.io.layout.labels import label_column
 from lowdim.io.layout.names import (
-    NAMED_COLUMNS,
     leading_columns,
     may_name_classes,
     names_classes,
+    names_identifiers,
     names_times,
     names_unassigned,
+    places_named,
 )
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.role_case import Features, Metadata, RoleCase, names_of, wanted_by
@@ -199,7 +200,9 @@ def _keys(case: RoleCase) -> Metadata | Pass:
     """A column is whole numbers under a name such as `site_id`, and the table is not one of distances."""
     if case.purpose == "distances":
         return PASS
-    return case.set_aside(filter(case.is_key, range(min(len(case.names), NAMED_COLUMNS))))
+    return case.set_aside(
+        filter(case.profile.is_whole, places_named(names_identifiers, case.names if case.profile.cells.names else ()))
+    )
 
 
 @ROLES.rule("x,note\n1,7\n3,lost", model=Expected(["x"]), features=["x"], metadata=["note"])
@@ -243,7 +246,7 @@ def _dates(case: RoleCase) -> Metadata | Pass:
     """A column of a saved file is years, timestamps or even steps, under a name such as `year` or `Time (s)`."""
     if case.purpose == "distances" or not case.profile.cells.is_saved:
         return PASS
-    named = (at for at, name in enumerate((case.profile.cells.names or ())[:NAMED_COLUMNS]) if names_times(name))
+    named = places_named(names_times, case.profile.cells.names or ())
     return case.leaves_features(case.set_aside(at for at in named if lookalikes.tells_when(case.profile, at)))
 
 
