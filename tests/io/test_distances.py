@@ -177,6 +177,7 @@ def test_faults_are_named(table, options, words, at):
 )
 def test_the_preview_leaves_features_alone(table):
     options = {"header": False} if isinstance(table, str) and table[0] == "\t" else {}
+    options |= {"features": "*"} if isinstance(table, str) and table.startswith("row,") else {}
     assert not seen(table, **options)[0].is_distances
 
 

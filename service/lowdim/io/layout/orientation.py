@@ -180,9 +180,11 @@ def _columns_place_features(case: _Case) -> Pass:
 def _columns_like_samples(case: _Case) -> Pass:
     """The columns of a saved file are named like samples, and nothing says that the rows are samples too."""
     profile = case.profile
-    if profile.cells.is_saved and names.look_like_samples(case.columns) and not _names_samples(profile.names[0]):
-        raise _question(f"The columns are named like samples, as {quoted(case.columns[-1])} is")
-    return PASS
+    if not (profile.cells.is_saved and names.look_like_samples(case.columns)) or _names_samples(profile.names[0]):
+        return PASS
+    if names.look_like_samples([label or "" for label in case.rows[:SAMPLED]]):
+        return PASS
+    raise _question(f"The columns are named like samples, as {quoted(case.columns[-1])} is")
 
 
 @ORIENTATION.rule("taxon,a,b\nx,1,2\ny,3,5", refusal="Column 'taxon' seems to name features")
