@@ -64,6 +64,8 @@ SETTLED = {
     "species": (PLANTS.assign(species=np.arange(12) % 3, Rep=np.arange(12) % 2 + 1), PLANTS),
     "genes beside samples": (genes("", [f"ENSG{at:011}" for at in range(10)]), GENES.T),
     "seconds": (before(**{"Time (s)": np.arange(12) / 4}), PLANTS),
+    "total of the genes": (pd.concat([genes("gene"), pd.DataFrame([{"gene": "Total", **GENES.sum()}])]), GENES.T),
+    "blank annotation": (genes("gene", note=np.nan), GENES.T),
     "BioMart": (genes("ensembl_gene_id", start_position=range(10), end_position=range(9, 19)), GENES.T),
     "empty column": (PLANTS.assign(notes=np.nan), PLANTS),
 }
@@ -99,6 +101,7 @@ ASKED = {
     ),
     "columns like samples": (genes("x"), GENES.T),
     "annotation among samples": (genes("gene").assign(Length=9).iloc[:, [0, 1, 2, 5, 3, 4]], GENES.T),
+    "genes last": (genes("gene").iloc[:, ::-1].set_axis([*"abcd", "gene"], axis=1), GENES.T[::-1]),
     "sorted codes": (before(wine=np.arange(12) // 4 + 1), PLANTS),
     "repeated gene": (genes("gene", ["g0", *GENES.index[:-1]]), GENES.T),
     "counter with gaps": (before(n=[1, 2, 3, 5, 6, 8, 9, 10, 13, 14, 17, 18]), PLANTS),

@@ -147,6 +147,11 @@ def names_unassigned(name: str) -> bool:
     return bool(_UNASSIGNED.fullmatch(name))
 
 
+def names_total(name: str) -> bool:
+    """Tell whether this names the sum of all features."""
+    return name.lower().rstrip("s:").removeprefix("grand ") in ("total", "sum", "total count", "total read")
+
+
 def look_like_genes(labels: Sequence[str | None]) -> bool:
     """Tell whether most of these are identifiers of genes, probes or taxa."""
     return 2 * sum(bool(_GENES.fullmatch(label or "")) for label in labels) > len(labels)

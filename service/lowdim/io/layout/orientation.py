@@ -15,7 +15,7 @@ from lowdim.io.options import Expected, Reading
 from lowdim.table import Labels, are_names
 
 SAMPLED = 200  # So many labels tell what all are like.
-LEADING = 3  # The features' names are looked for among so many columns.
+LEADING = 3  # Past so many columns, only text under a sure name is taken for the features' names.
 
 
 @dataclass
@@ -49,7 +49,8 @@ class _Case:
         across = len(sought.intersection(self.profile.cells.names or ()))
         if across == len(sought):
             return True
-        down = len(sought.intersection(self.rows))
+        named = () if self.feature_column is None else self.profile.written(self.feature_column)
+        down = max(len(sought.intersection(self.rows)), len(sought.intersection(named)))
         if 2 * max(across, down) <= min(len(sought), self.profile.n_columns if across > down else len(self.rows)):
             return None
         return across > down
@@ -71,10 +72,13 @@ def has_samples_in_columns(
 
 
 def feature_column(profile: ColumnProfile) -> int | None:
-    """Give the first leading column that is named as features are, and holds a different one in most rows."""
+    """Give the first column that is named as features are, and holds a different one in most rows."""
     cells = profile.cells
     leading = range(min(LEADING, len(cells.names or ())) if cells.ordered else 0)
-    for at in leading if cells.index_column is None else [cells.index_column, *leading]:
+    further = [
+        at for at in names.places_named(names.names_features, profile.names if leading else ()) if profile.n_texts[at]
+    ]
+    for at in [*([] if cells.index_column is None else [cells.index_column]), *leading, *further]:
         name = profile.names[at]
         if names.names_axis(name):
             steps = np.diff(cells.numbers[:, at])
@@ -189,7 +193,7 @@ def _columns_like_samples(case: _Case) -> Pass:
 
 @ORIENTATION.rule("taxon,a,b\nx,1,2\ny,3,5", refusal="Column 'taxon' seems to name features")
 def _a_column_may_name_features(case: _Case) -> Pass:
-    """A leading column has a name such as `taxon` or `gene_name`, and none before it says that it names samples."""
+    """A column has a name such as `taxon` or `gene_name`, and none before it says that it names samples."""
     profile, at = case.profile, case.feature_column
     if at is None or any(map(_names_samples, profile.names[:at])):
         return PASS

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lowdim.errors import InvalidTable, listed
 from lowdim.io.cells import Cells, Purpose
 from lowdim.io.layout.names import names_identifiers, places_named
 from lowdim.io.layout.profile import ColumnProfile
@@ -85,6 +86,13 @@ class RoleCase:
         """Give an answer unless it would leave fewer than two number columns to analyse."""
         n_left = np.count_nonzero(self.undecided & (self.profile.n_texts == 0))
         return answer if answer is not PASS and n_left - len(answer.columns) >= 2 else PASS
+
+    def no_numbers(self) -> InvalidTable:
+        """Give the error for a table with nothing to analyse."""
+        return InvalidTable(
+            f"The table has no column of numbers; its columns are {listed(self.names)}. "
+            "Check the delimiter and decimal options, and that the file was sent with --data-binary."
+        )
 
     def list_name(self, places: range) -> str:
         """Give the name of the column of lists that was spread into these places."""

@@ -13,6 +13,7 @@ from lowdim.io.layout.names import (
     names_classes,
     names_identifiers,
     names_times,
+    names_total,
     names_unassigned,
     places_named,
 )
@@ -105,7 +106,7 @@ def _already_known(case: RoleCase) -> Features | Pass:
     left = np.flatnonzero(case.undecided).tolist()
     features = [at for at in left if at < cells.n_features or case.names[at] in case.wanted]
     if not features:
-        raise _no_numbers(case)
+        raise case.no_numbers()
     return Features(features, cells.ordered)
 
 
@@ -118,10 +119,11 @@ def _leading_columns(case: RoleCase) -> Metadata | Pass:
 
 @ROLES.rule("gene,a,b\nx,1,2\nN_unmapped,3,5", features=["x"], metadata=["N_unmapped"])
 def _unassigned_reads(case: RoleCase) -> Metadata | Pass:
-    """A row at either end of a gene table counts the reads that HTSeq or STAR gave to no gene."""
+    """A row at either end of a gene table counts the reads that HTSeq or STAR gave to no gene, or totals all."""
+    tests = (names_unassigned, names_total) if case.profile.cells.is_transposed else (names_unassigned,)
     places = range(len(case.names))
     ends = {*places[:5], *places[-5:]} if case.profile.cells.names else ()
-    return case.set_aside(at for at in sorted(ends) if names_unassigned(case.names[at]))
+    return case.set_aside(at for at in sorted(ends) if any(test(case.names[at]) for test in tests))
 
 
 @ROLES.rule({"v": [[1, 2], [3, 5]], "box": [[0, 9], [4, 7]]}, refusal="'v', 'box' each hold lists")
@@ -273,7 +275,7 @@ def _nothing_left(case: RoleCase) -> Pass:
     """Every column has been set aside."""
     if case.undecided.any():
         return PASS
-    raise _no_numbers(case)
+    raise case.no_numbers()
 
 
 @ROLES.rule('[{"1": 2, "0": 1}, {"1": 5, "0": 3}]', features=["0", "1"])
@@ -290,10 +292,3 @@ def _keys_are_positions(case: RoleCase) -> Features | Pass:
 def _all_the_rest(case: RoleCase) -> Features:
     """Every column that is left is a feature."""
     return Features(np.flatnonzero(case.undecided), case.profile.cells.ordered)
-
-
-def _no_numbers(case: RoleCase) -> InvalidTable:
-    return InvalidTable(
-        f"The table has no column of numbers; its columns are {listed(case.names)}. "
-        "Check the delimiter and decimal options, and that the file was sent with --data-binary."
-    )

@@ -97,11 +97,13 @@ def _is_kind(wildcard: str) -> bool:
 
 
 def _annotations(profile: ColumnProfile, label: int | None) -> set[int]:
-    """Give the columns that describe the features for certain: words, identifiers, and those that the format names."""
+    """Give the columns that are surely no samples: words, blanks, identifiers, and those that the format names."""
     cells, names = profile.cells, profile.names
     expect(objects=10 * profile.n_columns)
     found = {*cells.annotation_columns, *filter(profile.is_words, np.flatnonzero(profile.n_texts).tolist())}
     found |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
+    if cells.is_saved and cells.names:
+        found |= set(filter(profile.has_no_values, np.flatnonzero(np.isnan(cells.numbers[0])).tolist()))
     found |= {at for at in range(label or 0) if not names[at]}
     found |= set(range(cells.n_features or profile.n_columns, profile.n_columns))
     return found
