@@ -50,23 +50,36 @@ def _on_all_cores(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 
 
 @_on_all_cores
-def pca(table: Any, metadata: Any = None, *, align_to: Model | None = None, **options: Any) -> Model:
+def pca(
+    table: Any, metadata: Any = None, *, feature_metadata: Any = None, align_to: Model | None = None, **options: Any
+) -> Model:
     """Fit a PCA to samples × features, as R's `prcomp` does.
 
     `table` is an array, a sparse matrix, a data frame, a list of rows, or the path of a file in any format that lowdim
-    reads. So is `metadata`, which is joined to it by row label. The options are those of `POST /v1/pca`, such as
-    `scale`, `n_components`, `missing` and `preprocess`. A fault raises `lowdim.Error`.
+    reads. So are `metadata` and `feature_metadata`, which are joined to its rows and its columns by label. The options
+    are those of `POST /v1/pca`, such as `scale`, `n_components` and `preprocess`. A fault raises `lowdim.Error`.
     """
-    return fit_pca(Dataset.of(table, metadata), _options(PcaOptions, options | _naming(align_to)), align_to)
+    dataset = Dataset.of(table, metadata, feature_metadata=feature_metadata)
+    return fit_pca(dataset, _options(PcaOptions, options | _naming(align_to)), align_to)
 
 
 @_on_all_cores
-def pcoa(table: Any, metadata: Any = None, *, align_to: Model | None = None, **options: Any) -> Model:
+def pcoa(
+    table: Any,
+    metadata: Any = None,
+    *,
+    feature_metadata: Any = None,
+    tree: Any = None,
+    align_to: Model | None = None,
+    **options: Any,
+) -> Model:
     """Fit a PCoA to distances, or with a `metric` to samples × features, as R's `cmdscale` does.
 
-    The tables are given as to `pca`, and the options are those of `POST /v1/pcoa`.
+    The tables are given as to `pca`, and the options are those of `POST /v1/pcoa`. For UniFrac, `tree` is Newick text
+    or the path of a file.
     """
-    return fit_pcoa(Dataset.of(table, metadata), _options(PcoaOptions, options | _naming(align_to)), align_to)
+    dataset = Dataset.of(table, metadata, feature_metadata=feature_metadata, tree=tree)
+    return fit_pcoa(dataset, _options(PcoaOptions, options | _naming(align_to)), align_to)
 
 
 @_on_all_cores

@@ -17,8 +17,9 @@ from lowdim.io.layout.square import as_square
 from lowdim.io.options import Reading
 from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
+from lowdim.labels import are_names, numbered
 from lowdim.resources import Allowance, as_granted
-from lowdim.table import Table, are_names, as_text, numbered
+from lowdim.table import Table, as_text
 from tests.io.support import saved
 
 ROWS = [[1.0, 2.0], [3.0, 5.0], [4.0, 4.0]]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from lowdim.analysis.groups import groups_of
 from lowdim.errors import DegenerateData, MissingValues, cell, quoted
 from lowdim.io.dataset import Dataset
-from lowdim.io.distances import read_distances
+from lowdim.matrix import Array
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
 from lowdim.methods.summary import Record
@@ -13,8 +13,7 @@ from lowdim.numerics import permanova as numerics
 from lowdim.options import option
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import PreparingOnly
-from lowdim.preprocessing.pipeline import prepare
-from lowdim.table import Array, Table
+from lowdim.table import Table
 
 
 class PermanovaOptions(PreparingOnly, Measuring):
@@ -39,18 +38,10 @@ class Permanova(Record):
 
 def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
     """Test whether samples lie nearer to their own group than to others."""
-    if options.metric == "precomputed":
-        table = read_distances(dataset, options)
-        groups, warnings = _group_numbers(table, options.group), []
-        squared = distances.checked_squares(table)
-    else:
-        prepared = prepare(dataset.samples(options), options)
-        table, scaling = distances.scaled_features(prepared.table, scale=options.scale)
-        groups = _group_numbers(table, options.group)
-        warnings = prepared.warnings + distances.about_features(prepared.table, scaling, options)
-        squared = distances.square(distances.measured(table, options.metric))
-    result = numerics.permanova(squared, groups, options.permutations, options.seed)
-    return Permanova(**asdict(result), warnings=warnings)
+    samples = distances.measurable(dataset, options)
+    groups = _group_numbers(samples.table, options.group)
+    result = numerics.permanova(samples.squared(), groups, options.permutations, options.seed)
+    return Permanova(**asdict(result), warnings=samples.warnings)
 
 
 def _group_numbers(table: Table, group: str) -> Array:

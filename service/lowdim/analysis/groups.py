@@ -6,12 +6,14 @@ import numpy as np
 
 from lowdim.analysis.tables import Choosing, Page, Paging, make_room_for, of_components
 from lowdim.errors import InvalidOption, NotAvailable, quoted, shorten
+from lowdim.labels import pick, pick_one
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.numerics.dbscan import dbscan
 from lowdim.numerics.ellipses import FIELDS, EllipseKind, ellipse
 from lowdim.options import Count, Level, Options, option
 from lowdim.resources import expect
-from lowdim.table import Array, Column, Table, as_text, pick, pick_one
+from lowdim.table import Column, Table, as_text
 
 MOST_CODES = 12  # Up to this many distinct numbers may be categories, such as years, digits or doses.
 _CODE_NAME = re.compile(

@@ -11,6 +11,8 @@ from lowdim.analysis.tables import Page, Paging, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.io.dataset import Dataset
 from lowdim.io.writers import Encoding
+from lowdim.labels import Labels, take
+from lowdim.matrix import Array, Selection
 from lowdim.methods.model import Model
 from lowdim.numerics import gaps
 from lowdim.numerics.limits import rounding_q_limit, t2_limit, training_q_limit
@@ -19,7 +21,7 @@ from lowdim.options import Count, Level, Options, option
 from lowdim.preprocessing.missing import find_missing
 from lowdim.preprocessing.options import NewRows
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Column, Labels, Selection, Table, take
+from lowdim.table import Column, Table
 
 FEWEST_FOR_Q = 8  # Fewer training rows say nothing of how large one's own Q may be.
 FEWEST_FOR_CONSTANT = 20  # A feature that stays the same in fewer rows may do so by chance.

@@ -4,6 +4,7 @@ import numpy as np
 
 from lowdim.io.dataset import Dataset
 from lowdim.io.writers import Encoding
+from lowdim.matrix import Array
 from lowdim.methods.distances import measured, scaled_features
 from lowdim.numerics.distances import Metric
 from lowdim.numerics.moments import Moments
@@ -12,7 +13,7 @@ from lowdim.options import option
 from lowdim.preprocessing.options import PreparingOnly
 from lowdim.preprocessing.pipeline import prepare
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Table
+from lowdim.table import Table
 
 
 class CovarianceOptions(Encoding, PreparingOnly):

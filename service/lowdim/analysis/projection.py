@@ -10,13 +10,14 @@ from lowdim.analysis.tables import Choosing, of_components
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Expected, Reading
 from lowdim.io.writers import Encoding
+from lowdim.labels import are_names, lookup, pick
 from lowdim.methods.model import Model, require_finite
 from lowdim.options import Name, option
 from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import require_complete
 from lowdim.preprocessing.options import NewRows
 from lowdim.resources import expect, reserve
-from lowdim.table import Table, are_names, lookup, pick
+from lowdim.table import Table
 
 
 class TransformOptions(Choosing, Encoding, NewRows):

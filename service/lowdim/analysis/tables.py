@@ -7,13 +7,15 @@ from typing import Literal
 import numpy as np
 
 from lowdim.io.writers import Encoding
+from lowdim.labels import pick, split_choices
+from lowdim.matrix import Array, Selection
 from lowdim.methods.model import Model
 from lowdim.methods.ordination import LoadingKind
 from lowdim.numerics.moments import reciprocal
 from lowdim.numerics.pca_solution import squared_norms
 from lowdim.options import Count, Names, Options, option
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Selection, Table, pick, sample_rows, split_choices
+from lowdim.table import Table, sample_rows
 
 
 @dataclass(frozen=True)

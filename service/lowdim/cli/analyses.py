@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 from lowdim import library
 from lowdim.analysis.projection import TransformOptions
 from lowdim.errors import Error, Fix, InvalidOption
+from lowdim.io import attachments
 from lowdim.io.writers import ENCODERS
 from lowdim.methods.model import Model
 from lowdim.methods.pca import PcaOptions
@@ -40,7 +41,8 @@ def _fit(command: str, table: Any, given: dict[str, Any], arguments: argparse.Na
         raise InvalidOption("--group colours a plot. Add --plot scatter.png, or leave it out.")
     if "align_to" in given:
         given["align_to"] = library.load(given["align_to"])
-    model = (library.pca if command == "pca" else library.pcoa)(table, arguments.metadata, **given)
+    given |= {name: getattr(arguments, name) for name in attachments.NAMES if name in arguments}
+    model = (library.pca if command == "pca" else library.pcoa)(table, **given)
     print(_describe(model), file=sys.stderr)
     if arguments.save:
         model.save(arguments.save)
@@ -63,10 +65,13 @@ def _parser(command: str, summary: str) -> argparse.ArgumentParser:
     parser.add_argument("--format", choices=ENCODERS, default="csv", help="of the output (default: %(default)s)")
     if command != "transform":
         parser.add_argument("--metadata", type=Path, metavar="FILE", help="a table about the samples, joined by label")
+        parser.add_argument("--feature-metadata", type=Path, metavar="FILE", help="a table about the features")
         parser.add_argument("--save", type=Path, metavar="FILE", help="write the model")
         kinds = f"draw a .png or .svg of the kind that is in its name ({', '.join(PLOTS)}), or else a scatter"
         parser.add_argument("--plot", type=Path, metavar="FILE", action="append", default=[], help=kinds)
         parser.add_argument("--group", metavar="COLUMN", help="the metadata column that colours the plots")
+    if command == "pcoa":
+        parser.add_argument("--tree", type=Path, metavar="FILE", help="for UniFrac: Newick, or a .qza of it")
     parser.set_defaults(options=[])
     _add_options(parser.add_argument_group("options of the API"), OPTIONS[command])
     return parser

@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from lowdim.labels import Labels, take
+from lowdim.matrix import Array, Selection
 from lowdim.resources import reserve
-from lowdim.table import Array, Labels, Selection, take
 
 Purpose = Literal["features", "new rows", "distances", "metadata"]
 """`new rows` are features whose results go back in the same order, so a row with no values is still a row."""

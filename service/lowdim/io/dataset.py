@@ -1,10 +1,11 @@
-"""The table that a caller gave, with its metadata, still unread."""
+"""The table that a caller gave, with its attachments, still unread."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from lowdim.errors import InvalidOption, InvalidTable, quoted
+from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.options import Expected, Reading, Sampling
@@ -13,8 +14,9 @@ from lowdim.io.reading import read_batches, read_whole
 from lowdim.io.roots import StorageRoots
 from lowdim.io.samples import SampleChoice
 from lowdim.io.sources import Files
+from lowdim.matrix import Array
 from lowdim.resources import report
-from lowdim.table import Array, Table
+from lowdim.table import Table
 
 Result = TypeVar("Result")
 
@@ -49,25 +51,25 @@ class Batches:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table and its metadata. With the option `source`, the table lies in files under `roots`."""
+    """A table and what came beside it. With the option `source`, the table lies in files under `roots`."""
 
     data: Payload | None = None
-    metadata: Payload | None = None
+    beside: Attachments = NOTHING
     roots: StorageRoots | None = None
     _metadata_read: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def of(cls, data: Any, metadata: Any = None) -> "Dataset":
+    def of(cls, data: Any, metadata: Any = None, **others: Any) -> "Dataset":
         """Take Python objects or paths."""
-        table, inner = None if data is None else payload_of(data), None
+        table, inner = None if data is None else payload_of(data), NOTHING
         if table and table.is_json and table.content.data is None:
             if not {int, float} & set(map(type, table.content.rest.values())):  # With numbers, it is one row.
                 raise InvalidTable(json.NO_DATA)
         elif table and table.is_json:
-            inner = pop_metadata(table.content)
+            inner = Attachments.popped(table.content.rest)
             if name := next(iter(table.content.rest), None):
                 raise InvalidOption(f"{quoted(name)} is no part of a table. Give options beside the table, not in it.")
-        return cls(table, one_metadata(None if metadata is None else payload_of(metadata), inner))
+        return cls(table, Attachments.of(metadata=metadata, **others) | inner)
 
     def open(self, options: Reading, purpose: Purpose = "features", expected: Expected | None = None) -> CellReader:
         """Open the table, as far as its size and its header."""
@@ -77,7 +79,9 @@ class Dataset:
             return self.data.open_for(options, expected, purpose)
         self.data.refuse_unused(options)
         reader = self.data.open(options, purpose)
-        return replace(reader, known_samples=lambda: self._read_metadata(options).index) if self.metadata else reader
+        if self.beside.metadata is None:
+            return reader
+        return replace(reader, known_samples=lambda: self._read_metadata(options).index)
 
     def files(self, source: str, options: Reading, purpose: Purpose = "features") -> Files:
         """Find the files of a source."""
@@ -90,12 +94,13 @@ class Dataset:
 
     def sample_choice(self, options: Sampling) -> SampleChoice:
         """Read the metadata, and give it with the samples to leave out."""
-        return SampleChoice(self._read_metadata(options) if self.metadata else None, options.exclude, options.samples)
+        metadata = self._read_metadata(options) if self.beside.metadata else None
+        return SampleChoice(metadata, options.exclude, options.samples)
 
     def _read_metadata(self, options: Reading) -> Table:
-        assert self.metadata is not None
+        assert self.beside.metadata is not None
         if options.na_values not in self._metadata_read:
-            self._metadata_read[options.na_values] = _metadata_table(self.metadata, options.na_values)
+            self._metadata_read[options.na_values] = _metadata_table(self.beside.metadata, options.na_values)
         return self._metadata_read[options.na_values]
 
     def samples(self, options: Sampling, reader: CellReader | None = None) -> Table:
@@ -123,29 +128,3 @@ def _metadata_table(payload: Payload, na_values: tuple[str, ...]) -> Table:
         return read_whole(payload.open(reading, "metadata"), reading, "metadata")
     except InvalidTable as error:  # It keeps no fixes, since the reading options are for the other table.
         raise InvalidTable(f"In the metadata: {error.detail}", error.row, error.column, line=error.line) from None
-
-
-def pop_metadata(document: json.Document) -> Payload | None:
-    """Take the member `metadata` out of a JSON object, as a table of its own."""
-    value = document.rest.pop("metadata", None)
-    return None if value is None else _json_metadata(value)
-
-
-def one_metadata(beside: Payload | None, within: Payload | None) -> Payload | None:
-    """Give the metadata that came beside the table or within its JSON, and refuse to have both."""
-    if beside and within:
-        raise InvalidOption("metadata has two values. Give it once.")
-    if beside and beside.is_json:
-        return _json_metadata(beside.content.rest) if beside.content.data is None else _only_table(beside.content)
-    return beside or within
-
-
-def _json_metadata(value: Any) -> Payload:
-    """Take a table in any JSON form, where columns by name need no `data` around them."""
-    return _only_table(json.Document.of(value) if isinstance(value, dict) and "data" in value else json.Document(value))
-
-
-def _only_table(document: json.Document) -> Payload:
-    if document.rest:
-        raise InvalidOption(f"metadata is a table, and takes no {quoted(next(iter(document.rest)))}. Leave it out.")
-    return Payload(document, json.read)

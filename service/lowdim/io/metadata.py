@@ -8,7 +8,9 @@ import numpy as np
 from lowdim.errors import InvalidTable, listed
 from lowdim.io.layout.names import heads_labels, names_keys
 from lowdim.io.numbers import MISSING, numbers_of
-from lowdim.table import Array, Column, Labels, Table, are_names, as_text, lookup, require_unique, take
+from lowdim.labels import Labels, are_names, lookup, require_unique, take
+from lowdim.matrix import Array
+from lowdim.table import Column, Table, as_text
 
 UNNAMED = "label"
 """The name of a lone column with no header."""

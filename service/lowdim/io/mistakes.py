@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lowdim.errors import InvalidTable, listed
+from lowdim.labels import are_names, lookup, same_for_r
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect
-from lowdim.table import Array, Table, are_names, lookup, same_for_r
+from lowdim.table import Table
 
 _TOTAL = ("total", "totaal", "sum", "somme", "gesamt", "overall")
 _MEAN = ("mean", "average", "avg", "mittelwert", "moyenne")

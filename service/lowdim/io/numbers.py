@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdim.io.cells import Cells, TextCells
-from lowdim.table import Array
+from lowdim.matrix import Array
 
 NUMBER = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", ".", "<na>")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
+from lowdim.labels import Labels, are_names
 from lowdim.options import Names, Options, option
-from lowdim.table import Labels, Table, are_names
+from lowdim.table import Table
 
 Repeats = Literal["error", "number", "sum"]
 

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 from lowdim.io.cells import CellReader
 from lowdim.io.options import Expected, Reading
-from lowdim.table import Column, Table, split_choices
+from lowdim.labels import split_choices
+from lowdim.table import Column, Table
 
 Keys = tuple[tuple[str, str | None], ...]
 """The name and value of each partition key."""

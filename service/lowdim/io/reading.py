@@ -13,7 +13,8 @@ from lowdim.io.layout.roles import find_roles, label_of
 from lowdim.io.layout.square import from_condensed
 from lowdim.io.layout.transposing import transposed
 from lowdim.io.options import Expected, Reading
-from lowdim.table import Labels, ReadAs, Table, lookup
+from lowdim.labels import Labels, lookup
+from lowdim.table import ReadAs, Table
 
 AT_ONCE = 2**21  # A table of up to this many cells is one batch.
 

@@ -10,8 +10,10 @@ from lowdim.errors import DuplicateLabels, Fix, InvalidOption, listed, quoted
 from lowdim.io.layout.names import names_labels
 from lowdim.io.metadata import join
 from lowdim.io.options import Reading
+from lowdim.labels import Labels, matching, require_unique, split_choices
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect
-from lowdim.table import Array, Labels, Table, as_text, matching, require_unique, split_choices
+from lowdim.table import Table, as_text
 
 
 @dataclass(frozen=True)

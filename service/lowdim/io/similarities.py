@@ -7,8 +7,10 @@ import numpy as np
 
 from lowdim.errors import Fix, InvalidDistances, quoted
 from lowdim.io.layout.pairs import names_distances
+from lowdim.labels import are_names, numbered
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Table, are_names, numbered
+from lowdim.table import Table
 
 SLACK = 1e-3
 """The share by which a sample's similarity to itself may fall short. fastANI's can be just under 100."""

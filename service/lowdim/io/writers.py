@@ -14,11 +14,12 @@ import pyarrow as pa
 from lowdim.errors import NotAcceptable, quoted
 from lowdim.io.numbers import FORMULA, NUMBER
 from lowdim.io.readers import npy
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import slices
 from lowdim.options import Options, option
 from lowdim.resources import expect, leave_event_loop, reserve
 from lowdim.spool import Blob, Spool
-from lowdim.table import Array, Column, Table
+from lowdim.table import Column, Table
 
 BATCH_CELLS = 2**18
 _JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z

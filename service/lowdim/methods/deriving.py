@@ -12,12 +12,14 @@ from pydantic import BeforeValidator, Field
 from lowdim.errors import InvalidOption, NotAvailable, quoted, unknown
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Sampling
+from lowdim.labels import are_names, lookup, pick, positions
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.methods.options import Naming
 from lowdim.methods.summary import first_labels, identity
 from lowdim.options import Count, Names, option
 from lowdim.resources import expect
-from lowdim.table import Array, Table, are_names, lookup, pick, positions
+from lowdim.table import Table
 
 
 def _from_json(value: Any) -> Any:
@@ -51,7 +53,7 @@ def derive(parent: Model, dataset: Dataset, options: DeriveOptions) -> Model:
     model = model.described(
         **identity(summary.method, options.name or summary.name, parent=summary.id), options=applied
     )
-    return model if dataset.metadata is None else _with_metadata(model, dataset)
+    return model if dataset.beside.metadata is None else _with_metadata(model, dataset)
 
 
 def reoriented(model: Model, signs: Array, names: list[str]) -> Model:

@@ -1,15 +1,19 @@
 """Distances between samples: checked when they are sent, or measured from features."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from lowdim.errors import DegenerateData, Fix, InvalidDistances, InvalidTable, cell, quoted
+from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
+from lowdim.io.distances import read_distances
 from lowdim.io.layout.square import NAME_A_METRIC
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
 from lowdim.numerics.moments import Moments
 from lowdim.numerics.parallel import map_unordered, row_blocks
@@ -21,7 +25,8 @@ from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import LARGEST
 from lowdim.preprocessing.options import Preparing
-from lowdim.table import Array, Labels, Table
+from lowdim.preprocessing.pipeline import prepare
+from lowdim.table import Table
 
 
 class Measuring(DistanceReading, Preparing):
@@ -37,6 +42,27 @@ class Measuring(DistanceReading, Preparing):
         if self.metric != "precomputed" and self.says_distances:
             raise ValueError("similarity, triangle and distance_column are for distances: leave out metric")
         return self
+
+
+@dataclass(frozen=True)
+class Measurable:
+    """Samples whose distances are yet to be checked or measured, so that a fault in their metadata is found first."""
+
+    table: Table
+    warnings: list[Caution]
+    squared: Callable[[], Array]
+    """Gives their squared distances, once."""
+
+
+def measurable(dataset: Dataset, options: Measuring) -> Measurable:
+    """Read distances, or features under a metric."""
+    if options.metric == "precomputed":
+        sent = read_distances(dataset, options)
+        return Measurable(sent, [], lambda: checked_squares(sent))
+    prepared = prepare(dataset.samples(options), options)
+    table, scaling = scaled_features(prepared.table, scale=options.scale)
+    warnings = prepared.warnings + about_features(prepared.table, scaling, options)
+    return Measurable(table, warnings, lambda: square(measured(table, options.metric)))
 
 
 def scaled_features(table: Table, *, scale: bool) -> tuple[Table, Scaling]:

@@ -7,6 +7,8 @@ import numpy as np
 from lowdim.io.dataset import Dataset
 from lowdim.io.distances import read_distances
 from lowdim.io.options import Layout
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.methods import distances
 from lowdim.methods.deriving import aligned
 from lowdim.methods.model import Model, TrainingRows
@@ -20,7 +22,7 @@ from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline, prepare
-from lowdim.table import Array, Labels, Table
+from lowdim.table import Table
 
 
 def fit_pcoa(dataset: Dataset, options: PcoaOptions, reference: Model | None = None) -> Model:

@@ -13,6 +13,8 @@ import numpy as np
 from lowdim.io.dataset import Parts
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.samples import SampleChoice
+from lowdim.labels import are_names, require_unique
+from lowdim.matrix import Array
 from lowdim.methods.model import Model, TrainingRows, UpdateState
 from lowdim.methods.pca import PcaOptions, assemble
 from lowdim.methods.summary import Input
@@ -27,7 +29,7 @@ from lowdim.preprocessing.missing import IN_BATCHES
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.preprocessing.steps import UnknownColumns
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Table, are_names, concatenate, require_samples, require_unique
+from lowdim.table import Table, concatenate, require_samples
 
 ROWS_CURE = "So many rows cannot be kept with the model: set keep_rows=false"
 LABEL_BYTES = 150  # A label or a cell of text, as a Python object.

@@ -5,12 +5,13 @@ from functools import singledispatch
 
 import numpy as np
 
+from lowdim.labels import Labels, are_names
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca, PcaOptions
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, PcoaOptions
 from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.table import Array, Labels, are_names
 
 Checks = Iterator[tuple[str, object]]
 """What is checked, and whether it holds."""

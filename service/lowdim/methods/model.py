@@ -11,6 +11,8 @@ import numpy as np
 from lowdim.errors import InvalidTable, NotAvailable, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.io.similarities import to_distances
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
 from lowdim.numerics.gaps import Gaps
@@ -20,7 +22,7 @@ from lowdim.numerics.pca_solution import squared_norms
 from lowdim.preprocessing.options import Missing, NewRows
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Column, Labels, Table, sample_rows
+from lowdim.table import Column, Table, sample_rows
 
 
 @dataclass(frozen=True)

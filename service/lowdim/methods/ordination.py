@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 import numpy as np
 
 from lowdim.errors import NotAvailable
+from lowdim.matrix import Array
 from lowdim.methods.summary import Method
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.preprocessing.steps import UnknownColumns
-from lowdim.table import Array, Table
+from lowdim.table import Table
 
 LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import model_validator
 from typing_extensions import override
 
+from lowdim.matrix import Array
 from lowdim.methods.model import Model, TrainingRows
 from lowdim.methods.options import Fitting
 from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
@@ -21,7 +22,7 @@ from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.pipeline import Pipeline, Prepared, prepare
 from lowdim.resources import expect
-from lowdim.table import Array, Table, sample_rows
+from lowdim.table import Table, sample_rows
 
 
 class PcaOptions(Fitting):

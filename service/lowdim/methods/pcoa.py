@@ -9,6 +9,8 @@ from pydantic import model_validator
 from typing_extensions import override
 
 from lowdim.errors import NotAvailable
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
 from lowdim.methods.options import Fitting
@@ -23,7 +25,7 @@ from lowdim.numerics.scaling import Scaling
 from lowdim.options import option
 from lowdim.preprocessing.steps import UnknownColumns
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Labels, Table
+from lowdim.table import Table
 
 SPECTRUM_UP_TO = 1000
 

@@ -7,9 +7,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import slices
 from lowdim.resources import allowance, expect, reserve
-from lowdim.table import Array
 
 LINKS = 10  # Near neighbours that each core point is joined to before the gaps between pieces are searched.
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from lowdim.matrix import Array
 from lowdim.numerics.compiled import load_kernels
 from lowdim.numerics.parallel import map_threads, map_unordered, row_blocks, slices, until_deadline
 from lowdim.numerics.pca_solution import squared_norms
 from lowdim.resources import expect, reserve
-from lowdim.table import Array
 
 Tile = Callable[[slice, slice], Array]
 """Gives the distances from a slice of the rows to a slice of the others."""
@@ -53,7 +53,7 @@ def _elementwise(name: str, rows: Array, others: Array) -> Tile:
         if name == "hamming":
             whole *= rows.shape[1]
         return lambda down, across: whole[down, across]
-    kernels = load_kernels()
+    kernels = load_kernels("distances")
     padding = (0, -rows.shape[1] % kernels.DEPTH)
     padded = np.pad(rows, ((0, 0), padding)) if padding[1] or not rows.flags.writeable else rows
     panel = cache(lambda start: np.ascontiguousarray(np.pad(others[start : start + TILE].T, (padding, (0, 0)))))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, leave_event_loop
-from lowdim.table import Array
 
 Operator = Callable[[Array], Array]
 """Multiplies each row of a block by the symmetric matrix."""

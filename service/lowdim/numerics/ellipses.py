@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import fdtri
 
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline
-from lowdim.table import Array
 
 EllipseKind = Literal["t", "normal", "mean"]
 

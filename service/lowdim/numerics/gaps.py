@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
-from lowdim.table import Array
 
 
 def completed(solution: PcaSolution, rows: Array, missing: Array) -> Array:

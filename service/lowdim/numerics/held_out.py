@@ -6,12 +6,12 @@ rank-one change of the scatter matrix, whose effect follows from the row's score
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
 from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.resources import expect
-from lowdim.table import Array
 
 BULK_NODES = 40
 EXACT_ROWS, EXACT_COMPONENTS = 8, 20

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.errors import InvalidOption
+from lowdim.matrix import Array
 from lowdim.numerics import pca
 from lowdim.numerics.parallel import map_unordered, slices
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import check_deadline, expect, leave_event_loop, report, reserve
-from lowdim.table import Array
 
 MOST_ROUNDS = 500
 TOLERANCE = 1e-8  # The change of a filled cell in a round, in its column's standard deviations.

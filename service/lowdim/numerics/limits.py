@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, fdtri
 
+from lowdim.matrix import Array
 from lowdim.numerics import held_out
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.scaling import EPSILON
 from lowdim.resources import check_deadline, expect
-from lowdim.table import Array
 
 SAMPLE_SIZE = 3000  # Of this many rows, 30 lie beyond a 99% limit.
 EVERY_RANK = 24  # The largest values are all kept, and the others at ranks that grow geometrically.

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 import scipy.linalg
 
+from lowdim.matrix import Array
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.parallel import in_shares, row_blocks, until_deadline
 from lowdim.resources import allowance, expect, reserve
-from lowdim.table import Array
 
 RowMap = Callable[[Array], Array]
 

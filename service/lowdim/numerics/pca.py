@@ -12,6 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from lowdim.errors import DegenerateData
+from lowdim.matrix import Array
 from lowdim.numerics import eigen
 from lowdim.numerics.moments import RESOLUTION, Moments, ScatterRoot, triangular
 from lowdim.numerics.parallel import map_unordered, row_blocks
@@ -20,7 +21,6 @@ from lowdim.numerics.products import gram_product
 from lowdim.numerics.scaling import EPSILON, Scaling
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import expect, leave_event_loop, report, reserve
-from lowdim.table import Array
 
 Solver = Literal["svd", "covariance", "gram", "krylov"]
 

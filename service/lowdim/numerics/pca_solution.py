@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.numerics.scaling import Scaling
-from lowdim.table import Array
 
 
 @dataclass(frozen=True)

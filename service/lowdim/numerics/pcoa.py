@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from lowdim.errors import DegenerateData
+from lowdim.matrix import Array
 from lowdim.numerics import eigen
 from lowdim.numerics.products import times_rows
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import check_deadline, expect, report, reserve
-from lowdim.table import Array
 
 Correction = Literal["none", "lingoes", "cailliez"]
 

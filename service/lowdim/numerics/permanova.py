@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.errors import DegenerateData
+from lowdim.matrix import Array
 from lowdim.numerics.compiled import load_kernels
 from lowdim.numerics.parallel import map_threads, map_unordered, slices, until_deadline
 from lowdim.resources import leave_event_loop, report, reserve
-from lowdim.table import Array
 
 BATCH = 1024  # Groupings tested in one pass over the distances.
 
@@ -55,7 +55,7 @@ def permanova(squared: Array, groups: Array, permutations: int, seed: int) -> Pe
 
 def _within_groups(squared: Array, groupings: Array, weights: Array) -> Array:
     """Give the sum of squares within groups, for each column of `groupings` (n_samples × n_groupings)."""
-    kernels = load_kernels()
+    kernels = load_kernels("groups")
 
     def partial_sums(start: int) -> Array:
         sums = np.zeros(groupings.shape[1])

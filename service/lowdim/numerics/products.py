@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import in_shares, map_unordered, slices
-from lowdim.table import Array
 
 SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS reads its operands where they lie.
 CACHED_CELLS = 2**19

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.limits import SAMPLE_SIZE
-from lowdim.table import Array
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.moments import Moments
-from lowdim.table import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
 

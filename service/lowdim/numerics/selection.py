@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.errors import InvalidOption
-from lowdim.table import Array
+from lowdim.matrix import Array
 
 DEFAULT_N_COMPONENTS = 10
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import map_unordered, slices
-from lowdim.table import Array
 
 
 @dataclass(frozen=True, order=True)

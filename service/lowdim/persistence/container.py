@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import orjson
 
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.persistence import versions
 from lowdim.persistence.format1 import Tree
 from lowdim.persistence.tree import Node, flatten
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
-from lowdim.table import Array
 
 IN_MEMORY = 2**20  # A larger part lives in a file, which a worker maps in place of copying it.
 

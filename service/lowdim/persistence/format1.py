@@ -9,6 +9,7 @@ from functools import singledispatch
 from typing import Any, NamedTuple
 
 from lowdim.io.options import Layout
+from lowdim.matrix import Array
 from lowdim.methods.model import Model, TrainingRows, UpdateState
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca
@@ -26,7 +27,6 @@ from lowdim.persistence.tree import Columns, Node, require
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline
 from lowdim.preprocessing.steps import CentredLogRatio, Hellinger, Log1p, Relative, Step
-from lowdim.table import Array
 
 Tree = dict[str, Any]
 

@@ -10,13 +10,13 @@ import orjson
 
 from lowdim.errors import MalformedBody, NotAvailable, TooLarge, UnsupportedFormat
 from lowdim.io.readers import npy
+from lowdim.matrix import Array
 from lowdim.methods.integrity import find_fault
 from lowdim.methods.model import Model
 from lowdim.persistence import versions
 from lowdim.persistence.tree import Inconsistent, Node, flatten, require
 from lowdim.resources import allowance, reserve
 from lowdim.spool import Blob, Spool
-from lowdim.table import Array
 
 MEDIA_TYPE = "application/octet-stream"
 MANIFEST, CHECKSUM = "model", "sha256"

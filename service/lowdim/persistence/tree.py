@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lowdim.labels import Labels, Numbered
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline
-from lowdim.table import Array, Column, Labels, Numbered
+from lowdim.table import Column
 
 
 class Inconsistent(ValueError):

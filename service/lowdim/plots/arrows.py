@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.analysis import tables
+from lowdim.labels import pick
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.plots.frame import Frame
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Spec, layer, quantity, records, shown, tip
-from lowdim.table import Array, Table, pick
+from lowdim.table import Table
 
 HEAD = {"type": "point", "shape": "M0,-0.3L0.6,1.6L-0.6,1.6Z", "filled": True, "size": 90, "opacity": 1, "clip": True}
 

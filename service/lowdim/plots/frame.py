@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.plots.style import LABEL_SIZE, Spec, layer, quantity, shown
-from lowdim.table import Array
 
 WIDTH, LEAST_SIDE = 520, 320
 _TURNS = np.exp(1j * np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180]))

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.errors import NotAvailable
+from lowdim.labels import are_names, take
 from lowdim.methods.model import Model
 from lowdim.plots.arrows import Arrows
 from lowdim.plots.frame import Frame, label_layers
 from lowdim.plots.points import Colouring, row_tips, space_of
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Spec, finished, layer
-from lowdim.table import Table, are_names, take
+from lowdim.table import Table
 
 MOST_LABELLED_ROWS = 30
 NEW_ROW = {"type": "point", "shape": "diamond", "size": 90, "strokeWidth": 1.8, "opacity": 1, "clip": True}

@@ -4,12 +4,13 @@ import numpy as np
 
 from lowdim.analysis.outliers import OutliersQuery, training_outliers
 from lowdim.errors import NotAvailable
+from lowdim.labels import take
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.plots.frame import Frame, label_layers
 from lowdim.plots.points import Colouring, row_tips
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import ALARM, BLUE, Spec, finished, quantity
-from lowdim.table import Array, take
 
 MOST_LABELS = 8
 

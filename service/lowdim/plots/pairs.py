@@ -1,12 +1,13 @@
 """Every pair of a few components, or features, as a triangle of scatter plots."""
 
 from lowdim.errors import InvalidOption, NotAvailable
+from lowdim.labels import pick
 from lowdim.methods.model import Model
 from lowdim.plots.frame import padded
 from lowdim.plots.points import Colouring, row_tips, space_of
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Spec, finished, quantity
-from lowdim.table import Table, pick
+from lowdim.table import Table
 
 USUAL_COLUMNS, MOST_COLUMNS, SIDE = 4, 8, 180
 AXIS = {"tickCount": 4, "titleLimit": SIDE, "titleFontSize": 12}

@@ -8,11 +8,13 @@ import numpy as np
 
 from lowdim.analysis.groups import MOST_CODES, group_ellipse, groups_of
 from lowdim.errors import NotAvailable
+from lowdim.labels import take
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.numerics.ellipses import outline
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import BLUE, COLOURS, MUTED, SHAPES, Spec, axis_titles, layer, records, shown, tip
-from lowdim.table import Array, Table, sample_rows, take
+from lowdim.table import Table, sample_rows
 
 MOST_GROUPS = len(COLOURS) * len(SHAPES)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from lowdim.errors import shorten
+from lowdim.matrix import Array
 from lowdim.methods.ordination import Ordination
-from lowdim.table import Array
 
 Spec = dict[str, Any]
 

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from lowdim.errors import listed, quoted
+from lowdim.labels import Labels, take
+from lowdim.matrix import Array
 from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
-from lowdim.table import Array, Labels, Table, take
+from lowdim.table import Table
 
 
 class Caution(BaseModel):

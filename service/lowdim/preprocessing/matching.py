@@ -7,8 +7,9 @@ from difflib import get_close_matches
 import numpy as np
 
 from lowdim.errors import FeatureMismatch, listed, quoted
+from lowdim.labels import Labels, Numbered, are_names, lookup
 from lowdim.resources import expect, reserve
-from lowdim.table import Labels, Numbered, Table, are_names, lookup
+from lowdim.table import Table
 
 _LIST_PLACE = re.compile(r"(.*)\[([0-9]{1,9})\]")
 _MOST_PAIRS = 10_000  # More pairs of names than this are not compared.

@@ -8,12 +8,14 @@ import numpy as np
 from typing_extensions import override
 
 from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, listed, quoted
+from lowdim.labels import take
+from lowdim.matrix import Array
 from lowdim.numerics.impute import Imputer, fit_iterative
 from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.preprocessing.options import Missing
 from lowdim.preprocessing.steps import Step
 from lowdim.resources import reserve
-from lowdim.table import Array, Table, require_samples, take
+from lowdim.table import Table, require_samples
 
 LARGEST = 1e145  # Sums of squares stay within float64.
 

@@ -10,6 +10,8 @@ from typing_extensions import override
 from lowdim.errors import FeatureMismatch, InvalidOption, listed
 from lowdim.io.options import Expected, Layout
 from lowdim.io.samples import require_unique_samples
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.numerics.impute import Imputer
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
@@ -17,7 +19,7 @@ from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
 from lowdim.preprocessing.options import Missing, NewRows, Preparing
 from lowdim.preprocessing.steps import Step, UnknownColumns
-from lowdim.table import Array, Labels, Table
+from lowdim.table import Table
 
 
 @dataclass(frozen=True)

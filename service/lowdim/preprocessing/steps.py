@@ -9,8 +9,10 @@ import numpy as np
 from typing_extensions import override
 
 from lowdim.errors import DegenerateData, InvalidTable, NotAvailable, cell, quoted
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Labels, Table
+from lowdim.table import Table
 
 
 class UnknownColumns(IntEnum):

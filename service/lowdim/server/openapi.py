@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from lowdim.server import problems, schemas
 from lowdim.server.dependencies import Receive
 from lowdim.server.routing import Route
-from lowdim.server.tasks.upload import takes_metadata, takes_table
+from lowdim.server.tasks.upload import attachments_of, takes_table
 
 Schema = dict[str, Any]
 
@@ -19,6 +19,11 @@ stands: beside `data` in JSON, in the query string, or as a form field.
 
 Every error is a problem document with a stable `code`."""
 REFERENCE = "#/components/schemas/{model}"
+ATTACHMENTS = {
+    "metadata": (schemas.TableInput, "A table about the samples, joined by label."),
+    "feature_metadata": (schemas.TableInput, "A table about the features, joined by name."),
+    "tree": ({"type": "string"}, "For UniFrac: a tree of the features, in Newick."),
+}
 
 
 def complete(document: Schema, routes: Sequence[Route]) -> Schema:
@@ -68,10 +73,10 @@ def _options_and_tables(upload: Receive, operation_id: str, components: Schema) 
     files: dict[str, Any] = {}
     content: dict[str, Any] = {}
     name = upload.kind.__name__
-    if takes_metadata(upload.kind):
-        described = {"description": "A second table, joined by row label."}
-        body["properties"]["metadata"] = _schema(schemas.TableInput, components) | described
-        files["metadata"] = schemas.FILE
+    for attachment in attachments_of(upload.kind):
+        shape, description = ATTACHMENTS[attachment]
+        body["properties"][attachment] = _schema(shape, components) | {"description": description}
+        files[attachment] = schemas.FILE
     if takes_table(upload.kind):
         name = operation_id.title().replace("_", "") + "Request"
         body["properties"] = schemas.TableInput.model_json_schema()["properties"] | body["properties"]

@@ -10,15 +10,9 @@ from lowdim.io.cells import Cells
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.stray_text import text_among_numbers
 from lowdim.io.options import Expected, Reading
-from lowdim.table import (
-    Array,
-    Labels,
-    Table,
-    are_names,
-    as_labels,
-    numbered,
-    take,
-)
+from lowdim.labels import Labels, are_names, as_labels, numbered, take
+from lowdim.matrix import Array
+from lowdim.table import Table
 
 
 @dataclass(frozen=True)

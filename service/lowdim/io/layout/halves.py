@@ -6,8 +6,9 @@ import numpy as np
 
 from lowdim.errors import InvalidDistances, listed, quoted
 from lowdim.io.distance_options import Triangle
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, reserve
-from lowdim.table import Array, Table
+from lowdim.table import Table
 
 
 def mirror(values: Array, triangle: Triangle) -> None:

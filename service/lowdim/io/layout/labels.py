@@ -16,7 +16,7 @@ from lowdim.io.layout.names import (
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
-from lowdim.table import are_names, as_labels, expand, pick_one, split_choices
+from lowdim.labels import are_names, as_labels, expand, pick_one, split_choices
 
 
 @dataclass

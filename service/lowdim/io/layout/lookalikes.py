@@ -8,8 +8,9 @@ import numpy as np
 from lowdim.errors import Fix, InvalidTable, quoted
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
+from lowdim.labels import Labels, positions, take
+from lowdim.matrix import Array
 from lowdim.resources import expect
-from lowdim.table import Array, Labels, positions, take
 
 FEWEST_ROWS = 8  # In fewer, measurements fall into such patterns by chance.
 _AXIS = "evenly spaced"

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
-from lowdim.table import Labels, expand, lookup, numbered
+from lowdim.labels import Labels, expand, lookup, numbered
 
 NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many columns.
 

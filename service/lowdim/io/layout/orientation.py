@@ -12,7 +12,7 @@ from lowdim.io.layout import names
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
-from lowdim.table import Labels, are_names
+from lowdim.labels import Labels, are_names
 
 SAMPLED = 200  # So many labels tell what all are like.
 LEADING = 3  # Past so many columns, only text under a sure name is taken for the features' names.

@@ -10,8 +10,10 @@ from lowdim.errors import InvalidDistances, InvalidOption, quoted
 from lowdim.io.cells import CellReader, Cells
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.layout.profile import ColumnProfile
+from lowdim.labels import Labels, as_labels, pick_one, positions
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import Array, Labels, ReadAs, Table, as_labels, pick_one, positions, require_samples
+from lowdim.table import ReadAs, Table, require_samples
 
 _MOST_COLUMNS = 30
 _HEAD_ROWS = 20_000

@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 
 from lowdim.io.cells import Cells, TextCells
 from lowdim.io.numbers import MISSING
+from lowdim.labels import numbered
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, reserve
-from lowdim.table import Array, Column, as_text, numbered
+from lowdim.table import Column, as_text
 
 _AMOUNT = r"(\d{1,3}(,\d\d)*([,.'’ \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|[.,]\d+)([eEdD][+-]?\d+)?"
 _CURRENCY = r"([A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY)?"

@@ -8,8 +8,8 @@ import numpy as np
 from lowdim.errors import DuplicateLabels, listed
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
+from lowdim.labels import Labels
 from lowdim.resources import expect, reserve
-from lowdim.table import Labels
 
 
 def without_repeats(profile: ColumnProfile, options: Reading) -> ColumnProfile:

@@ -12,15 +12,8 @@ from lowdim.io.layout.names import names_identifiers, places_named
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass
 from lowdim.io.options import Expected, Reading
-from lowdim.table import (
-    Array,
-    Labels,
-    Numbered,
-    are_names,
-    lookup,
-    pick,
-    split_choices,
-)
+from lowdim.labels import Labels, Numbered, are_names, lookup, pick, split_choices
+from lowdim.matrix import Array
 
 
 @dataclass(slots=True)

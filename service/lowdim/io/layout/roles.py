@@ -21,14 +21,9 @@ from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.role_case import Features, Metadata, RoleCase, names_of, wanted_by
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
+from lowdim.labels import are_names, numbered, pick, take
 from lowdim.resources import expect
-from lowdim.table import (
-    Table,
-    are_names,
-    numbered,
-    pick,
-    take,
-)
+from lowdim.table import Table
 
 ROLES = Rules[RoleCase, Metadata | Features]()
 """The rules set columns aside as metadata, until one of them names the features."""

@@ -8,19 +8,10 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from lowdim.errors import InvalidDistances, listed
+from lowdim.labels import Labels, are_names, lookup, numbered, require_unique, same_for_r, take
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import (
-    Array,
-    Labels,
-    Table,
-    are_names,
-    lookup,
-    numbered,
-    require_samples,
-    require_unique,
-    same_for_r,
-    take,
-)
+from lowdim.table import Table, require_samples
 
 NAME_A_METRIC = (
     "If the rows are samples and the columns features, name a metric, such as metric=euclidean or braycurtis."

@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 from lowdim.errors import Fix, InvalidTable, cell, listed, quoted
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
-from lowdim.table import Array, Labels, as_text, take
+from lowdim.labels import Labels, take
+from lowdim.matrix import Array
+from lowdim.table import as_text
 
 MOST_MARKS = 5
 _MARK = r"^[^\d,]{1,20}$"

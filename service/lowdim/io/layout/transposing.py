@@ -12,8 +12,8 @@ from lowdim.io.layout.names import look_like_genes, names_annotation, names_keys
 from lowdim.io.layout.orientation import SAMPLED, feature_column
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Expected, Reading
+from lowdim.labels import Labels, expand, matching, numbered, positions, split_choices, take
 from lowdim.resources import expect
-from lowdim.table import Labels, expand, matching, numbered, positions, split_choices, take
 
 _MEASURE = (
     r"(?:lfq|intensity|ibaq|peptides|counts?|coverage \[%\]|abundances?|area|num|frac|tpm|[fr]pkm|cpm|avg_signal|pval)"

@@ -26,7 +26,7 @@ from lowdim.io.readers import (
     word2vec,
     workbooks,
 )
-from lowdim.io.readers.unwrapping import as_declared, inflated, without_byte_order_mark
+from lowdim.io.readers.unwrapping import as_declared, inflated, out_of_artifact, without_byte_order_mark
 from lowdim.spool import Blob
 
 __all__ = ["FORMATS", "OBJECTS", "Format", "Payload", "identify", "inflated", "payload_of"]
@@ -125,7 +125,7 @@ class Payload:
 
 def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
-    blob = without_byte_order_mark(marked := inflated(blob))
+    blob = without_byte_order_mark(marked := out_of_artifact(inflated(blob)))
     charset = charset if blob is marked else ""  # A byte order mark outranks it.
     foreign.refuse(blob.data[:512])
     for format in FORMATS:

@@ -9,9 +9,9 @@ from scipy.sparse import issparse
 from lowdim.errors import InvalidTable, UnsupportedFormat
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import map_threads, slices
 from lowdim.resources import check_deadline, reserve
-from lowdim.table import Array
 
 
 def is_array(value: object) -> bool:

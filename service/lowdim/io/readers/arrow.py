@@ -13,9 +13,9 @@ from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
 from lowdim.io.readers.arrow_types import all_have_length, is_vector, plain_type, vector_length
+from lowdim.labels import split_choices
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
 from lowdim.spool import Blob
-from lowdim.table import split_choices
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdim.errors import InvalidTable, quoted
+from lowdim.matrix import Array
 from lowdim.resources import reserve
-from lowdim.table import Array
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())

@@ -10,8 +10,8 @@ from lowdim.io.cells import CellReader, Cells
 from lowdim.io.numbers import parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers.json_text import Unparsed, as_text, flat_numbers
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import Array
 
 
 @dataclass(frozen=True)

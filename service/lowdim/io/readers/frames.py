@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, UnsupportedFormat, shorten
-from lowdim.table import require_unique
+from lowdim.labels import require_unique
 
 
 def is_pandas(value: object) -> bool:

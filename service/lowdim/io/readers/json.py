@@ -19,9 +19,10 @@ from lowdim.io.readers.json_document import Document
 from lowdim.io.readers.json_nested import Flat, flattened
 from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
 from lowdim.io.readers.triangle import square_of
+from lowdim.labels import Labels
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
-from lowdim.table import Array, Labels
 
 __all__ = ["NO_DATA", "SHAPES", "Document", "parse", "read", "recognises"]
 

@@ -8,8 +8,8 @@ from lowdim.errors import InvalidTable, listed
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
 from lowdim.io.readers.json_text import NUMBERS, as_text
+from lowdim.labels import Labels, split_choices
 from lowdim.resources import check_deadline, expect, reserve
-from lowdim.table import Labels, split_choices
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ import numpy as np
 import orjson
 
 from lowdim.errors import InvalidTable, MalformedBody
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, reserve
 from lowdim.spool import Blob
-from lowdim.table import Array
 
 if find_spec("simdjson"):  # An accelerator only: some Pythons have no wheel of it.
     import simdjson

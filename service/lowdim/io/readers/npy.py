@@ -12,9 +12,9 @@ from lowdim.errors import MalformedBody, UnsupportedFormat
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Reading
 from lowdim.io.readers import arrays
+from lowdim.matrix import Array
 from lowdim.resources import expect
 from lowdim.spool import Blob
-from lowdim.table import Array
 
 
 def array_of(blob: Blob) -> Array:

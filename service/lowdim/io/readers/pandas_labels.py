@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lowdim.errors import InvalidTable, quoted
 from lowdim.io.readers.arrow_types import as_text, is_number, plain
-from lowdim.table import Array
+from lowdim.matrix import Array
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # As categories, so that a year is never taken for a measurement.
 _OLD_UNITS = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}

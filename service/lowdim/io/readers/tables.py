@@ -8,8 +8,9 @@ import pyarrow as pa
 from lowdim.io.cells import CellReader, Cells, Purpose, TextCells
 from lowdim.io.options import Reading
 from lowdim.io.readers import arrays
+from lowdim.labels import are_names, as_labels
 from lowdim.resources import reserve
-from lowdim.table import Table, are_names, as_labels, as_text
+from lowdim.table import Table, as_text
 
 
 def recognises(value: object) -> bool:

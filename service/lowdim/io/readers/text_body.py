@@ -15,10 +15,10 @@ from lowdim.io.cells import CellReader, Cells
 from lowdim.io.layout.head import Row, is_comment, trimmed
 from lowdim.io.numbers import FORMULA, parse_cells, parse_rows
 from lowdim.io.readers.dialect import BadQuote, as_utf8, lines_of, split_rows, without_open_quotes
+from lowdim.matrix import Array
 from lowdim.numerics.parallel import map_ahead
 from lowdim.resources import check_deadline, expect
 from lowdim.spool import Blob
-from lowdim.table import Array
 
 BLOCK = 2**21
 _NEWLINE, _QUOTE = ord("\n"), ord('"')

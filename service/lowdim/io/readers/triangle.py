@@ -13,8 +13,8 @@ from lowdim.io.cells import CellReader, Cells
 from lowdim.io.layout.head import Row, is_number, trimmed
 from lowdim.io.numbers import numbers_of
 from lowdim.io.readers.dialect import split_rows
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
-from lowdim.table import Array
 
 LABEL_WORDS = 8
 ON_DIAGONAL = (0, 1, 100)  # What a sample has with itself: no distance, or full similarity.

@@ -1,21 +1,25 @@
-"""What may be wrapped around a file of any format: compression, a byte order mark, and a declared charset."""
+"""What may be wrapped around a file of any format: compression, a QIIME 2 artifact, a byte order mark, a charset."""
 
 import bz2
 import codecs
 import gzip
 import lzma
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
-from lowdim.errors import MalformedBody, TooLarge
+from lowdim.errors import MalformedBody, TooLarge, UnsupportedFormat
 from lowdim.io.readers.dialect import decoded
 from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import CHUNK, Blob, spooled
 
 _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<xz>\xfd7zXZ\0)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))")
 _OPENERS: dict[str, Callable[[BinaryIO], Any]] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
+# An artifact is a zip archive whose members all lie in a folder that is named by its UUID.
+_ARTIFACT = re.compile(rb"PK\x03\x04.{26}[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/", re.DOTALL)
+_ARTIFACT_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv|nwk)")
 
 
 def inflated(blob: Blob) -> Blob:
@@ -23,22 +27,45 @@ def inflated(blob: Blob) -> Blob:
     if not (found := _COMPRESSED.match(blob.data[:10])):
         return blob
     leave_event_loop()
-    return spooled(_inflate(blob, str(found.lastgroup), allowance.get().max_body_bytes))
-
-
-def _inflate(blob: Blob, kind: str, limit: float) -> Iterator[bytes]:
+    kind = str(found.lastgroup)
     with blob.open() as packed, _OPENERS[kind](packed) as file:
-        try:
-            while chunk := file.read(CHUNK):
-                check_deadline()
-                if file.tell() > limit:
-                    raise TooLarge(
-                        f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table."
-                    )
-                yield chunk
-        except (OSError, zlib.error, lzma.LZMAError, EOFError):
-            detail = f"The {kind} stream is damaged or cut short. Send it whole, with --data-binary."
-            raise MalformedBody(detail) from None
+        return spooled(_unpacked(file, f"{kind} stream"))
+
+
+def _unpacked(file: IO[bytes], kind: str) -> Iterator[bytes]:
+    """Read a file that is being unpacked, up to the limit on a body."""
+    limit = allowance.get().max_body_bytes
+    try:
+        while chunk := file.read(CHUNK):
+            check_deadline()
+            if file.tell() > limit:
+                raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
+            yield chunk
+    except (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, EOFError):
+        raise _damaged(kind) from None
+
+
+def _damaged(kind: str) -> MalformedBody:
+    return MalformedBody(f"The {kind} is damaged or cut short. Send it whole, with --data-binary.")
+
+
+def out_of_artifact(blob: Blob) -> Blob:
+    """Give the one data file of a QIIME 2 artifact (.qza), and anything else as it is."""
+    if not _ARTIFACT.match(blob.data[:128]):
+        return blob
+    leave_event_loop()
+    try:
+        with blob.open() as file, zipfile.ZipFile(file) as archive:
+            found = [member for member in archive.infolist() if _ARTIFACT_DATA.fullmatch(member.filename)]
+            if len(found) != 1:
+                raise UnsupportedFormat(
+                    "This QIIME 2 file holds no single table or tree. Send a feature table, a distance matrix, a "
+                    "taxonomy or a phylogeny, as `qiime tools peek` names them."
+                )
+            with archive.open(found[0]) as member:
+                return spooled(_unpacked(member, "QIIME 2 artifact"))
+    except (zipfile.BadZipFile, RuntimeError):
+        raise _damaged("QIIME 2 artifact") from None
 
 
 def without_byte_order_mark(blob: Blob) -> Blob:

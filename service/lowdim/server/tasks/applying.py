@@ -12,6 +12,7 @@ from lowdim.io.layout.profile import without_na_values
 from lowdim.io.readers import inflated
 from lowdim.io.roots import permitted
 from lowdim.io.sinks import Sink
+from lowdim.labels import numbered
 from lowdim.methods.model import Model
 from lowdim.options import parse_options
 from lowdim.persistence.container import PackedModel
@@ -19,7 +20,7 @@ from lowdim.preprocessing.options import Filling, NewRows
 from lowdim.server.tasks import tensors
 from lowdim.server.tasks.replies import Reply, encoder_for
 from lowdim.server.tasks.upload import Upload
-from lowdim.table import Table, numbered
+from lowdim.table import Table
 
 
 def apply(

@@ -1,4 +1,4 @@
-"""multipart/form-data: the tables `data` and `metadata`, and options as fields."""
+"""multipart/form-data: the table `data`, its attachments, and options as fields."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,15 +8,16 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from lowdim.errors import InvalidOption, MalformedBody, quoted
+from lowdim.io import attachments
 from lowdim.resources import check_deadline, expect
 from lowdim.spool import Blob, Spool
 
-TABLES = ("data", "metadata")
+FILES = ("data", *attachments.NAMES)
 MOST_PARTS, LONGEST_FIELD = 10_000, 2**22
 
 
 class File(NamedTuple):
-    """A table in a form, and the charset that its part declares."""
+    """A file in a form, and the charset that its part declares."""
 
     blob: Blob
     charset: str = ""
@@ -28,13 +29,13 @@ def charset_of(content_type: str | bytes) -> str:
 
 
 def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[str, str]]]:
-    """Give the tables by name, and the other fields as pairs of text."""
+    """Give the files by name, and the other fields as pairs of text."""
     expect(cells=2 * body.size)
     files, fields = {}, []
     for name, blob, charset in _parts(body, content_type):
         if name in files:
             raise InvalidOption(f"The form has two parts named {name}. Send one.")
-        if name in TABLES:
+        if name in FILES:
             files[name] = File(blob, charset)
         elif blob.size > LONGEST_FIELD:
             raise InvalidOption(f"The form has a file named {quoted(name)}. Name the table data, as in -F data=@file.")

@@ -9,9 +9,9 @@ import numpy as np
 from lowdim.errors import InvalidTable, MalformedBody
 from lowdim.io.readers import json_text
 from lowdim.io.writers import dumps
+from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
-from lowdim.table import Array
 
 INPUT, OUTPUT = "input", "transform"
 HEADER_LENGTH = "inference-header-content-length"

@@ -2,22 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any, Generic
 
 from lowdim.errors import InvalidOption, InvalidTable
-from lowdim.io.dataset import Dataset, one_metadata, pop_metadata
+from lowdim.io.attachments import NOTHING, Attachments
+from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading, Sampling
 from lowdim.io.readers import Payload, identify, inflated, json, json_lines
 from lowdim.io.readers.json_text import bare_rows
 from lowdim.io.roots import StorageRoots
+from lowdim.labels import numbered
 from lowdim.methods.deriving import DeriveOptions
+from lowdim.methods.options import Fitting
 from lowdim.options import Options, OptionsT, option, parse_options
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.server.tasks import bare_row, multipart
 from lowdim.spool import Blob
-from lowdim.table import Table, numbered
+from lowdim.table import Table
 
 _MAY_BE_JSON = ("application/json", "", "application/x-www-form-urlencoded")
+_WHERE_TAKEN = {
+    "metadata": "Send it with the fit, or to derive.",
+    "feature_metadata": "Send it with the fit, or to derive.",
+    "tree": "It is for the UniFrac metrics, and a PCoA keeps the one that it was fitted with.",
+}
 
 
 class AliasTarget(Options):
@@ -31,9 +41,14 @@ def takes_table(kind: type[Options]) -> bool:
     return issubclass(kind, Reading)
 
 
-def takes_metadata(kind: type[Options]) -> bool:
-    """Tell whether a route with these options takes a second table, as `metadata`."""
-    return issubclass(kind, Sampling | DeriveOptions)
+def attachments_of(kind: type[Options]) -> list[str]:
+    """Name what a route with these options takes beside its table."""
+    takes = {
+        "metadata": issubclass(kind, Sampling | DeriveOptions),
+        "feature_metadata": issubclass(kind, Fitting | DeriveOptions),
+        "tree": "metric" in kind.model_fields,
+    }
+    return [name for name, is_taken in takes.items() if is_taken]
 
 
 @dataclass(slots=True)
@@ -69,9 +84,10 @@ class Upload(Generic[OptionsT]):
             raise InvalidOption("Send data or source, not both.")
         if parts.data is not None and not takes_table(kind):
             raise InvalidOption("This route takes no table as data. Send its options as a JSON object.")
-        if parts.metadata is not None and not takes_metadata(kind):
-            raise InvalidOption("This route takes no metadata. Send it with the fit, or to derive.")
-        return Dataset(parts.data, parts.metadata, self.roots), options
+        for name in parts.beside.given:
+            if name not in attachments_of(kind):
+                raise InvalidOption(f"This route takes no {name}. {_WHERE_TAKEN[name]}")
+        return Dataset(parts.data, parts.beside, self.roots), options
 
     def bare_table(self) -> Table | None:
         """Give a small JSON body of numbers alone, which leaves nothing to find out. None for any other."""
@@ -84,7 +100,7 @@ class Upload(Generic[OptionsT]):
 @dataclass(frozen=True)
 class _Parts:
     data: Payload | None = None
-    metadata: Payload | None = None
+    beside: Attachments = NOTHING
     fields: list[tuple[str, str]] = field(default_factory=list)
     """Options as the fields of a form."""
     document: dict[str, Any] = field(default_factory=dict)
@@ -96,12 +112,12 @@ def _without_data(parts: _Parts, kind: type[Options], pipeline: Pipeline | None)
     members = dict(parts.document)
     if pipeline and (row := bare_row.document_of(members, kind, pipeline)):
         return replace(parts, data=Payload(row, json.read), document={})
-    metadata = one_metadata(parts.metadata, pop_metadata(json.Document(rest=members)))
+    beside = parts.beside | Attachments.popped(members)
     if "source" in members and (members.pop("columns", None) or members.pop("index", None)):
         raise InvalidOption("columns and index label data. With source, choose columns in features.")
     if takes_table(kind) and "source" not in members and members.keys() - kind.model_fields.keys():
         raise InvalidTable(json.NO_DATA)
-    return replace(parts, metadata=metadata, document=members)
+    return replace(parts, beside=beside, document=members)
 
 
 def _split(body: Blob, content_type: str) -> _Parts:
@@ -119,14 +135,14 @@ def _of_file(body: Blob, media_type: str, charset: str) -> _Parts:
         return _Parts(payload)
     document = payload.content
     if document.data is not None:
-        return _Parts(payload, pop_metadata(document), document=document.rest)
+        return _Parts(payload, Attachments.popped(document.rest), document=document.rest)
     return _Parts(payload) if media_type.endswith(json_lines.MEDIA_TYPES) else _Parts(document=document.rest)
 
 
 def _of_form(files: dict[str, multipart.File], fields: list[tuple[str, str]]) -> _Parts:
     if "data" not in files and any("\n" in text for _, text in fields):
         raise InvalidTable("The form has no part named data. Send the table as -F data=@file.")
-    data, second = (files.get(name, multipart.File(Blob())) for name in multipart.TABLES)
-    inner = _of_file(data.blob, "", data.charset) if data.blob.size else _Parts()
-    metadata = identify(second.blob, "", second.charset) if second.blob.size else None
-    return _Parts(inner.data, one_metadata(metadata, inner.metadata), fields, inner.document)
+    sent = {name: file for name, file in files.items() if file.blob.size}
+    parts = _of_file(data.blob, "", data.charset) if (data := sent.pop("data", None)) else _Parts()
+    beside = reduce(or_, (Attachments.of_file(name, *file) for name, file in sent.items()), parts.beside)
+    return replace(parts, beside=beside, fields=fields)

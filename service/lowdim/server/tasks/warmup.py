@@ -6,7 +6,7 @@ from importlib import import_module
 
 from lowdim.methods.fit_pca import fit_pca
 from lowdim.methods.pca import PcaOptions
-from lowdim.numerics.compiled import load_kernels
+from lowdim.numerics.compiled import kernel_modules, load_kernels
 from lowdim.numerics.parallel import blas
 from lowdim.server.tasks import fitting
 from lowdim.server.tasks.upload import Upload
@@ -29,9 +29,9 @@ def for_worker() -> Iterator[None]:
     yield
     for name in (*MODULES, "pyarrow.parquet"):
         import_module(name)
-    kernels = load_kernels()
-    yield
-    yield from kernels.load()
+    for kernels in map(load_kernels, kernel_modules()):
+        yield
+        yield from kernels.load()
 
 
 def _first_fit() -> None:

@@ -21,9 +21,9 @@ from lowdim.io.readers.text import HEAD_ROWS
 from lowdim.io.readers.workbooks import ods, xls, xlsx
 from lowdim.io.readers.workbooks.merges import unmerge
 from lowdim.io.readers.workbooks.sheet import Book, Sheet, is_number
+from lowdim.labels import lookup
 from lowdim.resources import Restart, allowance, expect, leave_event_loop, reserve
 from lowdim.spool import Blob
-from lowdim.table import lookup
 
 SIGNATURES = (b"PK\x03\x04", xls.SIGNATURE)
 
