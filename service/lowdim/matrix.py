@@ -58,6 +58,23 @@ def with_stored(matrix: Either, cells: Array) -> Matrix:
     return changed
 
 
+def rows_of(matrix: Either, at: slice) -> Matrix:
+    """Give a run of rows. It is quicker than SciPy's own slicing, which looks at each entry."""
+    if not is_sparse(matrix):
+        return np.asarray(matrix[at])
+    start, stop, _ = at.indices(matrix.shape[0])
+    ends = matrix.indptr[start : stop + 1]
+    entries = slice(ends[0], ends[-1])
+    parts = matrix.data[entries], matrix.indices[entries], ends - ends[0]
+    run: Matrix = scipy.sparse.csr_array(parts, shape=(stop - start, matrix.shape[1]))
+    return run
+
+
+def first_columns(matrix: Matrix, count: int) -> Matrix:
+    """Give the first so many columns, with no copy if they are all."""
+    return matrix if matrix.shape[1] == count else matrix[:, :count]
+
+
 def marked(matrix: Matrix, test: Callable[[Array], Array]) -> Matrix:
     """Give a mask of the cells that pass a test which zero fails. It is sparse if the matrix is."""
     return with_stored(matrix, test(stored(matrix)))
@@ -76,6 +93,16 @@ def row_sums(matrix: Either) -> Array:
     if is_sparse(matrix):
         matrix = with_stored(matrix, matrix.data.astype(np.float64, copy=False))  # SciPy sums in the entries' type.
     sums: Array = matrix.sum(axis=1, dtype=np.float64)
+    return sums
+
+
+def column_sums(matrix: Either) -> Array:
+    """Give each column's sum, in float64."""
+    if not is_sparse(matrix):
+        return np.asarray(matrix.sum(axis=0, dtype=np.float64))
+    sums = np.zeros(matrix.shape[1])
+    for start in range(0, matrix.size, step := max(2**18, len(sums))):  # NumPy widens both arrays, so they go in parts.
+        sums += np.bincount(matrix.indices[start : start + step], matrix.data[start : start + step], len(sums))
     return sums
 
 

@@ -14,7 +14,8 @@ from scipy.spatial.distance import pdist, squareform
 import lowdim
 from lowdim.persistence import model_file
 from lowdim.persistence.container import PackedModel
-from lowdim.preprocessing.steps import STEPS, Step
+from lowdim.preprocessing.step import Step
+from lowdim.preprocessing.steps import STEPS
 from lowdim.server.store import models
 from lowdim.server.store.database import Database, database_url
 from lowdim.spool import Blob

@@ -12,7 +12,7 @@ from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.io.dataset import Dataset
 from lowdim.io.writers import Encoding
 from lowdim.labels import Labels, take
-from lowdim.matrix import Array, Selection
+from lowdim.matrix import Array, Selection, dense, first_columns
 from lowdim.methods.model import Model
 from lowdim.numerics import gaps
 from lowdim.numerics.limits import rounding_q_limit, t2_limit, training_q_limit
@@ -120,11 +120,16 @@ def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) ->
     for batch in model.read(dataset, options):
         rows, measured = _new_rows(model, solution, batch, options)
         if options.explain:
-            shares = measured.t2_shares(solution) if options.explain == "t2" else np.square(solution.residuals(rows))
+            shares = measured.t2_shares(solution) if options.explain == "t2" else _q_shares(solution, rows)
             yield measured.explained(shares, model.pipeline.features)
         else:
             limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
             yield measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+
+
+def _q_shares(solution: PcaSolution, rows: Array) -> Array:
+    shares: Array = np.square(solution.residuals(dense(rows, "explain=q", "Send fewer rows, or set top instead")))
+    return shares
 
 
 def _leading(model: Model, n_components: int | None) -> PcaSolution:
@@ -158,10 +163,10 @@ def _new_rows(model: Model, solution: PcaSolution, batch: Table, options: NewRow
     pipeline, n_features = model.pipeline_for("mean" if may_have_gaps else "error"), len(solution.vectors)
     table = pipeline.matched(batch, model.ordination.unknown_columns, options)
     reserve(4 * 8 * table.values.size)
-    rows = pipeline.transform(table).values[:, :n_features]
-    n_missing, q_shares = np.zeros(len(rows)), np.ones(len(rows))
+    rows = first_columns(pipeline.transform(table).values, n_features)
+    n_missing, q_shares = np.zeros(len(table)), np.ones(len(table))
     if may_have_gaps and (missing := find_missing(table)) is not None:
-        unknown = pipeline.unknown_cells(missing[:, :n_features])
+        unknown = pipeline.unknown_cells(dense(missing) > 0)
         rows, n_missing = gaps.completed(solution, rows, unknown), missing.sum(axis=1).astype(np.float64)
         q_shares = np.where(n_missing > 0, gaps.q_shares(solution, unknown), 1)
     return rows, _Measured(table.index, *solution.measure(rows, new=True), n_missing, q_shares)
@@ -169,11 +174,11 @@ def _new_rows(model: Model, solution: PcaSolution, batch: Table, options: NewRow
 
 def _new_q_limits(model: Model, solution: PcaSolution, rows: Array, measured: _Measured, level: float) -> Array:
     if solution.spans_features:
-        return np.full(len(rows), np.nan)
+        return np.full(len(measured.q), np.nan)
     _require_spare_samples(solution)
     rounding = rounding_q_limit(solution)
     if not solution.residual:
-        return np.full(len(rows), rounding)
+        return np.full(len(measured.q), rounding)
     key = "q limit", len(solution.eigenvalues), level
     if key not in model.memo:
         if len(model.memo) > MOST_MEMOS:
@@ -192,7 +197,7 @@ def _moves_a_constant(solution: PcaSolution, rows: Array, level: float, rounding
     constant = np.flatnonzero(scaling.spread == 0)
     if scaling.n_samples < FEWEST_FOR_CONSTANT or len(constant) > max(1, (1 - level) * scaling.n_samples):
         constant = constant[:0]
-    moved: Array = squared_norms(rows[:, constant] - scaling.center[constant]) > rounding
+    moved: Array = squared_norms(dense(rows[:, constant]) - scaling.center[constant]) > rounding
     return moved
 
 

@@ -61,4 +61,4 @@ def inverse_transform(model: Model, dataset: Dataset, options: InverseOptions) -
         expect(cells=3 * n_cells, flops=2 * n_cells * len(components))
         with np.errstate(over="ignore"):
             rows = model.pipeline.inverse(subspace.solution.restore(subspace.scores(coordinates)))
-        yield require_finite(Table(rows, table.index, model.pipeline.inputs))
+        yield require_finite(Table(rows, table.index, model.pipeline.features))

@@ -77,23 +77,30 @@ def explained_variance(model: Model, query: VarianceQuery) -> Page:
     return query.page(table)
 
 
-class CoordinatesQuery(Choosing, Paging):
-    """The options of `coordinates`."""
+class Appending(Paging):
+    """Which rows of a stored table to give, and with what metadata."""
 
-    metadata_columns: Names = option((), "Metadata columns to append, or `all`.")
+    metadata_columns: Names = option((), "Metadata columns to append, or `all`. For features, of `feature_metadata`.")
+
+    def with_metadata(self, table: Table) -> Table:
+        """Give the table with only the metadata columns that are asked for."""
+        wants_all = self.metadata_columns == ("all",) and "all" not in table.metadata
+        names = table.metadata if wants_all else split_choices(self.metadata_columns, table.metadata)
+        metadata = {f"{name}_" if name in table.columns else name: table.column(name) for name in names}
+        return replace(table, metadata=metadata)
+
+
+class CoordinatesQuery(Choosing, Appending):
+    """The options of `coordinates`."""
 
 
 def coordinates(model: Model, query: CoordinatesQuery) -> Page:
     """Give the training rows × components, and then the metadata columns that are asked for."""
-    table = model.coordinates
-    wants_all = query.metadata_columns == ("all",) and "all" not in table.metadata
-    names = table.metadata if wants_all else split_choices(query.metadata_columns, table.metadata)
-    metadata = {f"{name}_" if name in table.columns else name: table.column(name) for name in names}
-    table = replace(table, metadata=metadata)
+    table = query.with_metadata(model.coordinates)
     return query.page_of(len(table), lambda at: of_components(table.rows(at), query.components))
 
 
-class LoadingsQuery(Choosing, Paging):
+class LoadingsQuery(Choosing, Appending):
     """The options of `loadings`."""
 
     kind: LoadingKind | None = option(None, "By default `eigenvectors`; for a PCoA, `correlation`.")
@@ -101,9 +108,10 @@ class LoadingsQuery(Choosing, Paging):
 
 
 def loadings(model: Model, query: LoadingsQuery) -> Page:
-    """Give features × components."""
+    """Give features × components, and then the features' metadata that is asked for."""
     expect(cells=20 * len(model.pipeline.features) * len(model.eigenvalues))
-    table = of_components(model.by_feature(model.ordination.loadings(query.kind)), query.components)
+    table = query.with_metadata(model.by_feature(model.ordination.loadings(query.kind)))
+    table = of_components(table, query.components)
     return query.page(table.rows(top_rows(table.values, query.top)) if query.top else table)
 
 
@@ -116,10 +124,15 @@ def top_rows(values: Array, count: int) -> Array:
     return ordered
 
 
-def features(model: Model, query: Paging) -> Page:
+def features(model: Model, query: Appending) -> Page:
     """Give each feature's centre, scale, standard deviation and count of missing cells."""
-    columns = model.ordination.feature_columns() | {"missing": model.pipeline.missing.counts}
-    return query.page(Table(np.column_stack(list(columns.values())), model.pipeline.features, list(columns)))
+    columns = model.ordination.feature_columns() | {
+        "missing": model.pipeline.of_features(model.pipeline.missing.counts)
+    }
+    table = Table(
+        np.column_stack(list(columns.values())), model.pipeline.features, list(columns), model.feature_metadata
+    )
+    return query.page(query.with_metadata(table))
 
 
 class QualityQuery(Choosing, Paging):

@@ -36,9 +36,9 @@ class Measuring(DistanceReading, Preparing):
 
     @model_validator(mode="after")
     def _check_measuring(self) -> Self:
-        is_prepared = self.scale or self.features or self.preprocess != "none" or self.missing != "error"
+        is_prepared = self.scale or self.features or self.steps or self.missing != "error"
         if self.metric == "precomputed" and is_prepared:
-            raise ValueError("scale, preprocess, missing and features are for a table of features: name a metric")
+            raise ValueError("scale, preprocess, top_features, missing and features are for features: name a metric")
         if self.metric != "precomputed" and self.says_distances:
             raise ValueError("similarity, triangle and distance_column are for distances: leave out metric")
         return self
@@ -74,7 +74,7 @@ def scaled_features(table: Table, *, scale: bool) -> tuple[Table, Scaling]:
 def about_features(table: Table, scaling: Scaling, options: Measuring) -> list[Caution]:
     """Warn of what in prepared features would mislead this metric."""
     warnings = list(diagnostics.about_spread(scaling, table.columns, units_matter=METRICS[options.metric].units_matter))
-    if options.metric == "braycurtis" and options.preprocess == "none":
+    if options.metric == "braycurtis" and not options.preprocess:
         warnings += diagnostics.about_totals(table.values)
     return warnings
 

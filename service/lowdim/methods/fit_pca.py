@@ -39,14 +39,14 @@ def _pca_of_data(dataset: Dataset, options: PcaOptions) -> Model:
     reader = dataset.open(options)
     n_rows, n_columns = reader.shape
     is_tall = n_rows > 2 * n_columns and options.samples_in != "columns"
-    is_divisible = is_tall and options.streams
+    is_divisible = is_tall and not options.needs_all_rows
     is_long = is_divisible and n_columns <= 2000 and n_rows * n_columns > 4 * AT_ONCE
     if options.keeps_rows or not (options.updatable or is_long):
         try:
             return fit_table(dataset.samples(options, reader), options)
         except TooLarge as refusal:
             if not is_divisible:
-                cure = " With missing=drop, a tall table is read in batches." if is_tall else ""
+                cure = f" A tall table would be read in batches, but {options.needs_all_rows}." if is_tall else ""
                 raise refusal.reworded(refusal.detail + cure) from None
     return _pca_in_batches(dataset, reader, options)
 

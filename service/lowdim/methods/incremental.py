@@ -3,31 +3,34 @@
 Each part is reduced to its moments wherever it is read, and the moments are merged.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import chain
 from operator import add
 
 import numpy as np
 
+from lowdim.io.cells import batch_rows
 from lowdim.io.dataset import Parts
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.samples import SampleChoice
 from lowdim.labels import are_names, require_unique
-from lowdim.matrix import Array
+from lowdim.matrix import Array, dense, is_sparse
 from lowdim.methods.model import Model, TrainingRows, UpdateState
 from lowdim.methods.pca import PcaOptions, assemble
 from lowdim.methods.summary import Input
 from lowdim.numerics import pca
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.moments import MOST_SCATTERED, Moments, RowMap, ScatterRoot
+from lowdim.numerics.parallel import slices
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.reservoir import Reservoir
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import IN_BATCHES
 from lowdim.preprocessing.pipeline import Pipeline
-from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.preprocessing.step import UnknownColumns
 from lowdim.resources import expect, reserve
 from lowdim.table import Table, concatenate, require_samples
 
@@ -120,7 +123,7 @@ class Accumulator:
     def _tally(self, summarise: Summarise, batches: Iterable[Table]) -> Tally:
         empty = total = Tally.empty(self.pipeline)
         sample, summary_rows = empty.sample, SummaryRows()
-        for number, batch in enumerate(batches):
+        for number, batch in enumerate(chain.from_iterable(map(_dense_blocks, batches))):
             table, leaving, exclusions = self.choice.mark(self.pipeline.matched(batch, self.unknown_columns))
             if self.doubts_rows and not number:
                 refuse_covariances(table)
@@ -148,9 +151,19 @@ class Accumulator:
         return complete.sum(axis=0, dtype=np.float64), missing.sum(axis=0)
 
 
+def _dense_blocks(batch: Table) -> Iterator[Table]:
+    """Give a sparse batch a few rows at a time. Moments that merge are dense, whatever the rows were."""
+    if not is_sparse(batch.values):
+        yield batch
+        return
+    for at in slices(len(batch), batch_rows(len(batch.columns))):
+        block = batch.rows(at)
+        yield replace(block, values=dense(block.values))
+
+
 def fit_parts(parts: Parts, head: Table, choice: SampleChoice, options: PcaOptions) -> Model:
     """Fit a PCA, without rows, to a table whose first batch is `head`."""
-    pipeline = Pipeline.of(head, options).advising(IN_BATCHES)
+    pipeline = Pipeline.of(head, options).with_steps_fitted(head).advising(IN_BATCHES)
     accumulator = Accumulator(pipeline, choice, UnknownColumns.REFUSED, doubts_rows=options.samples_in != "rows")
     tally, root = accumulator.scan(parts)
     require_samples(tally.moments.centre.n_samples if tally.moments else 0, tally.n_dropped)

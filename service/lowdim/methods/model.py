@@ -12,17 +12,21 @@ from lowdim.errors import InvalidTable, NotAvailable, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.io.similarities import to_distances
 from lowdim.labels import Labels
-from lowdim.matrix import Array
+from lowdim.matrix import Array, row_sums
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
 from lowdim.numerics.gaps import Gaps
 from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.numerics.pca_solution import squared_norms
+from lowdim.preprocessing import diagnostics
+from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import Missing, NewRows
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.resources import expect, reserve
 from lowdim.table import Column, Table, sample_rows
+
+TOTALS_SAMPLE = 100
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class Model:
     ordination: Ordination
     rows: TrainingRows | None = None
     update_state: UpdateState | None = None
+    feature_metadata: dict[str, Column] = field(default_factory=dict)
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
     """Small results that were costly to compute, such as control limits."""
 
@@ -140,7 +145,25 @@ class Model:
 
     def by_feature(self, values: Array) -> Table:
         """Label features × components."""
-        return Table(values, self.pipeline.features, self.ordination.components)
+        return Table(values, self.pipeline.features, self.ordination.components, self.feature_metadata)
+
+    def fitted_on(self, table: Table) -> "Model":
+        """Add what the training table or its first batch tells: its features' metadata, and a warning about totals."""
+        described = {name: self.pipeline.of_features(column) for name, column in table.feature_metadata.items()}
+        model = replace(self, feature_metadata=described) if described else self
+        if warnings := self._about_totals(table):
+            return model.described(warnings=[*self.summary.warnings, *warnings])
+        return model
+
+    def _about_totals(self, table: Table) -> list[Caution]:
+        if any(step.evens_totals for step in self.pipeline.steps) or not diagnostics.are_whole(table.values):
+            return []
+        some = table.rows(sample_rows(len(table), TOTALS_SAMPLE))
+        some = some.without(np.isnan(row_sums(some.values)))
+        if not diagnostics.are_uneven_counts(some.values):
+            return []
+        first_axis = self.ordination.transform(self.pipeline.transform(some))[:, 0]
+        return list(diagnostics.about_first_axis(row_sums(some.values), first_axis))
 
     def described(self, **fields: Any) -> "Model":
         """Give the same model, with these fields of its summary changed."""

@@ -12,7 +12,7 @@ from lowdim.methods.summary import Method
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.preprocessing.step import UnknownColumns
 from lowdim.table import Table
 
 LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]

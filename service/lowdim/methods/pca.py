@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import model_validator
 from typing_extensions import override
 
-from lowdim.matrix import Array
+from lowdim.matrix import Array, first_columns
 from lowdim.methods.model import Model, TrainingRows
 from lowdim.methods.options import Fitting
 from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
@@ -15,7 +15,7 @@ from lowdim.methods.summary import Input, Summary, as_applied, identity
 from lowdim.numerics import gaps, pca
 from lowdim.numerics.held_out import rescaling_factors
 from lowdim.numerics.impute import Imputer
-from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
+from lowdim.numerics.limits import QDistribution, sample_size
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.options import Name, option
 from lowdim.preprocessing import diagnostics
@@ -40,12 +40,8 @@ class PcaOptions(Fitting):
             cause = "updatable" if self.updatable else "source"
             if self.keep_rows and self.says("keep_rows"):
                 raise ValueError(f"{cause} keeps no rows, so leave out keep_rows=true")
-            if self.missing in ("mean", "iterative"):
-                raise ValueError(f"{cause} cannot fill missing cells; use missing=drop")
-            if not self.streams:
-                raise ValueError(
-                    f"{cause} reads rows in parts, and preprocess={self.preprocess} needs them all at once"
-                )
+            if self.needs_all_rows:
+                raise ValueError(f"{cause} reads rows in parts, and {self.needs_all_rows}")
         if "coordinates" in (self.include or ()) and not self.keeps_rows:
             raise ValueError("include=coordinates needs the rows, which keep_rows=false, updatable and source drop")
         return self
@@ -140,7 +136,7 @@ def project(solution: PcaSolution, table: Table) -> Array:
     """Give the scores of prepared rows. Columns past the solution's features have only counted in the rows' totals."""
     n_features, n_components = solution.vectors.shape
     expect(flops=2 * table.values.size * n_components)
-    return solution.project(table.values[:, :n_features])
+    return solution.project(first_columns(table.values, n_features))
 
 
 def fit_table(table: Table, options: PcaOptions) -> Model:
@@ -150,6 +146,7 @@ def fit_table(table: Table, options: PcaOptions) -> Model:
     solution = pca.fit(rows, options.selection, center=options.center, scale=options.scale)
     q_distribution = _q_distribution(solution, prepared) if options.store else None
     model = assemble(solution, q_distribution, prepared.pipeline, options, Input.of(table), prepared.warnings)
+    model = model.fitted_on(table)
     if not options.keeps_rows:
         return model
     scores, q = solution.measure(rows)
@@ -185,7 +182,7 @@ def assemble(
 
 def _q_distribution(solution: PcaSolution, prepared: Prepared) -> QDistribution:
     """Estimate it from a sample of the rows. One with gaps counts for the whole row that it stands for."""
-    at = sample_rows(len(prepared.table), SAMPLE_SIZE)
+    at = sample_rows(len(prepared.table), sample_size(solution))
     rows = prepared.table.values[at] if len(at) < len(prepared.table) else prepared.table.values
     if prepared.filled is None:
         return QDistribution.of_rows(solution, rows)

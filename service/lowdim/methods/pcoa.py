@@ -23,7 +23,7 @@ from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import Correction, PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.options import option
-from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.preprocessing.step import UnknownColumns
 from lowdim.resources import expect, reserve
 from lowdim.table import Table
 

@@ -17,6 +17,7 @@ Method = Literal["pca", "pcoa"]
 MOST_LABELS = 50
 # Release 1.0.0 cannot update a model that lists an option which it lacks, so these are listed only where they are set.
 LATER_OPTIONS = {"samples", "exclude_features", "repeated_features", "similarity", "triangle", "distance_column"}
+LATER_OPTIONS |= {"total", "window", "derivative", "top_features", "layer"}
 
 
 class Record(BaseModel):
@@ -111,7 +112,7 @@ def offered_routes(summary: dict[str, Any]) -> list[str]:
     options, is_pca, has_features = summary["options"], summary["method"] == "pca", summary["n_features"] is not None
     offered = {
         "transform": True,
-        "inverse-transform": is_pca,
+        "inverse-transform": is_pca and set(options["preprocess"].split(",")) <= {"none", "log1p"},
         "explained-variance": True,
         "coordinates": options.get("keep_rows", True),
         "loadings": has_features,

@@ -17,7 +17,7 @@ from lowdim.numerics.moments import ScatterRoot
 from lowdim.options import Name, option
 from lowdim.preprocessing.missing import AT_AN_UPDATE
 from lowdim.preprocessing.pipeline import Pipeline
-from lowdim.preprocessing.steps import UnknownColumns
+from lowdim.preprocessing.step import UnknownColumns
 from lowdim.resources import expect, reserve
 
 
@@ -53,6 +53,7 @@ class Addition:
         assert isinstance(tally.moments, ScatterRoot)
         options = PcaOptions.model_validate(summary.options | {"name": name or summary.name, "include": ()})
         model = model_of_root(tally.moments, tally, parent.pipeline, options, summary.input)
+        model = replace(model, feature_metadata=parent.feature_metadata)
         return _oriented_as(_with_earlier_q(model, parent, state), parent).described(parent=summary.id)
 
 

@@ -8,14 +8,11 @@ import numpy as np
 import scipy.linalg
 
 from lowdim.matrix import Array
-from lowdim.resources import check_deadline, expect, leave_event_loop
-
-Operator = Callable[[Array], Array]
-"""Multiplies each row of a block by the symmetric matrix."""
+from lowdim.numerics.lanczos import Lanczos, Operator
+from lowdim.resources import expect, leave_event_loop
 
 DIRECT_SIZE = 400  # Up to here LAPACK finds every eigenvalue as fast as Krylov finds ten.
-RESIDUAL = 1e-10  # Relative to each eigenvalue. Its error goes as the square of this.
-ROUNDING = 2e-14  # Relative to the operator's norm: what multiplying by it can resolve.
+TIE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -76,78 +73,50 @@ def block_width(n_pairs: int) -> int:
     return max(8, 4 * ((n_pairs + 5) // 4))
 
 
-def suits_krylov(size: int, n_pairs: int) -> bool:
+def suits_krylov(size: int, n_pairs: int, width: int | None = None) -> bool:
     """Tell whether Krylov is likely to beat LAPACK to `n_pairs` eigenpairs of a size × size matrix."""
-    return size > max(DIRECT_SIZE, 40 * block_width(n_pairs))
+    return size > max(DIRECT_SIZE, 40 * (width or block_width(n_pairs)), 10 * n_pairs)
 
 
 def krylov(
-    operator: Operator, size: int, n_pairs: int, *, most_steps: int = 80, watch_below: float | None = None
+    operator: Operator,
+    size: int,
+    n_pairs: int,
+    *,
+    most_steps: int = 80,
+    watch_below: float | None = None,
+    width: int | None = None,
 ) -> Eigen | None:
-    """Give the `n_pairs` largest signed eigenpairs by block Lanczos with full reorthogonalisation.
+    """Give the `n_pairs` largest signed eigenpairs by block Lanczos, or None if `most_steps` do not find them.
 
-    The answer is None if it does not converge while it is cheaper than LAPACK. With `watch_below`, it also runs until
-    it is clear whether an eigenvalue lies below that multiple of the largest.
+    With `watch_below`, it also runs until it is clear whether an eigenvalue lies below that multiple of the largest.
+    `width` is for an operator that costs as much for each vector in a wide block as in a narrow one.
     """
-    if not suits_krylov(size, n_pairs):
+    if not suits_krylov(size, n_pairs, width):
         return None
     leave_event_loop()  # An operator of this size is never solved in a moment.
-    width = block_width(n_pairs)
-    capacity = width * min(most_steps, size // 3 // width)
-    basis, images = np.empty((2, capacity, size))
-    projected = np.zeros((capacity, capacity))
-    block = np.random.default_rng(0).uniform(-1, 1, (width, size))
-    unit, next_check = 0.0, 2 * width
-    for end in range(width, capacity + 1, width):
-        check_deadline()
-        new = slice(end - width, end)
-        basis[new] = _orthonormalise(block, basis[: new.start])
-        block = operator(basis[new])
-        unit = unit or float(np.abs(block).max()) or 1.0  # Keeps squares in range, whatever the data's units.
-        block = np.divide(block, unit, out=images[new])
-        projected[new, :end] = block @ basis[:end].T
-        if end >= next_check or end == capacity:
-            found, excess = _ritz(basis[:end], images[:end], projected[:end, :end], n_pairs, watch_below)
-            if excess <= 1:
-                return Eigen(found.values * unit, found.vectors, found.lowest * unit)
-            # A check costs about a step, and a step seldom gains two digits.
-            next_check = end + max(width * int(np.log10(excess) / 1.5), 30 * end**3 // size**2 // width)
-    return None
+    if width is None:
+        width = block_width(n_pairs)
+        most_steps = min(most_steps, size // 3 // width)
+        lanczos = Lanczos(operator, size, width, capacity=width * most_steps)
+    else:
+        lanczos = Lanczos(operator, size, width, capacity=min(narrow_capacity(n_pairs), size // 2))
+    found = lanczos.converge(n_pairs, most_steps, watch_below)
+    if found and _may_lack_copies(found[0], width):
+        return krylov(operator, size, n_pairs, most_steps=most_steps, width=block_width(n_pairs))
+    return found and Eigen(*found)
 
 
-def _orthonormalise(block: Array, basis: Array) -> Array:
-    """Give orthonormal rows that span what `block` adds to `basis`.
-
-    It takes two rounds: in an exhausted space the first leaves only rounding, which is not yet orthogonal.
-    """
-    for _ in range(2):
-        block = _orthonormal_rows(block - (block @ basis.T) @ basis)
-    return block
+def _may_lack_copies(values: Array, width: int) -> bool:
+    """A block finds no more copies of an eigenvalue than it is wide. A tie that ends the list lacks none that count."""
+    tied = values[: max(0, len(values) - width)]
+    is_full_tie = tied - values[width - 1 : width - 1 + len(tied)] < TIE * tied
+    return bool((is_full_tie & (tied - values[-1] > 1e-10 * tied)).any())
 
 
-def _orthonormal_rows(block: Array) -> Array:
-    """Orthonormalise through the small Gram matrix where that is safe, since QR is slow on thin blocks."""
-    values, vectors = np.linalg.eigh(block @ block.T)
-    is_well_conditioned = values[0] > 1e-10 * values[-1]
-    rows: Array = (vectors / np.sqrt(values)).T @ block if is_well_conditioned else np.linalg.qr(block.T).Q.T
-    return rows
-
-
-def _ritz(
-    basis: Array, images: Array, projected: Array, n_pairs: int, watch_below: float | None
-) -> tuple[Eigen, float]:
-    """Give the best eigenpairs in the basis, and their worst residual as a multiple of what is allowed."""
-    values, weights = np.linalg.eigh(projected)
-    chosen = np.r_[len(values) - 1 - np.arange(n_pairs), 0]  # The largest, and then the lowest.
-    values, weights = values[chosen], weights[:, chosen].T
-    vectors = weights @ basis
-    residuals = np.linalg.norm(weights @ images - values[:, None] * vectors, axis=1)
-    tolerance = RESIDUAL * np.abs(values) + ROUNDING * np.abs(values).max()
-    undecided = watch_below is not None and values[-1] - residuals[-1] < watch_below * values[0] <= values[-1]
-    excess = float((residuals / (tolerance + 1e-300))[:-1].max())
-    if undecided:
-        excess = max(excess, 2.0)
-    return Eigen(values[:-1], vectors[:-1].T, float(values[-1])), excess
+def narrow_capacity(n_pairs: int) -> int:
+    """Give the most vectors that Krylov with a narrow block holds before it restarts."""
+    return 5 * n_pairs + 120
 
 
 def signs(vectors: Array) -> Array:

@@ -6,10 +6,10 @@ rank-one change of the scatter matrix, whose effect follows from the row's score
 
 import numpy as np
 
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
-from lowdim.numerics.parallel import map_unordered, row_blocks
+from lowdim.numerics.parallel import map_unordered
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.resources import expect
 
@@ -151,9 +151,9 @@ def mean_held_out_q(solution: PcaSolution, rows: ScatterRoot) -> Array:
     return held_out
 
 
-def rescaling_factors(solution: PcaSolution, rows: Array) -> Array:
+def rescaling_factors(solution: PcaSolution, rows: Matrix) -> Array:
     """Give the factor by which each training row's Q grows when the scales, too, are estimated without it."""
-    scaling, factors = solution.scaling, np.ones(len(rows))
+    scaling, factors = solution.scaling, np.ones(rows.shape[0])
     n_samples = scaling.n_samples
     if not scaling.scaled:
         return factors
@@ -169,7 +169,7 @@ def rescaling_factors(solution: PcaSolution, rows: Array) -> Array:
         growth = np.where(others > 1e-9 * n_samples, (n_samples - 2) / others.clip(1e-30), np.square(scaling.scale))
         factors[at] = np.einsum("ij,ij->i", squares, growth) / squares.sum(axis=1).clip(1e-300)
 
-    map_unordered(fill, row_blocks(rows.shape, at_least=max(32, 2 * len(solution.eigenvalues))))
+    map_unordered(fill, solution.blocks_of(rows))
     return factors
 
 

@@ -21,6 +21,12 @@ ROWS_A_COMPONENT = 5  # With fewer, held-out Q tells more of the unsteady fit th
 GROSS_GAP = 7  # A gap between the largest values of this many usual gaps parts bad rows from ordinary ones.
 
 
+def sample_size(solution: PcaSolution) -> int:
+    """Give the number of rows to estimate the distribution of Q from. Scaled rows are looked at cell by cell."""
+    scaling = solution.scaling
+    return int(np.clip(2**25 // len(scaling.mean), 300, SAMPLE_SIZE)) if scaling.scaled else SAMPLE_SIZE
+
+
 def t2_limit(n_samples: int, n_components: int, level: float, *, new: bool) -> float:
     """Give Hotelling's T² limit for new rows or training rows, or NaN if the samples are too few to set one."""
     n, k = n_samples, n_components

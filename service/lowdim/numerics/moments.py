@@ -7,7 +7,8 @@ from functools import reduce
 import numpy as np
 import scipy.linalg
 
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, Sparse, dense, is_sparse
+from lowdim.numerics import sparse
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.parallel import in_shares, row_blocks, until_deadline
 from lowdim.resources import allowance, expect, reserve
@@ -50,12 +51,14 @@ class Moments:
     """Σ (x − mean)(x − mean)ᵀ, n_features × n_features, or only its diagonal."""
 
     @classmethod
-    def of(cls, rows: Array, through: RowMap = np.asarray, *, diagonal: bool = False) -> "Moments":
+    def of(cls, rows: Matrix, through: RowMap = dense, *, diagonal: bool = False) -> "Moments":
         """Give the moments of `through(rows)`, with only the diagonal of the scatter if `diagonal` is set.
 
         Each block is shifted to near the mean while it is in cache, so that a large mean cancels no digits.
         """
-        n_samples = len(rows)
+        n_samples = rows.shape[0]
+        if is_sparse(rows) and through is dense and n_samples * rows.shape[1] > sparse.SMALL / 16:
+            return cls._of_sparse(rows, diagonal=diagonal)
         sample = through(rows[:: max(1, n_samples // 16)]).astype(np.float64)
         origin = sample[0] + (sample - sample[0]).mean(axis=0)  # Exact for a constant column.
         n_features = len(origin)
@@ -65,7 +68,7 @@ class Moments:
 
         def accumulate(share: Iterable[slice]) -> tuple[Array, Array]:
             sums, products = np.zeros(n_features), np.zeros(n_features if diagonal else (n_features, n_features))
-            buffer = np.empty_like(rows[blocks[0]], dtype=np.float64)
+            buffer = np.empty_like(dense(rows[blocks[0]]), dtype=np.float64)
             for block in share:
                 shifted = np.subtract(through(rows[block]), origin, out=buffer[: block.stop - block.start])
                 sums += np.ones(len(shifted)) @ shifted
@@ -81,9 +84,19 @@ class Moments:
         products -= sums * offset if diagonal else np.outer(sums, offset)
         return cls(Centre(n_samples, origin, offset), products)
 
+    @classmethod
+    def _of_sparse(cls, rows: Sparse, *, diagonal: bool) -> "Moments":
+        n_samples, (origin, offset, squares) = rows.shape[0], sparse.column_moments(rows)
+        centre = Centre(n_samples, origin, offset)
+        if diagonal:
+            return cls(centre, squares)
+        about_origin, _ = sparse.shifted(rows, origin, np.flatnonzero(origin))
+        return cls(centre, sparse.cross_product(about_origin) - np.outer(n_samples * offset, offset))
+
     def __add__(self, other: "Moments") -> "Moments":
         centre, between = self.centre.merge(other.centre)
-        return Moments(centre, self.scatter + other.scatter + np.outer(between, between))
+        gained = np.square(between) if self.scatter.ndim == 1 else np.outer(between, between)
+        return Moments(centre, self.scatter + other.scatter + gained)
 
     @property
     def squares(self) -> Array:
@@ -159,7 +172,7 @@ class Rotation:
 
     def __call__(self, rows: Array) -> Array:
         """Give the centred rows in the new basis."""
-        rotated: Array = (rows - self.mean) @ self.basis
+        rotated: Array = (dense(rows) - self.mean) @ self.basis
         return rotated
 
 

@@ -5,30 +5,32 @@ comes from an SVD instead.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import scipy.linalg
 
 from lowdim.errors import DegenerateData
-from lowdim.matrix import Array
-from lowdim.numerics import eigen
+from lowdim.matrix import Array, Matrix, dense, is_sparse, n_bytes
+from lowdim.numerics import eigen, sparse
 from lowdim.numerics.moments import RESOLUTION, Moments, ScatterRoot, triangular
 from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.numerics.products import gram_product
 from lowdim.numerics.scaling import EPSILON, Scaling
 from lowdim.numerics.selection import ComponentSelection
+from lowdim.numerics.short_side import ShortSide, standardised
 from lowdim.resources import expect, leave_event_loop, report, reserve
 
 Solver = Literal["svd", "covariance", "gram", "krylov"]
 
 SMALL = 200_000  # In n·p·min(n, p): an SVD then takes well under a millisecond.
+DENSE = 2**22  # A sparse table of up to so many cells may be made dense for an SVD.
+ENTRY_FLOPS = 100  # BLAS does so many operations while a step of Krylov passes over one sparse entry.
 
 
-def choose_solver(n_samples: int, n_features: int, n_components: int) -> Solver:
-    """Give the cheapest solver for a table of this shape.
+def choose_solver(n_samples: int, n_features: int, n_components: int, n_entries: int | None = None) -> Solver:
+    """Give the cheapest solver for a table of this shape. `n_entries` counts those of a sparse one.
 
     - `svd` decomposes a small table itself.
     - `krylov` multiplies a few vectors by a table whose sides are both long, and forms no square matrix.
@@ -38,18 +40,21 @@ def choose_solver(n_samples: int, n_features: int, n_components: int) -> Solver:
     The last two leave it to `eigen.leading_of` whether LAPACK or Krylov then solves their matrix.
     """
     short = min(n_samples, n_features)
-    if n_samples * n_features * short <= SMALL:
+    if (flops := n_samples * n_features * short) <= SMALL:
         return "svd"
-    if short > 120 * eigen.block_width(n_components):
-        return "krylov"
-    return "covariance" if n_samples >= n_features else "gram"
+    if n_entries is None:
+        is_large = short > 120 * eigen.block_width(n_components)
+    else:
+        is_cheaper = ENTRY_FLOPS * (20 + n_components) * n_entries < flops + eigen.direct_flops(short)
+        is_large = is_cheaper and eigen.suits_krylov(short, n_components, sparse.WIDTH)
+    return "krylov" if is_large else "covariance" if n_samples >= n_features else "gram"
 
 
-def fit(rows: Array, selection: ComponentSelection, *, center: bool = True, scale: bool = False) -> PcaSolution:
+def fit(rows: Matrix, selection: ComponentSelection, *, center: bool = True, scale: bool = False) -> PcaSolution:
     """Give the PCA of the rows (n_samples × n_features), as R's `prcomp` does with the same `center` and `scale`."""
     n_samples, n_features = rows.shape
     n_components = selection.to_solve(min(n_samples, n_features))
-    solver = choose_solver(n_samples, n_features, n_components)
+    solver = choose_solver(n_samples, n_features, n_components, rows.size if is_sparse(rows) else None)
     _require_resources(solver, rows, n_components)
     moments = Moments.of(rows, diagonal=solver != "covariance")
     report(0.5)
@@ -66,17 +71,20 @@ def fit(rows: Array, selection: ComponentSelection, *, center: bool = True, scal
         solution = _by_products(rows, scaling, selection, by_krylov=solver == "krylov")
         if solution is not None:
             return solution
+    rows = dense(rows, "Finding components a million times weaker than the first", "Ask for fewer components")
     reserve(rows.nbytes + 8 * (3 * rows.size + 6 * min(rows.shape) ** 2))
-    return _by_svd(_standardised(rows, scaling), scaling, selection)
+    return _by_svd(standardised(rows, scaling), scaling, selection)
 
 
-def _require_resources(solver: Solver, rows: Array, n_components: int) -> None:
+def _require_resources(solver: Solver, rows: Matrix, n_components: int) -> None:
     """State the solver's memory and its longest calls, so that large work moves on before it reads the rows."""
     short = min(rows.shape)
     copy_cells = 0 if solver == "covariance" else rows.size
-    solver_cells = 50 * short * eigen.block_width(n_components) if solver == "krylov" else 5 * short**2
+    n_vectors = eigen.narrow_capacity(n_components) if is_sparse(rows) else 30 * eigen.block_width(n_components)
+    solver_cells = short * (n_vectors if solver == "krylov" else 5 * short)
     result_cells = sum(rows.shape) * n_components
-    reserve(rows.nbytes + 8 * (copy_cells + solver_cells + result_cells))
+    cure = "Send a smaller table" if solver == "krylov" or not is_sparse(rows) else "Ask for fewer components"
+    reserve(n_bytes(rows) + 8 * (copy_cells + solver_cells + result_cells), cure)
     if solver == "krylov":
         leave_event_loop()
     else:
@@ -122,71 +130,17 @@ def _by_root(root: Array, scaling: Scaling, selection: ComponentSelection) -> Pc
     return _by_svd(root * scaling.weights, scaling, selection)
 
 
-@dataclass(frozen=True)
-class _ShortSide:
-    """Z·Zᵀ or Zᵀ·Z over n − 1, whichever is smaller, for the standardised rows Z = J·data, where J centres."""
-
-    data: Array
-    offset: Array
-    """The mean that is still in `data`. A small one is cheaper to correct for than to take out."""
-    scaling: Scaling
-    is_wide: bool
-
-    @classmethod
-    def of(cls, rows: Array, scaling: Scaling, is_wide: bool) -> "_ShortSide":
-        """Standardise the rows, or use them without a copy where only a small mean would be taken out."""
-        center = scaling.center
-        if rows.dtype == np.float64 and not scaling.scaled and center @ center <= 10 * scaling.total_variance:
-            return cls(rows, center, scaling, is_wide)
-        return cls(_standardised(rows, scaling), np.zeros_like(center), scaling, is_wide)
-
-    @property
-    def size(self) -> int:
-        """Give the number of rows, and of columns, of the product."""
-        n_samples, n_features = self.data.shape
-        return int(n_samples if self.is_wide else n_features)
-
-    def times(self, block: Array) -> Array:
-        """Give each row of the block times the product, without forming it."""
-        if self.is_wide:
-            image = self._centred(gram_product(self._centred(block), self.data.T))
-        else:
-            image = gram_product(block, self.data) - np.outer(block @ self.offset, self.scaling.n_samples * self.offset)
-        return image / (self.scaling.n_samples - 1)
-
-    def formed(self) -> Array:
-        """Give the product as a matrix."""
-        data = self.data
-        if self.is_wide:
-            return self._centred(self._centred(data @ data.T).T) / (len(data) - 1)
-        products: Array = Moments.of(data).scatter if self.scaling.centred else data.T @ data
-        return products / (len(data) - 1)
-
-    def axes(self, vectors: Array) -> Array:
-        """Give the product's eigenvectors as directions among the features, of any length."""
-        return (self._centred(vectors.T) @ self.data).T if self.is_wide else vectors
-
-    def _centred(self, block: Array) -> Array:
-        return block - block.mean(axis=1, keepdims=True) if self.scaling.centred else block
-
-
 def _by_products(
-    rows: Array, scaling: Scaling, selection: ComponentSelection, *, by_krylov: bool
+    rows: Matrix, scaling: Scaling, selection: ComponentSelection, *, by_krylov: bool
 ) -> PcaSolution | None:
     """Give the PCA from the product of the table's short side, or None if only an SVD can resolve it."""
     n_samples, n_features = rows.shape
-    short, long = sorted(rows.shape)
     n_components = selection.to_solve(scaling.max_rank)
     # Krylov works among the samples only if they are far fewer than the features.
     is_wide = n_features > 1.5 * n_samples if by_krylov else n_features > n_samples
-    side = _ShortSide.of(rows, scaling, is_wide)
-    # Forming the product costs as much as this many steps, so no more are tried.
-    steps = max(16, int(short / eigen.block_width(n_components) / 8 * (1 + 3 * short / long)))
-    found = eigen.krylov(side.times, side.size, n_components, most_steps=steps) if by_krylov else None
-    product = None
+    side = ShortSide.of(rows, scaling, is_wide)
+    found, product = side.krylov(n_components) if by_krylov else None, None
     if found is None:
-        reserve(rows.nbytes + side.data.nbytes + 40 * short**2)
-        expect(flops=rows.size * short)
         product = side.formed()
         found = eigen.leading_of(product, n_components)
     report(0.8)
@@ -194,33 +148,36 @@ def _by_products(
     vectors = side.axes(found.vectors[:, : n_kept or n_components])
     if n_kept:
         return _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
-    return _if_low_rank(rows, vectors, scaling, selection) if eigen.suits_krylov(short, n_components) else None
+    if is_sparse(rows):
+        return _by_deflation(replace(side, is_wide=False), selection) if n_samples * n_features > DENSE else None
+    is_thin = eigen.suits_krylov(min(rows.shape), n_components)
+    return _if_low_rank(rows, vectors, scaling, selection) if is_thin else None
+
+
+def _by_deflation(side: ShortSide, selection: ComponentSelection) -> PcaSolution | None:
+    """Give the PCA of a large sparse table whose rank is low, or whose first components dwarf the others."""
+    scaling = side.scaling
+    if (found := side.deflated(selection.to_solve(scaling.max_rank))) is None:
+        return None
+    values, vectors, rest = found
+    if (left := scaling.total_variance - values.sum()) > 1e-12 * values[0]:  # Below that, the estimate is better.
+        rest = float(left)
+    n_components = selection.keep(values, scaling.total_variance)
+    solution = PcaSolution(scaling, _oriented(vectors, scaling), values, rest, None if rest else 0.0)
+    return solution.derive(np.ones(n_components))
 
 
 def _if_low_rank(rows: Array, vectors: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution | None:
     """Give the PCA by a thin SVD if `vectors` span the rows, and None if they do not."""
     reserve(3 * 8 * rows.size)
     expect(flops=4 * rows.size * vectors.shape[1])
-    data = _standardised(rows, scaling)
+    data = standardised(rows, scaling)
     left = np.linalg.qr(data @ np.linalg.qr(vectors).Q).Q
     thin = left.T @ data
     rest = sum(map_unordered(lambda at: np.square(data[at] - left[at] @ thin).sum(), row_blocks(data.shape, 64)))
     rounding = (max(data.shape) * EPSILON * np.linalg.norm(thin, 2)) ** 2
     rounding += scaling.n_samples * np.square(EPSILON * scaling.center * scaling.weights).sum()
     return _by_svd(thin, scaling, selection) if rest <= rounding else None
-
-
-def _standardised(rows: Array, scaling: Scaling) -> Array:
-    data = np.empty(rows.shape)
-
-    def fill(at: slice) -> None:
-        np.subtract(rows[at], scaling.center, out=data[at])
-        data[at] *= scaling.weights
-
-    map_unordered(fill, row_blocks(rows.shape))
-    if scaling.centred:
-        data -= data.mean(axis=0)  # What rounding left of a large mean.
-    return data
 
 
 def _n_resolved(values: Array, scaling: Scaling, selection: ComponentSelection, uncentred: float = 0) -> int:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lowdim.matrix import Array
-from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
+from lowdim.matrix import Array, Matrix, Sparse, is_sparse
+from lowdim.numerics import sparse
+from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks, until_deadline
 from lowdim.numerics.scaling import Scaling
 
 
@@ -39,22 +40,26 @@ class PcaSolution:
         weights: Array = self.vectors / self.scaling.scale[:, None]
         return weights
 
-    def project(self, rows: Array) -> Array:
+    def project(self, rows: Matrix) -> Array:
         """Give the scores of the rows, n_samples × n_components: (rows − center) / scale · vectors."""
         center, weights = self.scaling.center, self._weights
+        if is_sparse(rows):
+            return sparse.times(*sparse.shifted(rows, center, self.scaling.crowded), weights)
         if rows.size <= CACHE_CELLS:
             return np.asarray((rows - center).dot(weights))
         scores = np.empty((len(rows), weights.shape[1]))
-        map_unordered(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self._blocks(rows))
+        map_unordered(lambda at: np.matmul(rows[at] - center, weights, out=scores[at]).size, self.blocks_of(rows))
         return scores
 
-    def measure(self, rows: Array, *, new: bool = False) -> tuple[Array, Array]:
+    def measure(self, rows: Matrix, *, new: bool = False) -> tuple[Array, Array]:
         """Give the rows' scores (n_samples × n_components), and each row's Q: its squared distance from the axes.
 
         `new` tells that they are not training rows. Where the axes span the training rows, the Q of those is only
         rounding, and is given as 0.
         """
         is_spanned = self.spans_features if new else not self.residual
+        if is_sparse(rows):
+            return self._measure_sparse(rows, is_spanned)
         scores, q = np.empty((len(rows), self.vectors.shape[1])), np.empty(len(rows))
 
         def fill(at: slice) -> None:
@@ -67,10 +72,24 @@ class PcaSolution:
             elif (cancelled := q[at] < 1e-6 * whole).any():
                 q[at][cancelled] = squared_norms(self.residuals(rows[at][cancelled]))
 
-        map_unordered(fill, self._blocks(rows))
+        map_unordered(fill, self.blocks_of(rows))
         return scores, q
 
-    def residuals(self, rows: Array) -> Array:
+    def _measure_sparse(self, rows: Sparse, is_spanned: bool) -> tuple[Array, Array]:
+        """A row's squared norm is |x|² − 2·x·offset + |offset|², in standardised units."""
+        shifted, offset = sparse.shifted(rows, self.scaling.center, self.scaling.crowded)
+        scores, weights = sparse.times(shifted, offset, self._weights), 1 / np.square(self.scaling.scale)
+        if is_spanned:
+            return scores, np.zeros(len(scores))
+        own, with_offset = sparse.row_products(shifted, weights, offset)
+        own += np.square(offset) @ weights
+        q = own - 2 * with_offset - squared_norms(scores)
+        cancelled = np.flatnonzero(q < 1e-6 * own)
+        for at in until_deadline(row_blocks((len(cancelled), rows.shape[1]), at_least=8)):
+            q[cancelled[at]] = squared_norms(self.residuals(rows[cancelled[at]]))
+        return scores, q
+
+    def residuals(self, rows: Matrix) -> Array:
         """Give what the axes leave of the standardised rows, n_samples × n_features."""
         standardised = self.scaling.apply(rows)
         residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
@@ -100,9 +119,10 @@ class PcaSolution:
             width = 1 / (before + float(np.square(cut / residual).sum()))
         return replace(self, vectors=self.vectors[:, : len(signs)] * signs, residual=residual, residual_width=width)
 
-    def _blocks(self, rows: Array) -> list[slice]:
-        # BLAS repacks the axes for every block, so a block has more rows than there are axes.
-        return row_blocks(rows.shape, at_least=max(32, 2 * self.vectors.shape[1]))
+    def blocks_of(self, rows: Matrix) -> list[slice]:
+        """Give slices of rows. BLAS repacks the axes for each, so it has more rows than there are axes, up to 16 MB."""
+        n_features, n_components = self.vectors.shape
+        return row_blocks(rows.shape, at_least=min(max(32, 2 * n_components), 1 + 2**21 // n_features))
 
 
 def squared_norms(rows: Array) -> Array:

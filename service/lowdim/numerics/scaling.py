@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, dense
 from lowdim.numerics.moments import Moments
+from lowdim.numerics.sparse import CROWDED
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -57,6 +58,11 @@ class Scaling:
         variances: Array = np.square(self.spread * self.weights)
         return variances
 
+    @cached_property
+    def crowded(self) -> Array:
+        """Give the positions of the features that sparse rows must have their centre taken out of."""
+        return np.flatnonzero(np.abs(self.center) > CROWDED * self.spread)
+
     @property
     def total_variance(self) -> float:
         """Give the total variance of the standardised rows, which is the sum of all eigenvalues."""
@@ -72,9 +78,9 @@ class Scaling:
         """Give the highest rank that the standardised rows can have."""
         return min(self.degrees_of_freedom, int(np.count_nonzero(self.spread)))
 
-    def apply(self, rows: Array) -> Array:
+    def apply(self, rows: Matrix) -> Array:
         """Give the standardised rows, (rows − center) / scale, as a new array."""
-        standardised: Array = rows - self.center
+        standardised: Array = dense(rows) - self.center
         if self.scaled:
             standardised /= self.scale
         return standardised

@@ -25,8 +25,9 @@ IN_MEMORY = 2**20  # A larger part lives in a file, which a worker maps in place
 Parts = tuple[str, ...]
 FIT: Parts = ("fit",)
 LIMITS: Parts = ("fit", "limits")
-ROWS: Parts = ("fit", "rows", "gaps")
-UPDATE_STATE: Parts = ("fit", "limits", "growth")
+FEATURES: Parts = ("fit", "annotations")
+ROWS: Parts = ("fit", "rows", "gaps", "annotations")
+UPDATE_STATE: Parts = ("fit", "limits", "growth", "annotations")
 WHOLE: Parts = versions.PARTS
 
 

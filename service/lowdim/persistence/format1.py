@@ -1,6 +1,6 @@
 """Model format 1, as release 1.0.0 wrote it. Every name in this file is stored, and must never change.
 
-The parts `limits` and `gaps` came later. They are optional, and release 1.0.0 passes over them.
+The parts `limits`, `gaps` and `annotations` came later. They are optional, and release 1.0.0 passes over them.
 """
 
 from collections.abc import Mapping
@@ -26,11 +26,14 @@ from lowdim.numerics.scaling import Scaling
 from lowdim.persistence.tree import Columns, Node, require
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline
-from lowdim.preprocessing.steps import CentredLogRatio, Hellinger, Log1p, Relative, Step
+from lowdim.preprocessing.step import Step
+from lowdim.preprocessing.steps import CentredLogRatio, Hellinger, Log1p, Relative
 
 Tree = dict[str, Any]
 
 _STEPS: dict[str, type[Step]] = {"log1p": Log1p, "relative": Relative, "hellinger": Hellinger, "clr": CentredLogRatio}
+_WARNINGS = {"constant_features", "dropped_rows", "dominant_feature", "label_like_feature", "uneven_totals"}
+_WARNINGS |= {"looks_like_distances", "not_converged", "negative_eigenvalues"}
 _METRICS = ("braycurtis", "jaccard", "cityblock", "cosine", "correlation", "canberra", "chebyshev", "hamming")
 
 
@@ -42,6 +45,8 @@ class Format1:
     def holds(self, model: Model) -> bool:
         """Tell whether this format has names for all that is in a model."""
         if model.summary.options.get("similarity"):  # Release 1.0.0 would take its new rows for distances.
+            return False
+        if any(warning.code not in _WARNINGS for warning in model.summary.warnings) or "total" in model.summary.options:
             return False
         steps = [type(step) for step in model.pipeline.steps]
         metric = model.summary.options.get("metric", "precomputed")
@@ -58,6 +63,8 @@ class Format1:
             named = {"labels": rows.labels, "scores": rows.scores, "metadata": Columns(rows.metadata), "q": rows.q}
             parts["rows"] = {"type": "Rows", **named}
             parts |= {"gaps": _write_gaps(rows.gaps)} if rows.gaps else {}
+        if model.feature_metadata:
+            parts["annotations"] = {"type": "Annotations", "columns": Columns(model.feature_metadata)}
         return parts | ({"growth": _write_growth(model.update_state)} if model.update_state else {})
 
     def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
@@ -79,7 +86,8 @@ class Format1:
             else None
         )
         update_state = _read_growth(parts["growth"].record("Growth"), sizes) if "growth" in parts else None
-        return Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state)
+        described = parts["annotations"]["columns"].columns(sizes.p) if "annotations" in parts else {}
+        return Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state, described)
 
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:
         """Give the members of the record `Features` that hold the steps."""
@@ -132,6 +140,9 @@ class Format1:
         layout = Layout(id_column, place["other_columns"].texts(), place["na_values"].texts())
         if scaling is None:
             return DistancePipeline(node["names"].labels(p), layout, MissingCells("error"))
+        steps = self.read_steps(node)
+        if any(step.name == "top_features" for step in steps):  # The inputs are then more than the features.
+            p = len(node["missing_counts"].array(None, whole=True))
         missing = MissingCells(
             node["missing"].choice(("error", "drop", "mean", "iterative")),
             counts=node["missing_counts"].array(p, whole=True),
@@ -139,7 +150,7 @@ class Format1:
             imputer=_read_imputer(node["imputer"].record("Imputer"), p) if node["imputer"] else None,
             floors=node["floors"].optional_array(p),
         )
-        return Pipeline(node["names"].labels(p), layout, missing, self.read_steps(node)).with_means(scaling.mean)
+        return Pipeline(node["names"].labels(p), layout, missing, steps).with_means(scaling.mean)
 
     def _read_pcoa(self, fit: Node, sizes: "_Sizes") -> tuple[Ordination, Scaling | None]:
         head = fit["components"].texts(sizes.k), fit["samples"].labels(sizes.n), fit["has_spectrum"].flag()

@@ -9,7 +9,8 @@ from lowdim.methods.model import Model
 from lowdim.numerics.distances import METRICS
 from lowdim.persistence.format1 import Format1, Tree
 from lowdim.persistence.tree import Node
-from lowdim.preprocessing.steps import STEPS, Step
+from lowdim.preprocessing.step import Step
+from lowdim.preprocessing.steps import STEPS, TopFeatures
 
 
 class FromNewerRelease(Exception):
@@ -41,9 +42,8 @@ class Format2(Format1):
 
 
 def _read_step(node: Node) -> Step:
-    if node.type not in STEPS:
+    if (kind := TopFeatures if node.type == TopFeatures.name else STEPS.get(node.type)) is None:
         raise FromNewerRelease
-    kind = STEPS[node.type]
     return kind(**{field.name: _read_field(node[field.name]) for field in fields(kind)})
 
 

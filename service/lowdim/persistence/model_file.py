@@ -23,7 +23,7 @@ MANIFEST, CHECKSUM = "model", "sha256"
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MalformedBody, UnsupportedFormat)
 _NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError)
-_MAY_HAVE_NAN = ("rows.metadata.", "gaps.q_shares")
+_MAY_HAVE_NAN = ("rows.metadata.", "annotations.columns.", "gaps.q_shares")
 
 
 def write(model: Model) -> Blob:

@@ -11,7 +11,7 @@ from lowdim.persistence.tree import Node
 
 CODECS = {codec.version: codec for codec in (Format1(), Format2())}
 
-PARTS = ("fit", "rows", "growth", "limits", "gaps")
+PARTS = ("fit", "rows", "growth", "limits", "gaps", "annotations")
 
 
 def codec_for(model: Model) -> Format1:

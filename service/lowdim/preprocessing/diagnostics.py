@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from lowdim.errors import listed, quoted
 from lowdim.labels import Labels, take
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, is_sparse, row_sums, stored
 from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Table
@@ -25,6 +25,7 @@ class Caution(BaseModel):
         "dominant_feature",
         "label_like_feature",
         "uneven_totals",
+        "follows_totals",
         "looks_like_distances",
         "not_converged",
         "negative_eigenvalues",
@@ -55,7 +56,8 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
 
 def about_table(table: Table) -> Iterator[Caution]:
     """Warn of features that look like labels, and of distances that were taken for features."""
-    values = table.values
+    if is_sparse(values := table.values):
+        return
     # In a saved file, the rules for columns have set such a feature aside or asked about it.
     if not table.read_as.is_saved and (suspects := label_like(values, table.columns)):
         yield Caution(
@@ -91,15 +93,42 @@ def label_like(values: Array, names: Labels) -> list[str]:
     return list(take(names, whole[counts | years]))
 
 
-def about_totals(values: Array) -> Iterator[Caution]:
+def about_totals(values: Matrix) -> Iterator[Caution]:
     """Warn of raw counts whose rows' totals differ widely."""
-    totals = values.sum(axis=1)
-    if totals.max() > 1.5 * totals.min() and (values[:20] == np.round(values[:20])).all():
+    totals = row_sums(values)
+    if totals.max() > 1.5 * totals.min() and are_whole(values):
         yield Caution(
             code="uneven_totals",
             detail=f"Sample totals run from {totals.min():,.0f} to {totals.max():,.0f}, and Bray-Curtis on raw counts "
             "mixes that with composition. To compare composition alone, set preprocess=relative.",
         )
+
+
+def are_uneven_counts(values: Matrix) -> bool:
+    """Tell whether some rows are counts of many things with unequal totals, and no ratings on a short scale."""
+    if values.shape[0] < 6 or values.shape[1] < 10:
+        return False
+    cells, totals = stored(values), row_sums(values)
+    is_short_scale = cells.max(initial=0) <= 10 and 2 * np.count_nonzero(cells) > np.prod(values.shape)
+    return bool(cells.min(initial=0) >= 0 and not is_short_scale and totals.max() > 1.3 * totals.min())
+
+
+def about_first_axis(totals: Array, coordinates: Array) -> Iterator[Caution]:
+    """Warn that samples' places on the first axis mostly follow their totals, or the logarithms of those."""
+    with np.errstate(all="ignore"):
+        correlation = np.abs(np.corrcoef(coordinates, [totals, np.log1p(totals)])[0, 1:]).max()
+    if correlation > 0.8:
+        yield Caution(
+            code="follows_totals",
+            detail=f"The first axis mostly repeats the samples' totals (r = {correlation:.2f}). To compare "
+            "composition, set preprocess=vst for RNA-seq, preprocess=relative,log1p with total=10000 for single "
+            "cells, or preprocess=relative or hellinger for species.",
+        )
+
+
+def are_whole(values: Matrix) -> bool:
+    """Tell whether the first rows hold only whole numbers, and gaps."""
+    return not (stored(values[:20]) % 1 > 0).any()
 
 
 def about_negatives(solution: PcoaSolution) -> Iterator[Caution]:

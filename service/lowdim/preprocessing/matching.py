@@ -8,6 +8,7 @@ import numpy as np
 
 from lowdim.errors import FeatureMismatch, listed, quoted
 from lowdim.labels import Labels, Numbered, are_names, lookup
+from lowdim.matrix import Matrix, is_sparse, n_bytes, stacked
 from lowdim.resources import expect, reserve
 from lowdim.table import Table
 
@@ -49,13 +50,17 @@ def match(
             raise _lacking(table, names, lacking, what)
         if not zero_absent:
             _refuse_misspelt(table, lacking, [table.columns[place] for place in others], aside, fills=fills)
-        reserve(8 * len(table) * len(names))
     if (last := _LIST_PLACE.fullmatch(names[-1])) and f"{last[1]}[{int(last[2]) + 1}]" in table.columns:
         raise FeatureMismatch(f"The lists in {quoted(last[1])} are longer than the model's {int(last[2]) + 1:,}.")
-    values = table.values[:, at]
-    if lacking:
-        values[:, np.array(at) < 0] = 0 if zero_absent else np.nan
-    return replace(table, values=values, columns=names), table.select(others) if others else None
+    values = _with_absent(table.values, at, 0 if zero_absent else np.nan) if lacking else table.values[:, at]
+    return Table(values, table.index, names, table.metadata, table.read_as), table.select(others) if others else None
+
+
+def _with_absent(values: Matrix, at: list[int], absent: float) -> Matrix:
+    """Give these columns, with a column of `absent` for each position of −1."""
+    n_rows = values.shape[0]
+    reserve(3 * n_bytes(values) if is_sparse(values) else values.nbytes + 8 * n_rows * len(at))
+    return stacked([values, np.full((n_rows, 1), absent, values.dtype)], axis=1)[:, at]
 
 
 def _require_whole_lists(table: Table, lacking: list[str]) -> None:

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from typing_extensions import override
 
 from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, listed, quoted
 from lowdim.labels import take
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, dense, marked, n_bytes, stored
 from lowdim.numerics.impute import Imputer, fit_iterative
 from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
 from lowdim.preprocessing.options import Missing
-from lowdim.preprocessing.steps import Step
 from lowdim.resources import reserve
 from lowdim.table import Table, require_samples
 
@@ -49,10 +47,8 @@ class IterativePca:
 
 
 @dataclass(frozen=True)
-class MissingCells(Step):
+class MissingCells:
     """A policy for missing cells, and what the training rows taught it. Each array has a value for each feature."""
-
-    name = "missing"
 
     policy: Missing
     advice: Advice = AT_THE_FIT
@@ -70,13 +66,13 @@ class MissingCells(Step):
         """Tell whether the policy keeps rows with gaps."""
         return self.policy in ("mean", "iterative")
 
-    @override
     def transform(self, table: Table) -> Table:
+        """Give the rows with no cell missing."""
         missing = find_missing(table)
         return table if missing is None else self._handle(table, missing)
 
-    @override
     def fit_transform(self, table: Table) -> tuple[Self, Table]:
+        """Learn from the training rows, and give them with no cell missing."""
         missing = find_missing(table)
         counts = np.zeros(len(table.columns), np.int64) if missing is None else missing.sum(axis=0)
         if counts.max() == len(table) > 1:
@@ -86,30 +82,29 @@ class MissingCells(Step):
         fitted = replace(self, counts=counts)
         if self.iterative or (self.fills and missing is not None):  # New rows may have gaps though these have none.
             require_samples(len(table))
-            fitted = fitted._learn(table, np.zeros(table.values.shape, bool) if missing is None else missing)
+            fitted = fitted._learn(self._dense(table.values))
         complete = table if missing is None else fitted._handle(table, missing)
         require_samples(len(complete), dropped=len(table) - len(complete))
         return fitted, complete
 
-    @override
-    def inverse(self, values: Array) -> Array:
-        return values
+    def _dense(self, values: Matrix) -> Array:
+        return dense(values, f"missing={self.policy}", "Leave out the rows with missing cells")
 
-    def _learn(self, table: Table, missing: Array) -> Self:
-        reserve(5 * 8 * table.values.size)
-        least = np.nanmin(table.values, axis=0).astype(np.float64)
-        means = least + np.nanmean(table.values - least, axis=0)  # A constant column is filled with exactly itself.
+    def _learn(self, values: Array) -> Self:
+        reserve(5 * 8 * values.size)
+        least = np.nanmin(values, axis=0).astype(np.float64)
+        means = least + np.nanmean(values - least, axis=0)  # A constant column is filled with exactly itself.
         if (pca := self.iterative) is None:
             return replace(self, means=means)
         imputer, converged = fit_iterative(
-            table.values, missing, means, pca.n_components, center=pca.center, scale=pca.scale
+            values, np.isnan(values), means, pca.n_components, center=pca.center, scale=pca.scale
         )
         floors = least if pca.keeps_range else None
         return replace(self, means=means, imputer=imputer, floors=floors, converged=converged)
 
     def _handle(self, table: Table, missing: Array) -> Table:
         if self.policy == "drop":
-            reserve(2 * table.values.nbytes)
+            reserve(2 * n_bytes(table.values))
             return table.without(missing.sum(axis=1) > 0)
         if not self.fills or self.means is None:
             raise refusal(table, missing, self.advice)
@@ -120,8 +115,8 @@ class MissingCells(Step):
                 "and an n_components below the rank.",
                 fixes=[{"missing": "mean"}],
             )
-        known, unknown = np.hsplit(table.values, [len(self.means)])
-        gaps = missing[:, : len(self.means)]
+        known, unknown = np.hsplit(self._dense(table.values), [len(self.means)])
+        gaps = np.isnan(known)
         filled = imputer.fill(known, gaps)
         if self.floors is not None:
             filled = np.where(gaps, np.maximum(filled, self.floors), filled)
@@ -136,28 +131,28 @@ def require_complete(table: Table, advice: str) -> None:
 
 def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
     """Give the error for the cells that `missing` marks."""
-    if len(table.columns) > 1 and (empty := missing.all(axis=1)).any():
-        at, side = table.locate(missing & np.reshape(empty, (-1, 1))), table.read_as.samples_in[:-1].title()
+    if len(table.columns) > 1 and (empty := missing.sum(axis=1) == len(table.columns)).any():
+        at, side = table.locate(empty[:, None]), table.read_as.samples_in[:-1].title()
         fault = f"{side} {quoted(table.index[int(empty.argmax())])} has no values at all."
         if (drop := {"missing": "drop"}) in advice.fixes:  # Filled, it would be a sample that nobody took.
             advice = Advice("Remove it, or set missing=drop to leave out every row with a gap.", [drop])
         return MissingValues(f"{fault} {advice.text}", *at, advice.fixes, table.line(at))
-    at, count = table.locate(missing), np.count_nonzero(missing)
+    at, count = table.locate(missing), np.count_nonzero(stored(missing))
     total, line = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as", table.line(at)
     return MissingValues(f"{total} {cell(*at, line)}. {advice.text}", *at, advice.fixes, line)
 
 
-def find_missing(table: Table) -> Array | None:
+def find_missing(table: Table) -> Matrix | None:
     """Mark the missing cells, or give None if there are none. Numbers that are too large to square are refused."""
-    values = table.values
-    if _is_ordinary(values):
+    cells = stored(table.values)
+    if _is_ordinary(cells if cells.ndim == 2 else cells[:, None]):
         return None
-    if (extreme := np.abs(values) >= np.float64(LARGEST)).any():
+    if stored(extreme := marked(table.values, lambda cells: np.abs(cells) >= np.float64(LARGEST))).any():
         at = table.locate(extreme)
         detail = f"The number at {cell(*at)} is infinite, or beyond 1e145. Send finite numbers."
         raise InvalidTable(detail, *at, line=table.line(at))
-    missing: Array = np.isnan(values)
-    return missing if missing.any() else None
+    missing = marked(table.values, np.isnan)
+    return missing if stored(missing).any() else None
 
 
 def _is_ordinary(block: Array) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from typing_extensions import override
@@ -11,14 +11,15 @@ from lowdim.errors import FeatureMismatch, InvalidOption, listed
 from lowdim.io.options import Expected, Layout
 from lowdim.io.samples import require_unique_samples
 from lowdim.labels import Labels
-from lowdim.matrix import Array
+from lowdim.matrix import Array, column_sums, dense, stacked
 from lowdim.numerics.impute import Imputer
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
 from lowdim.preprocessing.options import Missing, NewRows, Preparing
-from lowdim.preprocessing.steps import Step, UnknownColumns
+from lowdim.preprocessing.step import Staged, Step, UnknownColumns, kept_by
+from lowdim.preprocessing.steps import TopFeatures
 from lowdim.table import Table
 
 
@@ -43,38 +44,39 @@ class Pipeline:
         return cls(table.columns, Layout.of(table, options), missing, steps)
 
     def fit_transform(self, table: Table) -> tuple["Pipeline", Table]:
-        """Fit each step on what the one before it gives. Gives the fitted pipeline, and the prepared rows."""
+        """Give the fitted pipeline, and the prepared rows."""
         missing, table = self.missing.fit_transform(table)
         if missing.means is None and self.steps:  # Without steps, they are the ordination's own, and come for free.
-            missing = replace(missing, means=table.values.mean(axis=0, dtype=np.float64))
-        fitted = []
+            missing = replace(missing, means=column_sums(table.values) / len(table))
+        fitted = replace(self, missing=missing).with_steps_fitted(table)
+        return fitted, Staged(table, fitted.steps).whole()
+
+    def with_steps_fitted(self, table: Table) -> Self:
+        """Fit each step on what those before it make of complete rows."""
+        fitted: tuple[Step, ...] = ()
         for step in self.steps:
-            step, table = step.fit_transform(table)
-            fitted.append(step)
-        return replace(self, missing=missing, steps=tuple(fitted)), table
+            fitted += (step.fit(Staged(table, fitted)),)
+        return replace(self, steps=fitted)
 
     def transform(self, table: Table) -> Table:
         """Prepare rows whose columns have been `matched`."""
-        for step in self._order:
-            table = step.transform(table)
-        return table
+        table = self.missing.transform(table)
+        return Staged(table, self.steps).whole() if self.steps else table
 
     def inverse(self, values: Array) -> Array:
         """Undo every step, for rows × features."""
-        for step in reversed(self._order):
+        for step in reversed(self.steps):
             values = step.inverse(values)
         return values
 
-    @cached_property
-    def _order(self) -> tuple[Step, ...]:
-        return self.missing, *self.steps
+    def of_features(self, items: Any) -> Any:
+        """Give labels, or an array, with an item for each feature, from those for each input."""
+        return kept_by(self.steps, items)
 
     @cached_property
     def features(self) -> Labels:
         """Give the names of the columns that come out."""
-        names = self.inputs
-        for step in self.steps:
-            names = step.feature_names(names)
+        names: Labels = self.of_features(self.inputs)
         return names
 
     @cached_property
@@ -85,11 +87,12 @@ class Pipeline:
     @cached_property
     def unknown_columns(self) -> UnknownColumns:
         """Tell what the steps make of number columns that they were not fitted on."""
-        return max(step.unknown_columns for step in self._order)
+        return max((step.unknown_columns for step in self.steps), default=UnknownColumns.IGNORED)
 
     def unknown_cells(self, missing: Array) -> Array:
         """Mark the prepared cells that these missing ones leave unknown: one gap can spoil a row's total."""
-        return missing | missing.any(axis=1, keepdims=True) if self.unknown_columns else missing
+        of_features: Array = self.of_features(missing[:, : len(self.inputs)].T).T
+        return of_features | missing.any(axis=1, keepdims=True) if self.unknown_columns else of_features
 
     def with_means(self, means: Array) -> Self:
         """Supply the features' means, unless the pipeline has learned its own."""
@@ -114,6 +117,8 @@ class Pipeline:
         zero_absent = options is not None and options.absent_features == "zero"
         aside, fills = self.layout.other_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
+        if self.steps and isinstance(self.steps[-1], TopFeatures):  # They never reach the ordination.
+            unknown = UnknownColumns.IGNORED
         if others is None or not (unknown := max(unknown, self.unknown_columns)):
             return table
         known = {*self.layout.other_columns, self.layout.id_column}
@@ -123,7 +128,9 @@ class Pipeline:
         if not zero_absent or unknown == UnknownColumns.REFUSED:
             raise _unknown_columns(others.columns, options, unknown)
         require_complete(others, "Send a count for each new feature.")
-        return replace(table, values=np.hstack([table.values, others.values]), columns=[*self.inputs, *others.columns])
+        return replace(
+            table, values=stacked([table.values, others.values], axis=1), columns=[*self.inputs, *others.columns]
+        )
 
 
 @dataclass(frozen=True)
@@ -177,4 +184,4 @@ def prepare(table: Table, options: Preparing, *, center: bool = True) -> Prepare
         detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
         warnings.append(Caution(code="not_converged", detail=detail))
     was_filled = pipeline.missing.fills and pipeline.missing.counts.any()
-    return Prepared(prepared, pipeline, warnings, np.isnan(table.values) if was_filled else None)
+    return Prepared(prepared, pipeline, warnings, np.isnan(dense(table.values)) if was_filled else None)

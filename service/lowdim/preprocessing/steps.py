@@ -1,85 +1,20 @@
-"""The steps that `preprocess` can name. A new one is a class here, under `@step`."""
+"""The steps that `preprocess` can name, and that of `top_features`. A new one is a class here, under `@step`."""
 
-from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import IntEnum
-from typing import ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from typing_extensions import override
 
-from lowdim.errors import DegenerateData, InvalidTable, NotAvailable, cell, quoted
-from lowdim.labels import Labels
-from lowdim.matrix import Array
-from lowdim.resources import expect, reserve
+from lowdim.errors import DegenerateData, InvalidOption, InvalidTable, quoted
+from lowdim.labels import Labels, are_names, take
+from lowdim.matrix import Array, by_row, dense, row_sums, with_stored
+from lowdim.numerics import savgol, vst
+from lowdim.numerics.moments import Moments
+from lowdim.numerics.scaling import EPSILON
+from lowdim.preprocessing.step import Staged, Step, UnknownColumns, float_copy, learned
 from lowdim.table import Table
-
-
-class UnknownColumns(IntEnum):
-    """What becomes of number columns that a model was not fitted on. Of several answers, the greatest holds.
-
-    All but the first refuse such columns, unless the caller says that the training samples had zeros in them.
-    """
-
-    IGNORED = 0
-    """They have no bearing on the answer."""
-    COUNTED = 1
-    """They take part, as in a row's total."""
-    REFUSED = 2
-    """Even zeros in them would have changed the fit."""
-    LEFT_OUT = 3
-    """They cancel out, as in log-ratios among the known columns."""
-
-
-@dataclass(frozen=True)
-class Step(ABC):
-    """A transformation of rows.
-
-    Its fields are its parameters, which it takes from the options of the same names, and what `fit` has learned. They
-    are stored with a model under those names.
-    """
-
-    name: ClassVar[str]
-    streams: ClassVar[bool] = True
-    """Whether `fit` has nothing to learn, so that a table can pass through in batches."""
-    unknown_columns: ClassVar[UnknownColumns] = UnknownColumns.IGNORED
-    """Anything else also means that one missing cell leaves its whole row unknown."""
-
-    def fit(self, table: Table) -> Self:
-        """Give the step with what it learns from the training rows."""
-        return self
-
-    @abstractmethod
-    def transform(self, table: Table) -> Table:
-        """Apply the step. The table that is given stays as it is."""
-
-    def fit_transform(self, table: Table) -> tuple[Self, Table]:
-        """Fit the step, and apply it to the same rows."""
-        fitted = self.fit(table)
-        return fitted, fitted.transform(table)
-
-    def feature_names(self, names: Labels) -> Labels:
-        """Give the names of the columns that come out, from those that go in."""
-        return names
-
-    def inverse(self, values: Array) -> Array:
-        """Undo the step, for rows × features."""
-        raise NotAvailable(
-            f"preprocess={self.name} cannot be undone, so rows cannot be restored in their own units. "
-            "To get them as they were analysed, preprocess them yourself and fit on that."
-        )
-
-    def _copy_within(self, table: Table, outside: Array, need: str) -> Array:
-        """Give the values in memory of their own, unless a cell is `outside` what the step is defined for."""
-        if outside.any():
-            at = table.locate(outside)
-            raise InvalidTable(
-                f"preprocess={self.name} cannot take {cell(*at)}. It needs {need}.", *at, line=table.line(at)
-            )
-        reserve(3 * 8 * table.values.size)
-        expect(cells=5 * table.values.size)
-        return np.array(table.values, dtype=np.float64, order="C")  # A row then sums to the same bits from any format.
-
 
 STEPS: dict[str, type[Step]] = {}
 StepType = TypeVar("StepType", bound=type[Step])
@@ -100,8 +35,9 @@ class Log1p(Step):
 
     @override
     def transform(self, table: Table) -> Table:
-        values = self._copy_within(table, table.values <= -1, "values above −1")
-        return replace(table, values=np.log1p(values, out=values))
+        self._refuse(table, lambda cells: cells <= -1, "values above −1")
+        cells = float_copy(table.values)
+        return _with_cells(table, np.log1p(cells, out=cells))
 
     @override
     def inverse(self, values: Array) -> Array:
@@ -109,35 +45,44 @@ class Log1p(Step):
         return restored
 
 
+@dataclass(frozen=True)
+class _OfShares(Step):
+    """A step that starts from each cell's share of its row's total."""
+
+    evens_totals = True
+    unknown_columns = UnknownColumns.COUNTED
+
+    def _shares(self, table: Table, total: float) -> Array:
+        self._refuse(table, lambda cells: cells < 0, "values that are not negative")
+        cells = float_copy(table.values)
+        totals = _nonzero(table, row_sums(with_stored(table.values, cells)), "is all zeros, so it has no proportions")
+        return np.divide(cells, by_row(table.values, totals / total), out=cells)
+
+
 @step
 @dataclass(frozen=True)
-class Relative(Step):
-    """Each cell's share of its row's total."""
+class Relative(_OfShares):
+    """Rows that sum to `total`."""
 
     name = "relative"
-    unknown_columns = UnknownColumns.COUNTED
+
+    total: float = 1
 
     @override
     def transform(self, table: Table) -> Table:
-        values = self._copy_within(table, table.values < 0, "values that are not negative")
-        if not (totals := values.sum(axis=1, keepdims=True)).all():
-            row = table.index[int(totals.argmin())]
-            raise DegenerateData(f"Row {quoted(row)} is all zeros, so it has no proportions. Leave it out.", row)
-        return replace(table, values=np.divide(values, totals, out=values))
+        return _with_cells(table, self._shares(table, self.total))
 
 
 @step
 @dataclass(frozen=True)
-class Hellinger(Relative):
+class Hellinger(_OfShares):
     """The square root of each cell's share of its row's total."""
 
     name = "hellinger"
 
     @override
     def transform(self, table: Table) -> Table:
-        shares = super().transform(table)
-        np.sqrt(shares.values, out=shares.values)
-        return shares
+        return _with_cells(table, np.sqrt(self._shares(table, 1)))
 
 
 @step
@@ -146,6 +91,7 @@ class CentredLogRatio(Step):
     """log(x + pseudocount), less its row's mean."""
 
     name = "clr"
+    keeps_zeros = False
     unknown_columns = UnknownColumns.LEFT_OUT
 
     pseudocount: float = 0
@@ -153,8 +99,178 @@ class CentredLogRatio(Step):
     @override
     def transform(self, table: Table) -> Table:
         need = "values above zero; for counts with zeros, set a pseudocount such as 1"
-        values = self._copy_within(table, table.values + self.pseudocount <= 0, need)
-        np.log(values + self.pseudocount, out=values)
-        for _ in range(2):  # What rounding leaves of a large mean would count as one more component.
-            values -= values.mean(axis=1, keepdims=True)
-        return replace(table, values=values)
+        self._refuse(table, lambda cells: cells + self.pseudocount <= 0, need)
+        return _with_cells(table, _row_centred(np.log(float_copy(table.values) + self.pseudocount)))
+
+
+@step
+@dataclass(frozen=True)
+class VarianceStabilising(Step):
+    """DESeq2's blind `vst`: counts over their sample's size factor, on a scale where variance no longer grows."""
+
+    name = "vst"
+    learns = "a trend of dispersion"
+    keeps_zeros = False
+    evens_totals = True
+    unknown_columns = UnknownColumns.LEFT_OUT
+
+    geometric_means: Array = learned()
+    trend: Array = learned()
+
+    @override
+    def fit(self, rows: Staged) -> Self:
+        table = rows.whole()
+        self._require_counts(table)
+        counts = dense(table.values, self.option, "Use preprocess=relative,log1p")
+        means = vst.geometric_means(counts)
+        return replace(self, geometric_means=means, trend=vst.dispersion_trend(counts, vst.size_factors(counts, means)))
+
+    @override
+    def transform(self, table: Table) -> Table:
+        self._require_counts(table)
+        counts = float_copy(table.values)
+        factors = vst.size_factors(counts, self.geometric_means)
+        _nonzero(table, factors, "has no counts of the features that every training sample had, so no size factor")
+        return _with_cells(table, vst.stabilised(counts / factors[:, None], self.trend))
+
+    @override
+    def suits(self, n_inputs: int) -> bool:
+        means, trend = self.geometric_means, self.trend
+        return np.shape(means) == (n_inputs,) and np.shape(trend) == (2,) and min(*trend, means.min()) >= 0 < trend[0]
+
+    def _require_counts(self, table: Table) -> None:
+        self._refuse(table, lambda cells: cells < 0, "counts, which are never negative")
+
+
+@step
+@dataclass(frozen=True)
+class StandardNormalVariate(Step):
+    """Each row less its mean, over its standard deviation."""
+
+    name = "snv"
+    keeps_zeros = False
+    evens_totals = True
+    unknown_columns = UnknownColumns.REFUSED
+
+    @override
+    def transform(self, table: Table) -> Table:
+        centred = _row_centred(float_copy(table.values))
+        std = np.linalg.norm(centred, axis=1) / np.sqrt(max(1, len(table.columns) - 1))
+        std[std <= 2 * EPSILON * np.abs(table.values[:, 0])] = 0
+        return _with_cells(table, centred / _nonzero(table, std, "is flat, so snv cannot scale it")[:, None])
+
+
+@step
+@dataclass(frozen=True)
+class SavitzkyGolay(Step):
+    """Each row smoothed, or differentiated, by a parabola through `window` neighbouring features."""
+
+    name = "savgol"
+    keeps_zeros = False
+    unknown_columns = UnknownColumns.REFUSED
+
+    window: int = 11
+    derivative: int = 0
+
+    @override
+    def fit(self, rows: Staged) -> Self:
+        names = rows.table.columns
+        if self.window > len(names):
+            raise InvalidOption(f"window is {self.window}, and there are {len(names)} features. Give a smaller one.")
+        _require_in_order(names)
+        return self
+
+    @override
+    def transform(self, table: Table) -> Table:
+        return _with_cells(table, savgol.filtered(float_copy(table.values), self.window, self.derivative))
+
+    @override
+    def suits(self, n_inputs: int) -> bool:
+        return self.window <= n_inputs
+
+
+@step
+@dataclass(frozen=True)
+class UnitLength(Step):
+    """Rows of length 1. A row of zeros stays as it is, as in scikit-learn."""
+
+    name = "l2"
+    evens_totals = True
+    unknown_columns = UnknownColumns.COUNTED
+
+    @override
+    def transform(self, table: Table) -> Table:
+        cells = float_copy(table.values)
+        lengths = np.sqrt(row_sums(with_stored(table.values, np.square(cells))))
+        return _with_cells(table, np.divide(cells, by_row(table.values, np.where(lengths, lengths, 1)), out=cells))
+
+
+@dataclass(frozen=True)
+class TopFeatures(Step):
+    """The features of highest variance, in their own order. Of those that tie, the first are kept."""
+
+    name = "top_features"
+    learns = "each feature's variance"
+
+    top_features: int
+    positions: Array = learned()
+
+    @property
+    @override
+    def option(self) -> str:
+        return self.name
+
+    @override
+    def fit(self, rows: Staged) -> Self:
+        squares = rows.total(lambda block: Moments.of(block.values, diagonal=True)).squares
+        mantissas, exponents = np.frexp(squares)
+        falling = np.argsort(-np.ldexp(mantissas.round(11), exponents), kind="stable")  # Rounding must not part ties.
+        return replace(self, positions=np.sort(falling[: self.top_features]))
+
+    @override
+    def transform(self, table: Table) -> Table:
+        return table.select(self.positions)
+
+    @override
+    def kept(self, items: Any) -> Any:
+        return take(items, self.positions)
+
+    @override
+    def suits(self, n_inputs: int) -> bool:
+        at = self.positions
+        is_list = np.shape(at) == (min(self.top_features, n_inputs),) and at.dtype.kind == "i"
+        return is_list and bool((np.diff(at, prepend=-1, append=n_inputs) > 0).all())
+
+    @override
+    def inverse(self, values: Array) -> Array:
+        return values
+
+
+def _with_cells(table: Table, cells: Array) -> Table:
+    return replace(table, values=with_stored(table.values, cells))
+
+
+def _row_centred(values: Array) -> Array:
+    for _ in range(2):  # What rounding leaves of a large mean would count as one more component.
+        values -= values.mean(axis=1, keepdims=True)
+    return values
+
+
+def _nonzero(table: Table, divisors: Array, fault: str) -> Array:
+    """Give each row's divisor, and refuse a row whose divisor is zero."""
+    if not divisors.all():
+        row = table.index[int(divisors.argmin())]
+        raise DegenerateData(f"Row {quoted(row)} {fault}. Leave it out.", row)
+    return divisors
+
+
+def _require_in_order(names: Labels) -> None:
+    """Refuse wavelengths that neither rise nor fall, as happens when they are sorted as text."""
+    with suppress(ValueError):
+        places = np.array([float(name.lstrip("X")) for name in names] if are_names(names) else [])
+        if len(set(np.sign(np.diff(places)))) > 1:
+            raise InvalidTable(
+                "preprocess=savgol takes neighbouring columns for neighbouring wavelengths, and these are out of "
+                "order. Sort the columns, or list them in order in features.",
+                fixes=[{"features": take(names, np.argsort(places))}],
+            )

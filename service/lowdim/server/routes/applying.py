@@ -50,7 +50,7 @@ async def inverse_transform(
 ) -> Response:
     """Turn coordinates back into rows.
 
-    For a PCA with no `preprocess`, or with `log1p`.
+    For a PCA with no `preprocess`, or with `log1p`. Under `top_features`, the rows have the features that were kept.
     """
     return await exchange.answer(partial(tasks.apply, projection.inverse_transform, packed, upload), inline=True)
 

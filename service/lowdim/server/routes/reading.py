@@ -12,7 +12,7 @@ from lowdim.analysis import groups, outliers, tables
 from lowdim.analysis.tables import Page
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
-from lowdim.persistence.container import FIT, ROWS, WHOLE, PackedModel, Parts
+from lowdim.persistence.container import FEATURES, FIT, ROWS, WHOLE, PackedModel, Parts
 from lowdim.plots.query import PlotQuery
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
@@ -82,16 +82,16 @@ async def get_coordinates(reader: Reader, query: Annotated[tables.CoordinatesQue
     return await reader.table(tables.coordinates, query, ROWS, inline=True)
 
 
-@router.get("/loadings", dependencies=[allow(Permission.READ)], responses=table_reply())
+@router.get("/loadings", dependencies=[allow(Permission.READ)], responses=table_reply(NumberTable | MixedTable))
 async def get_loadings(reader: Reader, query: Annotated[tables.LoadingsQuery, Query()]) -> Response:
     """Get how each feature bears on each component."""
-    return await reader.table(tables.loadings, query, FIT, inline=True)
+    return await reader.table(tables.loadings, query, FEATURES, inline=True)
 
 
-@router.get("/features", dependencies=[allow(Permission.READ)], responses=table_reply())
-async def get_features(reader: Reader, query: Annotated[tables.Paging, Query()]) -> Response:
+@router.get("/features", dependencies=[allow(Permission.READ)], responses=table_reply(NumberTable | MixedTable))
+async def get_features(reader: Reader, query: Annotated[tables.Appending, Query()]) -> Response:
     """Get each feature's centre, scale, standard deviation and count of missing cells."""
-    return await reader.table(tables.features, query, FIT, inline=True)
+    return await reader.table(tables.features, query, FEATURES, inline=True)
 
 
 @router.get("/quality", dependencies=[allow(Permission.READ)], responses=table_reply())
