@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from benchmarks import fits, operating, scale, serving, solvers
+from benchmarks import distances, fits, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
 from lowdim.resources import Allowance, allowance
 from lowdim.server.process import reuse_buffers
@@ -18,6 +18,7 @@ GROUPS = {
     "pca-solver": solvers.of_pca,
     "pcoa-solver": solvers.of_distances,
     "metrics": solvers.of_metrics,
+    "sparse-distances": distances.run,
     "reading": solvers.of_reading,
     "lake": scale.from_files,
     "uploads": scale.from_uploads,

@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from benchmarks.fits import pcoa_eigenvalues, variances
 from benchmarks.measure import Draw, Row, Rows, measure, relative_error
 from lowdim.numerics import pca, pcoa
-from lowdim.numerics.distances import METRICS, Metric, distances
+from lowdim.numerics.distances import PLAIN_METRICS, Metric, distances
 from lowdim.numerics.permanova import permanova
 from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import counts, signal
@@ -73,7 +73,7 @@ def of_metrics(draw: Draw) -> Rows:
     shape = draw.near(2000, 2000)
     for name, level in (("dense", 5), ("95% zeros", 0.037)):
         table = counts(*shape, draw.number(), level)
-        for metric in METRICS:
+        for metric in PLAIN_METRICS:
             yield _metric_row(f"`{metric}`, {shape[0]:,} × {shape[1]:,}, {name}", table, metric)
 
 

@@ -68,3 +68,12 @@ def near(actual, expected, tolerance=1e-7, up_to_sign=False):
 
 def warned(model):
     return {warning["code"] for warning in model["warnings"]}
+
+
+def random_newick(names, seed=0):
+    """A rooted tree of these tips, joined in random pairs."""
+    rng, clades = np.random.default_rng(seed), list(names)
+    while len(clades) > 1:
+        pair = [f"{clades.pop(rng.integers(len(clades)))}:{rng.exponential(0.1):.6g}" for _ in range(2)]
+        clades.append(f"({','.join(pair)})")
+    return f"{clades[0]};"

@@ -1,11 +1,9 @@
-from typing import get_args
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from lowdim.numerics.distances import Metric
+from lowdim.numerics.distances import PLAIN_METRICS
 from tests.harness.answers import close, counts, gower, near, warned
 from tests.harness.server import ok, refused
 
@@ -13,7 +11,7 @@ SITES = pd.DataFrame(counts(25, 12, level=3)).add_prefix("sp").add_prefix("site"
 NEW = pd.DataFrame(counts(4, 12, seed=1, level=3)).add_prefix("sp")
 
 
-@pytest.mark.parametrize("metric", get_args(Metric))
+@pytest.mark.parametrize("metric", PLAIN_METRICS)
 def test_features_and_their_distances_give_one_model(api, metric):
     sites, new = (SITES > 0, NEW > 0) if metric == "jaccard" else (SITES, NEW)
     matrix = squareform(pdist(sites, metric))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
+from lowdim.numerics.distances import METRICS, PLAIN_METRICS, Metric, distances, undefined_rows
 from tests.harness.answers import close, counts, signal
 
 DATA = {
@@ -17,7 +17,7 @@ DATA = {
 
 
 @pytest.mark.parametrize("data", DATA)
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", PLAIN_METRICS)
 def test_equals_scipy(metric, data):
     rows = DATA[data]()
     seen = rows != 0 if metric == "jaccard" else rows
@@ -38,7 +38,7 @@ def test_the_type_lists_the_table():
     assert get_args(Metric) == tuple(METRICS)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", PLAIN_METRICS)
 def test_a_definition_tells_what_a_feature_of_zeros_does(metric):
     rows, definition = counts(8, 9, level=3), METRICS[metric]
     before, after = distances(rows, None, metric), distances(np.pad(rows, ((0, 0), (0, 1))), None, metric)
@@ -47,14 +47,14 @@ def test_a_definition_tells_what_a_feature_of_zeros_does(metric):
     assert np.allclose(before, after) == definition.zeros_are_neutral
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", PLAIN_METRICS)
 def test_a_definition_tells_whether_units_matter(metric):
     rows = counts(8, 9, level=3)
     is_unchanged = np.allclose(distances(rows, None, metric), distances(1000 * rows, None, metric))
     assert is_unchanged != METRICS[metric].units_matter
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", PLAIN_METRICS)
 def test_undefined_rows_are_those_that_scipy_cannot_measure(metric):
     rows = np.array([[0.0, 0, 0], [2, 2, 2], [1, 0, 3]])
     assert undefined_rows(rows, metric).tolist() == np.isnan(cdist(rows, [[4, 1, 2]], metric))[:, 0].tolist()

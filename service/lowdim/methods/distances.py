@@ -13,11 +13,14 @@ from lowdim.io.distance_options import DistanceReading
 from lowdim.io.distances import read_distances
 from lowdim.io.layout.square import NAME_A_METRIC
 from lowdim.labels import Labels
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, by_column, marked, stored, with_stored
+from lowdim.methods import unifrac
 from lowdim.numerics.distances import METRICS, Metric, distances, undefined_rows
 from lowdim.numerics.moments import Moments
 from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pcoa import ROUNDING
+from lowdim.numerics.phylogeny import Branches, Phylogeny
+from lowdim.numerics.rows import Rows
 from lowdim.numerics.scaling import Scaling
 from lowdim.numerics.symmetry import Fault, square_in_place
 from lowdim.options import option
@@ -54,21 +57,52 @@ class Measurable:
     """Gives their squared distances, once."""
 
 
+@dataclass(frozen=True)
+class Reference:
+    """The samples that new ones are measured against."""
+
+    rows: Rows
+    """As `compared` gives them."""
+    labels: Labels
+
+
 def measurable(dataset: Dataset, options: Measuring) -> Measurable:
     """Read distances, or features under a metric."""
     if options.metric == "precomputed":
-        sent = read_distances(dataset, options)
+        sent = sent_distances(dataset, options)
         return Measurable(sent, [], lambda: checked_squares(sent))
-    prepared = prepare(dataset.samples(options), options)
+    features, tree = sent_features(dataset, options, options.metric)
+    prepared = prepare(features, options)
     table, scaling = scaled_features(prepared.table, scale=options.scale)
     warnings = prepared.warnings + about_features(prepared.table, scaling, options)
-    return Measurable(table, warnings, lambda: square(measured(table, options.metric)))
+    return Measurable(table, warnings, lambda: square(measured(table, options.metric, unifrac.branches(tree, table))))
+
+
+def sent_distances(dataset: Dataset, options: Measuring) -> Table:
+    """Read a table of distances, which no tree goes with."""
+    unifrac.read_tree(dataset, options.metric, scale=options.scale)
+    return read_distances(dataset, options)
+
+
+def sent_features(dataset: Dataset, options: Preparing, metric: Metric) -> tuple[Table, Phylogeny | None]:
+    """Read a table of features, and for UniFrac a tree that has them."""
+    tree = unifrac.read_tree(dataset, metric, scale=options.scale)
+    table = dataset.samples(options)
+    if tree:
+        unifrac.require_named(table)
+        unifrac.require_on_tree(table, unifrac.find_tips(tree, table.columns), tree, options)
+    return table, tree
 
 
 def scaled_features(table: Table, *, scale: bool) -> tuple[Table, Scaling]:
     """Give features as a metric sees them: divided by their standard deviations if asked, and never centred."""
     scaling = Scaling.of(Moments.of(table.values, diagonal=True), scale=scale)
-    return replace(table, values=table.values / scaling.scale), scaling
+    return divided(table, scaling.scale), scaling
+
+
+def divided(table: Table, scales: Array) -> Table:
+    """Give each feature over its scale."""
+    return replace(table, values=with_stored(table.values, stored(table.values) / by_column(table.values, scales)))
 
 
 def about_features(table: Table, scaling: Scaling, options: Measuring) -> list[Caution]:
@@ -79,24 +113,30 @@ def about_features(table: Table, scaling: Scaling, options: Measuring) -> list[C
     return warnings
 
 
-def measured(table: Table, metric: Metric, others: Array | None = None, other_labels: Labels | None = None) -> Array:
+def compared(values: Matrix, metric: Metric, branches: Branches | None) -> Matrix:
+    """Give what a metric compares: the features, or for UniFrac the branches above them."""
+    return branches.spread(values, weighted=METRICS[metric].on_branches == "shares") if branches else values
+
+
+def measured(table: Table, metric: Metric, branches: Branches | None = None, others: Reference | None = None) -> Array:
     """Give the distances among the table's rows, or from them to `others`, unless one is undefined."""
     if (undefined := undefined_rows(table.values, metric)).any():
         row = table.index[int(undefined.argmax())]
         what = METRICS[metric].undefined_for
         raise DegenerateData(f"Row {quoted(row)} is {what}, so its {metric} distance is undefined. Leave it out.", row)
     # Release 1.0.0 fitted such models, and their new rows are still placed.
-    if METRICS[metric].needs_abundances and table.values.min() < 0 and (others is None or others.min() >= 0):
-        at = table.locate(table.values < 0)
+    refuses_negatives = METRICS[metric].needs_abundances and not (others and others.rows.has_negatives)
+    if refuses_negatives and stored(table.values).min(initial=0) < 0:
+        at = table.locate(marked(table.values, lambda cells: cells < 0))
         raise InvalidTable(
             f"metric={metric} needs abundances, and the value at {cell(*at)} is negative, as sent or after preprocess. "
-            "Send counts or proportions, or set metric=euclidean or cityblock.",
+            f"Send counts or proportions{'' if branches else ', or set metric=euclidean or cityblock'}.",
             *at,
-            fixes=[{"metric": "euclidean"}, {"metric": "cityblock"}] if others is None else [],
+            fixes=[{"metric": "euclidean"}, {"metric": "cityblock"}] if others is None and not branches else [],
         )
-    matrix = distances(table.values, others, metric)
+    matrix = distances(compared(table.values, metric, branches), others.rows if others else None, metric)
     if matrix.size and not np.isfinite(matrix.max()):
-        row, column = Table(matrix, table.index, other_labels or table.index).locate(~np.isfinite(matrix))
+        row, column = Table(matrix, table.index, others.labels if others else table.index).locate(~np.isfinite(matrix))
         raise DegenerateData(
             f"The {metric} distance between {quoted(row)} and {quoted(column)} is undefined: they sum to zero in "
             "every feature. Leave empty samples out with exclude.",

@@ -5,32 +5,35 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.io.dataset import Dataset
-from lowdim.io.distances import read_distances
 from lowdim.io.options import Layout
 from lowdim.labels import Labels
-from lowdim.matrix import Array
-from lowdim.methods import distances
+from lowdim.matrix import Array, Matrix, is_sparse
+from lowdim.methods import distances, unifrac
 from lowdim.methods.deriving import aligned
 from lowdim.methods.model import Model, TrainingRows
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, Pcoa, PcoaOptions
 from lowdim.methods.summary import Input, Summary, as_applied, identity
+from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics import eigen, pca, pcoa
 from lowdim.numerics.moments import reciprocal
 from lowdim.numerics.pcoa import PcoaSolution
+from lowdim.numerics.phylogeny import Phylogeny
+from lowdim.numerics.rows import canonical
 from lowdim.numerics.scaling import Scaling
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline, prepare
+from lowdim.resources import reserve
 from lowdim.table import Table
 
 
 def fit_pcoa(dataset: Dataset, options: PcoaOptions, reference: Model | None = None) -> Model:
     """Fit a PCoA, whose signs follow those of `reference` if there is one."""
     if options.metric == "precomputed":
-        model = _pcoa_of_distances(read_distances(dataset, options), options)
+        model = _pcoa_of_distances(distances.sent_distances(dataset, options), options)
     else:
-        model = _pcoa_of_features(dataset.samples(options), options)
+        model = _pcoa_of_features(*distances.sent_features(dataset, options, options.metric), options)
     return aligned(model, reference) if reference else model
 
 
@@ -44,10 +47,12 @@ def _pcoa_of_distances(table: Table, options: PcoaOptions) -> Model:
     return _pcoa_model(ordination, pipeline, rows, options, Input.of(table, has_features=False), warnings)
 
 
-def _pcoa_of_features(table: Table, options: PcoaOptions) -> Model:
+def _pcoa_of_features(table: Table, tree: Phylogeny | None, options: PcoaOptions) -> Model:
     prepared = prepare(table, options)
-    fit = _euclidean_pcoa if options.metric == "euclidean" else _metric_pcoa
-    ordination, scores, scaling, of_solution = fit(prepared.table, options)
+    if options.metric == "euclidean":
+        ordination, scores, scaling, of_solution = _euclidean_pcoa(prepared.table, options)
+    else:
+        ordination, scores, scaling, of_solution = _metric_pcoa(prepared.table, tree, options)
     rows = TrainingRows(prepared.table.index, scores, prepared.table.metadata)
     warnings = prepared.warnings + distances.about_features(prepared.table, scaling, options) + of_solution
     return _pcoa_model(ordination, prepared.pipeline.with_means(scaling.mean), rows, options, Input.of(table), warnings)
@@ -66,15 +71,29 @@ def _euclidean_pcoa(table: Table, options: PcoaOptions) -> tuple[Pcoa, Array, Sc
     )
 
 
-def _metric_pcoa(table: Table, options: PcoaOptions) -> tuple[Pcoa, Array, Scaling, list[Caution]]:
+def _metric_pcoa(
+    table: Table, tree: Phylogeny | None, options: PcoaOptions
+) -> tuple[Pcoa, Array, Scaling, list[Caution]]:
     seen, scaling = distances.scaled_features(table, scale=options.scale)
-    solution = _solve(distances.square(distances.measured(seen, options.metric)), options)
-    scores = solution.coordinates
-    standardised_scores = scores / np.sqrt(solution.eigenvalues * (len(table) - 1))
-    correlations = (table.values - scaling.mean).T @ standardised_scores * reciprocal(scaling.std)[:, None]
-    head = _pcoa_head(table, scores, options)
-    ordination = MetricPcoa(*head, solution, options.metric, scaling, seen.values, correlations)
+    if tree or is_sparse(seen.values):  # The copy shares no indices with the caller's matrix.
+        seen = replace(seen, values=canonical(seen.values).copy())
+    solution = _solve(distances.square(distances.measured(seen, options.metric, unifrac.branches(tree, seen))), options)
+    scores, correlations = solution.coordinates, _correlations(table.values, scaling, solution)
+    fields = *_pcoa_head(table, scores, options), solution, options.metric, scaling, seen.values, correlations
+    ordination = UnifracPcoa(*fields, tree, unifrac.find_tips(tree, table.columns)) if tree else MetricPcoa(*fields)
     return ordination, scores, scaling, list(diagnostics.about_negatives(solution))
+
+
+def _correlations(values: Matrix, scaling: Scaling, solution: PcoaSolution) -> Array:
+    """Give the correlations of the features with the axes, as features × components."""
+    standardised = solution.coordinates / np.sqrt(solution.eigenvalues * (scaling.n_samples - 1))
+    reserve(3 * 8 * len(scaling.mean) * standardised.shape[1], "Ask for fewer components")
+    if is_sparse(values):
+        covariances = values.T @ standardised - np.outer(scaling.mean, standardised.sum(axis=0))
+    else:
+        covariances = (values - scaling.mean).T @ standardised
+    correlations: Array = covariances * reciprocal(scaling.std)[:, None]
+    return correlations
 
 
 def _solve(squared: Array, options: PcoaOptions) -> PcoaSolution:

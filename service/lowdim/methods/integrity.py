@@ -5,12 +5,15 @@ from functools import singledispatch
 
 import numpy as np
 
+from lowdim.io.readers.newick import LONGEST
 from lowdim.labels import Labels, are_names
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca, PcaOptions
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, PcoaOptions
+from lowdim.methods.unifrac import find_tips
+from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics.pca_solution import PcaSolution
 
 Checks = Iterator[tuple[str, object]]
@@ -82,6 +85,14 @@ def _distance_checks(pcoa: DistancePcoa, model: Model) -> Checks:
     )
     yield "rows", model.rows is not None and np.array_equal(model.rows.scores, pcoa.solution.coordinates)
     yield "coordinates", _is_orthonormal(pcoa.solution.coordinates / np.sqrt(pcoa.eigenvalues))
+
+
+@_ordination_checks.register
+def _unifrac_checks(pcoa: UnifracPcoa, model: Model) -> Checks:
+    yield from _distance_checks(pcoa, model)
+    yield "tree", ((pcoa.tree.lengths >= 0) & (pcoa.tree.lengths <= LONGEST)).all()
+    yield "tips", np.array_equal(pcoa.tips, find_tips(pcoa.tree, model.pipeline.features))
+    yield "training", (pcoa.training.data > 0).all() and (pcoa.tips[pcoa.training.indices] >= 0).all()
 
 
 def _solution_checks(solution: PcaSolution) -> Checks:

@@ -188,6 +188,7 @@ class Model:
         prepared = pipeline.transform(pipeline.matched(table, ordination.unknown_columns, options))
         if identical := self.summary.options.get("similarity"):
             prepared = to_distances(prepared, identical)
+        ordination.admit(prepared, options)
         reserve(16 * len(table) * len(ordination.components))
         return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
 

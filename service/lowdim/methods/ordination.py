@@ -12,6 +12,7 @@ from lowdim.methods.summary import Method
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.preprocessing.options import NewRows
 from lowdim.preprocessing.steps import UnknownColumns
 from lowdim.table import Table
 
@@ -92,6 +93,9 @@ class Ordination(ABC):
     def unknown_columns(self) -> UnknownColumns:
         """Tell what it makes of number columns that it was not fitted on."""
         return UnknownColumns.IGNORED
+
+    def admit(self, table: Table, options: NewRows) -> None:  # noqa: B027
+        """Refuse prepared rows that `transform` cannot place, where the caller's options are needed for the fix."""
 
     def coordinates(self, scores: Array) -> Array:
         """Turn the training rows' stored scores into what callers see."""

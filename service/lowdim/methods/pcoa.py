@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from typing_extensions import override
 
 from lowdim.errors import NotAvailable
 from lowdim.labels import Labels
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix
 from lowdim.methods import distances
-from lowdim.methods.distances import Measuring
+from lowdim.methods.distances import Measuring, Reference
 from lowdim.methods.options import Fitting
 from lowdim.methods.ordination import LoadingKind, Ordination
 from lowdim.methods.pca import project
@@ -21,6 +22,7 @@ from lowdim.numerics.distances import METRICS, Metric
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import Correction, PcoaSolution
+from lowdim.numerics.rows import Rows
 from lowdim.numerics.scaling import Scaling
 from lowdim.options import option
 from lowdim.preprocessing.steps import UnknownColumns
@@ -136,8 +138,8 @@ class MetricPcoa(DistancePcoa):
 
     metric: Metric
     scaling: Scaling
-    training: Array
-    """Samples × features, as the metric sees them."""
+    training: Matrix
+    """Samples × features, scaled. They are sparse if they came so."""
     correlations: Array
     """Features × components."""
 
@@ -149,14 +151,21 @@ class MetricPcoa(DistancePcoa):
     @override
     def transform(self, table: Table) -> Array:
         n_features = self.training.shape[1]
-        unknown = (0, len(table.columns) - n_features)
-        seen = replace(table, values=table.values / np.pad(self.scaling.scale, unknown, constant_values=1))
-        training = np.pad(self.training, ((0, 0), unknown)) if unknown[1] else self.training
-        reserve(3 * 8 * len(table) * len(training), "Send fewer rows")
-        between = distances.measured(seen, self.metric, training, self.samples)
+        seen = distances.divided(
+            table, np.pad(self.scaling.scale, (0, len(table.columns) - n_features), constant_values=1)
+        )
+        reserve(3 * 8 * len(table) * len(self.samples), "Send fewer rows")
+        between = self._measured(seen)
         if METRICS[self.metric].is_mean:  # The unknown columns must not change the training distances' unit.
             between *= len(table.columns) / n_features
         return self.solution.project(between)
+
+    def _measured(self, table: Table) -> Array:
+        return distances.measured(table, self.metric, others=self._reference)
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return Reference(Rows(self.training), self.samples)
 
     @override
     def derive(self, signs: Array, names: list[str]) -> Self:

@@ -9,7 +9,7 @@ from functools import singledispatch
 from typing import Any, NamedTuple
 
 from lowdim.io.options import Layout
-from lowdim.matrix import Array
+from lowdim.matrix import Array, Matrix, is_sparse
 from lowdim.methods.model import Model, TrainingRows, UpdateState
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca
@@ -42,6 +42,8 @@ class Format1:
     def holds(self, model: Model) -> bool:
         """Tell whether this format has names for all that is in a model."""
         if model.summary.options.get("similarity"):  # Release 1.0.0 would take its new rows for distances.
+            return False
+        if isinstance(model.ordination, MetricPcoa) and is_sparse(model.ordination.training):
             return False
         steps = [type(step) for step in model.pipeline.steps]
         metric = model.summary.options.get("metric", "precomputed")
@@ -100,6 +102,10 @@ class Format1:
         """Give the name of a metric that keeps the training rows."""
         return str(node.choice(_METRICS))
 
+    def read_training(self, node: Node, n: int, p: int) -> Matrix:
+        """Give the training rows that a metric keeps."""
+        return node.array(n, p)
+
     def _write_features(self, pipeline: Pipeline) -> Tree:
         layout, missing, imputer = pipeline.layout, pipeline.missing, pipeline.missing.imputer
         return {
@@ -152,7 +158,7 @@ class Format1:
         if not fit["metric"]:
             return DistancePcoa(*head, solution), None
         metric, scaling = self.read_metric(fit["metric"]), _read_scaling(fit["scaling"], sizes)
-        training, arrows = fit["training"].array(sizes.n, sizes.p), fit["arrows"].array(sizes.p, sizes.k)
+        training, arrows = self.read_training(fit["training"], sizes.n, sizes.p), fit["arrows"].array(sizes.p, sizes.k)
         return MetricPcoa(*head, solution, metric, scaling, training, arrows), scaling
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from lowdim.labels import Labels, Numbered
-from lowdim.matrix import Array
-from lowdim.resources import check_deadline
+from lowdim.matrix import Array, Sparse, is_sparse
+from lowdim.resources import check_deadline, expect
 from lowdim.table import Column
 
 
@@ -31,6 +32,9 @@ def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[path] = np.ascontiguousarray(value, dtype="<f8" if value.dtype.kind == "f" else "<i8")
         return {"type": "array", "name": path}
+    if is_sparse(value):
+        parts = {"indptr": value.indptr, "indices": value.indices, "data": value.data}
+        return {"type": "sparse", **flatten(parts, path, arrays)}
     if isinstance(value, range):
         return {"type": "range", "bounds": [value.start, value.stop, value.step]}
     if isinstance(value, Numbered):
@@ -108,6 +112,17 @@ class Node:
     def optional_array(self, *shape: int | None) -> Array | None:
         """Give an array of float64, or None."""
         return self.array(*shape) if self else None
+
+    def sparse(self, n_rows: int, n_columns: int) -> Sparse:
+        """Give a sparse matrix with each row's entries in order. Compiled code trusts it, so every index is checked."""
+        starts, values = self.record("sparse")["indptr"].array(n_rows + 1, whole=True), self["data"].array(None)
+        columns = self["indices"].array(len(values), whole=True)
+        expect(cells=3 * len(values))
+        self._if(starts[0] == 0 and starts[-1] == len(values) and (starts[:-1] <= starts[1:]).all())
+        self._if(columns.min(initial=0) >= 0 and columns.max(initial=0) < n_columns)
+        matrix = scipy.sparse.csr_array((values, columns, starts), shape=(n_rows, n_columns))
+        self._if(matrix.has_canonical_format)
+        return matrix
 
     def labels(self, length: int) -> Labels:
         """Give names, or the numbers of rows or columns that have none."""

@@ -1,0 +1,121 @@
+"""The tree that UniFrac needs, and the place of each feature on it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from lowdim.errors import DuplicateLabels, FeatureMismatch, Fix, InvalidOption, InvalidTable, listed, quoted
+from lowdim.io.dataset import Dataset
+from lowdim.io.options import Reading
+from lowdim.io.readers import newick
+from lowdim.labels import Labels, are_names, positions, take
+from lowdim.matrix import Array, stored
+from lowdim.numerics.distances import METRICS
+from lowdim.numerics.phylogeny import Branches, Phylogeny
+from lowdim.resources import expect
+from lowdim.table import Table
+
+ON_TREES = [name for name, definition in METRICS.items() if definition.on_branches]
+
+
+def read_tree(dataset: Dataset, metric: str, *, scale: bool) -> Phylogeny | None:
+    """Give the tree if the metric takes one. Neither may come without the other."""
+    if metric not in ON_TREES:
+        if dataset.beside.tree is not None:
+            raise InvalidOption(
+                f"A tree has no effect on metric={metric}. Set metric={' or '.join(ON_TREES)}, or leave the tree out.",
+                fixes=[{"metric": name} for name in ON_TREES],
+            )
+        return None
+    if dataset.beside.tree is None:
+        raise InvalidOption(
+            f"metric={metric} needs a tree of the features. Send Newick, or a .qza of it, as tree: "
+            "in a form, that is -F data=@table.tsv -F tree=@tree.nwk."
+        )
+    if scale:
+        raise InvalidOption(
+            "UniFrac adds abundances up along the tree, so they must stay in one unit. Leave out scale.",
+            fixes=[{"scale": False}],
+        )
+    tree, is_rooted = newick.read(dataset.beside.tree)
+    if not is_rooted and METRICS[metric].on_branches == "presence":  # Shares differ as much on either side of a branch.
+        raise InvalidTable(
+            f"The tree forks more than two ways at its top, so it is unrooted, and {metric} depends on the root. "
+            "Root it, as `qiime phylogeny midpoint-root` does. If its top is the root, begin the text with [&R]."
+        )
+    return tree
+
+
+def find_tips(tree: Phylogeny, names: Labels, taken: Array | None = None) -> Array:
+    """Give the node of each name's tip, or −1. Tips that are `taken` belong to other features.
+
+    In Newick an underscore may stand for a space. So a name that is not there may differ in that way from one tip that
+    no other name means.
+    """
+    expect(objects=10 * (len(tree.names) + len(names)))
+    is_free = np.isin(tree.tips, [] if taken is None else taken, invert=True)
+    free = take(tree.names, np.flatnonzero(is_free))
+    known = positions(free)
+    found = [known.get(name, -1) for name in names]
+    if -1 in found:
+        exact = set(names)
+        spare = _by_spelling((label, at) for at, label in enumerate(free) if label not in exact)
+        for spelling, places in _by_spelling((name, at) for at, name in enumerate(names) if found[at] < 0).items():
+            if len(places) == len(spare[spelling]) == 1:
+                found[places[0]] = spare[spelling][0]
+    if len(known) < len(free):
+        _refuse_repeats(free, names)
+    tips: Array = np.append(tree.tips[is_free], -1)[found]
+    return tips
+
+
+def branches(tree: Phylogeny | None, table: Table) -> Branches | None:
+    """Give the branches above a table's features, if there is a tree."""
+    return tree.above(find_tips(tree, table.columns)) if tree else None
+
+
+def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for label, at in pairs:
+        groups[label.replace("_", " ")].append(at)
+    return groups
+
+
+def _refuse_repeats(labels: list[str], names: Labels) -> None:
+    counts = Counter(labels)
+    if name := next((name for name in names if counts[name] > 1), None):
+        detail = f"{counts[name]} tips of the tree are labelled {quoted(name)}. Give each feature one tip."
+        raise DuplicateLabels(detail, column=name)
+
+
+def require_named(table: Table) -> None:
+    """Refuse features that cannot be looked for on a tree."""
+    if not are_names(table.columns):
+        raise InvalidTable(
+            "UniFrac finds the features on the tree by name, and the table's have none. "
+            "Send it with a header, or as a data frame, whose names are those of the tree's tips."
+        )
+
+
+def require_on_tree(table: Table, tips: Array, tree: Phylogeny, options: Reading, **also: str) -> None:
+    """Refuse features that the tree lacks, unless they are all zeros. `also` holds options that the fix needs too."""
+    lacking = np.flatnonzero(tips < 0)
+    if not len(lacking) or not stored(table.values[:, lacking]).any():
+        return
+    names = list(take(table.columns, lacking))
+    if len(names) == len(table.columns):
+        raise FeatureMismatch(
+            f"The tree has none of the features, which are {listed(names, 4)}. Its tips are {listed(tree.names, 4)}. "
+            "Send the tree of these features. If these are the samples, set samples_in the other way.",
+            column=names[0],
+        )
+    fix: Fix = {"exclude_features": [*options.exclude_features, *names]}
+    if options.features:
+        fix = {"features": list(take(table.columns, np.flatnonzero(tips >= 0)))}
+    raise FeatureMismatch(
+        f"The tree lacks {len(names):,} of the {len(tips):,} features: {listed(names, 8)}. "
+        f"Fit with a tree that has them, or leave them out with {next(iter(fix))}.",
+        column=names[0],
+        fixes=[{**fix, **also}],
+    )
