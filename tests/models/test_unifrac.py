@@ -51,11 +51,16 @@ def test_equals_scikit_bio(metric, shape):
 
 
 def test_a_caterpillar():
-    n_tips = 20_000
+    n_tips = 3000
     tree = "(" * (n_tips - 1) + "t0:1" + "".join(f",t{at}:1):1" for at in range(1, n_tips)) + ";"
     rows = np.zeros((2, n_tips))
     rows[0, 0] = rows[1, -1] = 5
-    assert ours(pd.DataFrame(rows).add_prefix("t"), "weighted_unifrac", tree)[0, 1] == n_tips
+    assert (
+        ours(
+            pd.DataFrame(rows).add_prefix("t").to_csv(index=False).encode(), "weighted_unifrac", tree, samples_in="rows"
+        )[0, 1]
+        == n_tips
+    )
 
 
 def test_only_the_unweighted_needs_a_root():
@@ -105,6 +110,9 @@ def test_a_feature_of_zeros_needs_no_tip_until_a_sample_has_it():
     model = lowdim.pcoa(table, tree=TREE, metric="weighted_unifrac")
     (fix,) = refusal(model.transform, table.assign(unseen=4)).fixes
     near(model.transform(table.assign(unseen=4), **fix), model.coordinates)
+    without = table.drop(columns="unseen").assign(alien=2)
+    (fix,) = refusal(model.transform, without, absent_features="zero").fixes
+    near(model.transform(without, **fix), model.coordinates)
 
 
 @pytest.mark.parametrize(

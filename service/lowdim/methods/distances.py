@@ -90,7 +90,7 @@ def sent_features(dataset: Dataset, options: Preparing, metric: Metric) -> tuple
     table = dataset.samples(options)
     if tree:
         unifrac.require_named(table)
-        unifrac.require_on_tree(table, unifrac.find_tips(tree, table.columns), tree, options)
+        unifrac.require_on_tree(table, unifrac.Tips(tree).find(table.columns), tree, options)
     return table, tree
 
 

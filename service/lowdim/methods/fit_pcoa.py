@@ -80,7 +80,7 @@ def _metric_pcoa(
     solution = _solve(distances.square(distances.measured(seen, options.metric, unifrac.branches(tree, seen))), options)
     scores, correlations = solution.coordinates, _correlations(table.values, scaling, solution)
     fields = *_pcoa_head(table, scores, options), solution, options.metric, scaling, seen.values, correlations
-    ordination = UnifracPcoa(*fields, tree, unifrac.find_tips(tree, table.columns)) if tree else MetricPcoa(*fields)
+    ordination = UnifracPcoa(*fields, tree, unifrac.Tips(tree).find(table.columns)) if tree else MetricPcoa(*fields)
     return ordination, scores, scaling, list(diagnostics.about_negatives(solution))
 
 

@@ -12,7 +12,7 @@ from lowdim.methods.model import Model
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca, PcaOptions
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, PcoaOptions
-from lowdim.methods.unifrac import find_tips
+from lowdim.methods.unifrac import Tips
 from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics.pca_solution import PcaSolution
 
@@ -91,7 +91,7 @@ def _distance_checks(pcoa: DistancePcoa, model: Model) -> Checks:
 def _unifrac_checks(pcoa: UnifracPcoa, model: Model) -> Checks:
     yield from _distance_checks(pcoa, model)
     yield "tree", ((pcoa.tree.lengths >= 0) & (pcoa.tree.lengths <= LONGEST)).all()
-    yield "tips", np.array_equal(pcoa.tips, find_tips(pcoa.tree, model.pipeline.features))
+    yield "tips", np.array_equal(pcoa.tips, Tips(pcoa.tree).find(model.pipeline.features))
     yield "training", (pcoa.training.data > 0).all() and (pcoa.tips[pcoa.training.indices] >= 0).all()
 
 

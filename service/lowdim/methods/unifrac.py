@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from lowdim.errors import DuplicateLabels, FeatureMismatch, Fix, InvalidOption, 
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading
 from lowdim.io.readers import newick
-from lowdim.labels import Labels, are_names, positions, take
-from lowdim.matrix import Array, stored
+from lowdim.labels import Labels, are_names, expand, lookup, positions, take
+from lowdim.matrix import Array, marked
 from lowdim.numerics.distances import METRICS
 from lowdim.numerics.phylogeny import Branches, Phylogeny
 from lowdim.resources import expect
@@ -47,46 +48,50 @@ def read_tree(dataset: Dataset, metric: str, *, scale: bool) -> Phylogeny | None
     return tree
 
 
-def find_tips(tree: Phylogeny, names: Labels, taken: Array | None = None) -> Array:
-    """Give the node of each name's tip, or −1. Tips that are `taken` belong to other features.
+class Tips:
+    """A tree's tips by name, without those that are `taken` by other features."""
 
-    In Newick an underscore may stand for a space. So a name that is not there may differ in that way from one tip that
-    no other name means.
-    """
-    expect(objects=10 * (len(tree.names) + len(names)))
-    is_free = np.isin(tree.tips, [] if taken is None else taken, invert=True)
-    free = take(tree.names, np.flatnonzero(is_free))
-    known = positions(free)
-    found = [known.get(name, -1) for name in names]
-    if -1 in found:
-        exact = set(names)
-        spare = _by_spelling((label, at) for at, label in enumerate(free) if label not in exact)
-        for spelling, places in _by_spelling((name, at) for at, name in enumerate(names) if found[at] < 0).items():
-            if len(places) == len(spare[spelling]) == 1:
-                found[places[0]] = spare[spelling][0]
-    if len(known) < len(free):
-        _refuse_repeats(free, names)
-    tips: Array = np.append(tree.tips[is_free], -1)[found]
-    return tips
+    def __init__(self, tree: Phylogeny, taken: Array | None = None) -> None:
+        expect(objects=10 * len(tree.names))
+        free = np.flatnonzero(np.isin(tree.tips, [] if taken is None else taken, invert=True))
+        self._labels, self._nodes = take(tree.names, free), np.append(tree.tips[free], -1)
+        self._positions, self._counts = positions(self._labels), Counter(self._labels)
+
+    def find(self, names: Labels) -> Array:
+        """Give the node of each name's tip, or −1.
+
+        In Newick an underscore may stand for a space. So a name that is not there may differ in that way from one tip
+        that no other name means.
+        """
+        expect(objects=10 * len(names))
+        if name := next((name for name in names if self._counts[name] > 1), None):
+            detail = f"{self._counts[name]} tips of the tree are labelled {quoted(name)}. Give each feature one tip."
+            raise DuplicateLabels(detail, column=name)
+        found = [self._positions.get(name, -1) for name in names]
+        exact = set(found)
+        for spelling, places in _by_spelling((at, name) for at, name in enumerate(names) if found[at] < 0).items():
+            spare = [at for at in self._spellings.get(spelling, ()) if at not in exact]
+            if len(places) == len(spare) == 1:
+                found[places[0]] = spare[0]
+        nodes: Array = self._nodes[found]
+        return nodes
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[int]]:
+        expect(objects=10 * len(self._labels))
+        return _by_spelling(enumerate(self._labels))
 
 
 def branches(tree: Phylogeny | None, table: Table) -> Branches | None:
     """Give the branches above a table's features, if there is a tree."""
-    return tree.above(find_tips(tree, table.columns)) if tree else None
+    return tree.above(Tips(tree).find(table.columns)) if tree else None
 
 
-def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+def _by_spelling(pairs: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
     groups = defaultdict(list)
-    for label, at in pairs:
+    for at, label in pairs:
         groups[label.replace("_", " ")].append(at)
     return groups
-
-
-def _refuse_repeats(labels: list[str], names: Labels) -> None:
-    counts = Counter(labels)
-    if name := next((name for name in names if counts[name] > 1), None):
-        detail = f"{counts[name]} tips of the tree are labelled {quoted(name)}. Give each feature one tip."
-        raise DuplicateLabels(detail, column=name)
 
 
 def require_named(table: Table) -> None:
@@ -98,12 +103,15 @@ def require_named(table: Table) -> None:
         )
 
 
-def require_on_tree(table: Table, tips: Array, tree: Phylogeny, options: Reading, **also: str) -> None:
-    """Refuse features that the tree lacks, unless they are all zeros. `also` holds options that the fix needs too."""
+def require_on_tree(table: Table, tips: Array, tree: Phylogeny, options: Reading, n_fitted: int = 0) -> None:
+    """Refuse features that the tree lacks, unless they are all zeros. The first `n_fitted` are a model's own."""
     lacking = np.flatnonzero(tips < 0)
-    if not len(lacking) or not stored(table.values[:, lacking]).any():
+    if not len(lacking):
         return
-    names = list(take(table.columns, lacking))
+    is_seen = marked(table.values[:, lacking], lambda cells: cells != 0).sum(axis=0) > 0
+    if not is_seen.any():
+        return
+    names = list(take(table.columns, lacking[is_seen | (lacking >= n_fitted)]))  # A model's own may not have been sent.
     if len(names) == len(table.columns):
         raise FeatureMismatch(
             f"The tree has none of the features, which are {listed(names, 4)}. Its tips are {listed(tree.names, 4)}. "
@@ -112,10 +120,12 @@ def require_on_tree(table: Table, tips: Array, tree: Phylogeny, options: Reading
         )
     fix: Fix = {"exclude_features": [*options.exclude_features, *names]}
     if options.features:
-        fix = {"features": list(take(table.columns, np.flatnonzero(tips >= 0)))}
+        chosen = expand(options.features, table.columns)
+        places = lookup(chosen, table.columns)
+        fix = {"features": [name for name, at in zip(chosen, places, strict=True) if at < 0 or tips[at] >= 0]}
     raise FeatureMismatch(
         f"The tree lacks {len(names):,} of the {len(tips):,} features: {listed(names, 8)}. "
         f"Fit with a tree that has them, or leave them out with {next(iter(fix))}.",
         column=names[0],
-        fixes=[{**fix, **also}],
+        fixes=[{**fix, "absent_features": "zero"} if n_fitted else fix],
     )

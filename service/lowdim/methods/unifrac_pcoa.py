@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse
 from typing_extensions import override
 
 from lowdim.matrix import Array, Sparse
@@ -28,24 +27,31 @@ class UnifracPcoa(MetricPcoa):
 
     @override
     def admit(self, table: Table, options: NewRows) -> None:
-        unifrac.require_on_tree(table, self._tips_of(table), self.tree, options, absent_features="zero")
+        unifrac.require_on_tree(table, self._tips_of(table), self.tree, options, n_fitted=len(self.tips))
 
     @override
     def _measured(self, table: Table) -> Array:
         tips = self._tips_of(table)
-        branches, reference = self._on_own_tips if len(tips) == len(self.tips) else self._on(tips)
-        return distances.measured(table, self.metric, branches, reference)
+        branches, reference = self._on_own_tips if len(tips) == len(self.tips) else self._on_all_tips
+        return distances.measured(table, self.metric, branches.for_tips(tips), reference)
 
     def _tips_of(self, table: Table) -> Array:
         further = table.columns[len(self.tips) :]
-        return np.append(self.tips, unifrac.find_tips(self.tree, further, self.tips)) if further else self.tips
+        return np.append(self.tips, self._other_tips.find(further)) if further else self.tips
+
+    @cached_property
+    def _other_tips(self) -> unifrac.Tips:
+        return unifrac.Tips(self.tree, taken=self.tips)
 
     @cached_property
     def _on_own_tips(self) -> tuple[Branches, Reference]:
-        return self._on(self.tips)
+        return self._on(self.tree.above(self.tips))
 
-    def _on(self, tips: Array) -> tuple[Branches, Reference]:
-        """Give the branches above these tips, and the training samples on them. A further tip splits a branch."""
-        branches, rows = self.tree.above(tips), self.training
-        widened = scipy.sparse.csr_array((rows.data, rows.indices, rows.indptr), shape=(len(self.samples), len(tips)))
-        return branches, Reference(Rows(distances.compared(widened, self.metric, branches)), self.samples)
+    @cached_property
+    def _on_all_tips(self) -> tuple[Branches, Reference]:
+        """A further feature may fork off anywhere, so the branches that pruning joined are kept apart."""
+        return self._on(self.tree.above(self.tree.tips))
+
+    def _on(self, branches: Branches) -> tuple[Branches, Reference]:
+        rows = Rows(distances.compared(self.training, self.metric, branches.for_tips(self.tips)))
+        return branches, Reference(rows, self.samples)

@@ -106,7 +106,7 @@ def _make_room(rows: Rows, others: Rows) -> None:
     cure = f"Send fewer samples, since memory grows as {len(rows):,} × {len(others):,}"
     if rows.is_sparse or others.is_sparse:
         # An entry is held by row and by feature, or among zeros. Each tile has a start for each feature.
-        reserve(8 * n_pairs + 64 * n_cells + (32 + 4 * len(others) / TILE) * rows.n_features, cure)
+        reserve(8 * n_pairs + 48 * n_cells + (32 + 4 * len(others) / TILE) * rows.n_features, cure)
         expect(cells=n_cells + n_pairs)
     else:
         reserve(8 * (n_pairs + 3 * n_cells), cure)

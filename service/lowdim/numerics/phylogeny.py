@@ -1,7 +1,7 @@
 """A tree of the features, and samples as amounts on its branches, which is what UniFrac compares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,21 +46,29 @@ class Phylogeny:
         is_used[0] = starts_run[0] = True
         branch_of = np.append(np.cumsum(starts_run) - 1, -1)  # Among the used nodes, those of a run are neighbours.
         lengths = np.bincount(branch_of[:-1][is_used], self.lengths[is_used])
-        return Branches(branch_of[self.parents[starts_run]], lengths, branch_of[tips])
+        return Branches(lengths, _climbs(branch_of[self.parents[starts_run]]), branch_of, branch_of[tips])
 
 
 @dataclass(frozen=True)
 class Branches:
     """The part of a tree that a table's features reach."""
 
-    parents: Array
     lengths: Array
+    climbs: list[Sparse]
+    """Matrices whose product takes each branch to itself and to all above it."""
+    of_nodes: Array
+    """The branch of each node of the tree that is reached, and then −1."""
     of_features: Array
     """The branch that ends in each feature, or −1."""
 
+    def for_tips(self, tips: Array) -> "Branches":
+        """Give the same branches for another table, whose tips are among those that they reach."""
+        return replace(self, of_features=self.of_nodes[tips])
+
     def spread(self, abundances: Matrix, *, weighted: bool) -> Sparse:
         """Give samples × branches: each length times the sample's share below it, or times 1 if it has any there."""
-        rows, steps, cure = canonical(abundances), self._steps, "Send fewer samples or features"
+        rows, cure = canonical(abundances), "Send fewer samples or features"
+        steps = [_moves(self.of_features, len(self.lengths)), *self.climbs]
         n_at_once = min(rows.shape[0], BLOCK * 3 * allowance.get().threads)
         reserve(n_held := 32 * n_at_once * len(self.lengths), cure)
 
@@ -82,16 +90,11 @@ class Branches:
             blocks.append(block)
         return stacked(blocks)
 
-    @cached_property
-    def _steps(self) -> list[Sparse]:
-        """Give matrices whose product takes each feature to every branch above it.
 
-        With P the step to the parent, I + P + P² + … = …(I + P⁴)(I + P²)(I + P), so there are log₂(depth) of them.
-        """
-        n_branches = len(self.lengths)
-        stay = scipy.sparse.eye_array(n_branches, format="csr")
-        climbs = [stay + _moves(ancestors, n_branches) for ancestors in _ancestors(self.parents)]
-        return [_moves(self.of_features, n_branches), *reversed(climbs)]
+def _climbs(parents: Array) -> list[Sparse]:
+    """With P the step to the parent, I + P + P² + … = …(I + P⁴)(I + P²)(I + P), which has log₂(depth) factors."""
+    stay = scipy.sparse.eye_array(len(parents), format="csr")
+    return [stay + _moves(ancestors, len(parents)) for ancestors in _ancestors(parents)][::-1]
 
 
 def _ancestors(parents: Array) -> Iterator[Array]:
