@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from benchmarks import fits, operating, scale, serving, solvers
+from benchmarks import fits, group_tests, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
 from lowdim.resources import Allowance, allowance
 from lowdim.server.process import reuse_buffers
@@ -17,6 +17,9 @@ GROUPS = {
     "pcoa": fits.pcoa,
     "pca-solver": solvers.of_pca,
     "pcoa-solver": solvers.of_distances,
+    "permanova": group_tests.of_one_factor,
+    "adonis2": group_tests.of_three_terms,
+    "permdisp": group_tests.of_dispersion,
     "metrics": solvers.of_metrics,
     "reading": solvers.of_reading,
     "lake": scale.from_files,

@@ -16,7 +16,6 @@ from benchmarks.fits import pcoa_eigenvalues, variances
 from benchmarks.measure import Draw, Row, Rows, measure, relative_error
 from lowdim.numerics import pca, pcoa
 from lowdim.numerics.distances import METRICS, Metric, distances
-from lowdim.numerics.permanova import permanova
 from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import counts, signal
 from tests.io.support import read
@@ -62,11 +61,6 @@ def of_distances(draw: Draw) -> Rows:
             f"Solver, PCoA of {len(matrix):,}, `{correction}`",
             measure(lambda name=correction: pcoa.fit(matrix**2, ComponentSelection(10), name)),
         )
-    groups = np.arange(len(matrix)) % draw.randint(2, 8)
-    test = partial(skbio.stats.distance.permanova, theirs, groups.tolist(), engine="numba")
-    expected = np.array([test(permutations=1)["test statistic"]])
-    ours = measure(lambda: [permanova(matrix**2, groups, 999, 0).pseudo_f], partial(relative_error, expected=expected))
-    yield Row(f"PERMANOVA, {len(matrix):,} samples, 999 permutations", ours, "scikit-bio", measure(test), "2x")
 
 
 def of_metrics(draw: Draw) -> Rows:

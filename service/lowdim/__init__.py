@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lowdim.library import Error, Model, Table, load, pca, pcoa, read_table
+    from lowdim.library import Error, Model, Table, load, pca, pcoa, permanova, permdisp, read_table
 
 __version__ = "1.0.0"
-__all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "read_table"]
+__all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "permanova", "permdisp", "read_table"]
 
 
 def __getattr__(name: str) -> Any:

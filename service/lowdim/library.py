@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, get_args
 import numpy as np
 
 from lowdim import plots
-from lowdim.analysis import projection
+from lowdim.analysis import dispersion, group_tests, projection
 from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
 from lowdim.errors import Error, InvalidOption
 from lowdim.io.dataset import Dataset
@@ -31,7 +31,7 @@ from lowdim.resources import Allowance, as_granted, usable_cores
 from lowdim.spool import Blob
 from lowdim.table import Table, concatenate
 
-__all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "read_table"]
+__all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "permanova", "permdisp", "read_table"]
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -80,6 +80,25 @@ def pcoa(
     """
     dataset = Dataset.of(table, metadata, feature_metadata=feature_metadata, tree=tree)
     return fit_pcoa(dataset, _options(PcoaOptions, options | _naming(align_to)), align_to)
+
+
+@_on_all_cores
+def permanova(table: Any, metadata: Any = None, *, tree: Any = None, **options: Any) -> group_tests.Permanova:
+    """Test whether a `group` or some `terms` explain the distances between samples, as vegan's `adonis2` does.
+
+    The tables are given as to `pcoa`. The options, and the result's attributes, are those of `POST /v1/permanova`.
+    """
+    dataset = Dataset.of(table, metadata, tree=tree)
+    return group_tests.permanova(dataset, _options(group_tests.PermanovaOptions, options))
+
+
+@_on_all_cores
+def permdisp(table: Any, metadata: Any = None, *, tree: Any = None, **options: Any) -> dispersion.Permdisp:
+    """Test whether the groups of a column are equally spread, as vegan's `betadisper` and `permutest` do.
+
+    The tables are given as to `pcoa`. The options, and the result's attributes, are those of `POST /v1/permdisp`.
+    """
+    return dispersion.permdisp(Dataset.of(table, metadata, tree=tree), _options(dispersion.PermdispOptions, options))
 
 
 @_on_all_cores

@@ -10,9 +10,10 @@ import pytest
 from lowdim import resources
 from lowdim.numerics import eigen, impute, parallel, pca, pcoa
 from lowdim.numerics.dbscan import dbscan
+from lowdim.numerics.design import Design
 from lowdim.numerics.distances import distances
 from lowdim.numerics.moments import Moments
-from lowdim.numerics.permanova import permanova
+from lowdim.numerics.permanova import Comparisons
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import Allowance, Outgrown, as_granted
 from tests.harness.answers import counts, signal
@@ -105,7 +106,7 @@ def test_only_small_work_stays_on_the_event_loop(work):
 
 def test_permanova_never_runs_on_the_event_loop():
     with pytest.raises(Outgrown):
-        as_granted(INLINE, permanova, 1 - np.eye(4), np.array([0, 0, 1, 1]), 9, 0)
+        as_granted(INLINE, Comparisons, Design.one_way(np.array([0, 0, 1, 1])))
 
 
 NUMBA_PROBE = """

@@ -9,8 +9,9 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import DBSCAN
 
 from lowdim.numerics.dbscan import dbscan
+from lowdim.numerics.design import Design
 from lowdim.numerics.ellipses import ellipse
-from lowdim.numerics.permanova import permanova
+from lowdim.numerics.permanova import Comparisons, permanova
 from tests.harness.answers import close, counts
 
 
@@ -25,17 +26,22 @@ def test_dbscan_equals_scikit_learn(seed, width, eps, min_samples):
     )
 
 
+def one_way(squared, groups, permutations):
+    comparisons = Comparisons(Design.one_way(groups))
+    return permanova(squared, comparisons, comparisons.orders(None, permutations, 0)).whole
+
+
 def test_permanova_equals_scikit_bio():
-    distances, groups = squareform(pdist(counts(103, 20), "braycurtis")), np.arange(103) % 7 % 4
+    distances, groups = squareform(pdist(counts(303, 20), "braycurtis")), np.arange(303) % 7 % 4
     theirs = skbio.stats.distance.permanova(skbio.DistanceMatrix(distances), groups.tolist(), permutations=0)
-    close(permanova(distances**2, groups, 9, 0).pseudo_f, theirs["test statistic"])
+    close(one_way(distances**2, groups, 9).pseudo_f, theirs["test statistic"])
 
 
-def test_the_p_value_approaches_that_of_every_grouping():
+def test_the_p_value_is_that_of_every_grouping():
     values = np.array([0.0, 1, 2.5, 6, 3, 5, 7, 9])
     gaps = [abs(2 * values[list(half)].sum() - values.sum()) for half in combinations(range(8), 4)]
-    result = permanova(np.subtract.outer(values, values) ** 2, np.repeat([0, 1], 4), 20_000, 0)
-    assert result.p_value == pytest.approx(np.mean(np.array(gaps) >= gaps[0]), abs=0.008)
+    result = one_way(np.subtract.outer(values, values) ** 2, np.repeat([0, 1], 4), 999)
+    assert result.p_value == pytest.approx(np.mean(np.array(gaps) >= gaps[0]))
 
 
 def holds(shape, points):

@@ -1,59 +1,225 @@
-"""Tests of whether groups of samples differ."""
+"""PERMANOVA: tests of whether groups of samples, or any terms of a model, explain their distances."""
 
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import combinations
+from typing import Self
 
-from lowdim.analysis.groups import groups_of
-from lowdim.errors import DegenerateData, MissingValues, cell, quoted
+import numpy as np
+from pydantic import Field, model_validator
+
+from lowdim.analysis.formula import parse_terms, variables_of
+from lowdim.analysis.study import Study, one_way, read_as_terms, with_terms
+from lowdim.errors import DegenerateData, InvalidOption, listed, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.matrix import Array
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
 from lowdim.methods.summary import Record
 from lowdim.numerics import permanova as numerics
-from lowdim.options import option
+from lowdim.numerics.design import Design, Term
+from lowdim.numerics.permanova import By, Comparisons, Effect
+from lowdim.numerics.permutations import Orders, benjamini_hochberg, crossed
+from lowdim.options import Names, option
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import PreparingOnly
+from lowdim.resources import report, reserve
 from lowdim.table import Table
 
+MOST_PAIRED_GROUPS = 100
+GROUP = "A metadata column of categories, with no gaps. `factor(name)` makes numbers categories."
 
-class PermanovaOptions(PreparingOnly, Measuring):
+
+class Permuting(PreparingOnly, Measuring):
+    """The options of a permutation test on distances."""
+
+    permutations: int = option(
+        999, "How many random orders to try. If there are fewer distinct ones, each is tried once.", ge=1, le=1_000_000
+    )
+    seed: int = option(0, "Seeds the orders.", ge=0, le=2**53)
+
+
+class PermanovaOptions(Permuting):
     """The options of `permanova`."""
 
-    group: str = option(..., "A metadata column of categories, with no gaps. `factor(name)` makes numbers categories.")
-    permutations: int = option(999, "How many random regroupings to try.", ge=1, le=1_000_000)
-    seed: int = option(0, "Seeds the regroupings.", ge=0, le=2**53)
+    group: str | None = option(None, GROUP)
+    terms: Names = option(
+        (), "In place of `group`: columns, and interactions as `a:b`. Numbers are continuous, unless in `factor(name)`."
+    )
+    by: By = option("terms", "Test each term after those before it, or with `margin` after all the others.")
+    strata: str | None = option(None, "Permute only within this column's groups.")
+    pairwise: bool = option(False, "With `group`: also test each pair of groups.")
+
+    @model_validator(mode="after")
+    def _check_design(self) -> Self:
+        if self.group is None and not self.terms:
+            raise ValueError("name a column of categories in group, or the columns of a model in terms")
+        if self.pairwise and self.terms:
+            raise ValueError("pairwise compares the groups of one column: name it in group, and leave out terms")
+        return self
+
+
+class TermTest(Record):
+    """The test of one term."""
+
+    term: str
+    df: int
+    sum_of_squares: float
+    r_squared: float
+    pseudo_f: float | None = Field(description="Null if the term is aliased.")
+    p_value: float | None = Field(description="Null if the term is aliased, or never varies within a stratum.")
+
+
+class Residual(Record):
+    """What no term explains."""
+
+    df: int
+    sum_of_squares: float
+
+
+class PairTest(Record):
+    """The test of two groups alone. What their samples cannot give is null."""
+
+    groups: list[str]
+    r_squared: float | None
+    pseudo_f: float | None
+    p_value: float | None
+    p_adjusted: float | None = Field(description="By Benjamini and Hochberg.")
 
 
 class Permanova(Record):
-    """The result of a PERMANOVA."""
+    """The result of a PERMANOVA. The first members describe the whole model."""
 
     pseudo_f: float
     r_squared: float
     p_value: float
-    permutations: int
+    permutations: int = Field(description="How many orders were tried, besides the observed one.")
     n_samples: int
-    n_groups: int
+    n_groups: int | None = Field(description="Null unless the model is one column of categories.")
+    terms: list[TermTest]
+    residual: Residual
+    pairs: list[PairTest] | None = Field(description="With `pairwise`.")
     warnings: list[Caution]
 
 
 def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
-    """Test whether samples lie nearer to their own group than to others."""
+    """Test how much of the distances between samples their groups or terms explain, as vegan's `adonis2` does."""
     samples = distances.measurable(dataset, options)
-    groups = _group_numbers(samples.table, options.group)
-    result = numerics.permanova(samples.squared(), groups, options.permutations, options.seed)
-    return Permanova(**asdict(result), warnings=samples.warnings)
+    study = _study(samples.table, options)
+    comparisons = Comparisons(study.design, options.by)
+    orders = comparisons.orders(study.strata, options.permutations, options.seed)
+    _require_testable(study, comparisons, orders, options)
+    squared, share = samples.squared(), 0.3 if options.pairwise else 0.99
+    found = numerics.permanova(squared, comparisons, orders, lambda done: report(share * done))
+    fixed = [term for term in found.terms if _is_fixed(study, term)]
+    effects = found.terms | {term: replace(found.terms[term], p_value=None) for term in fixed}
+    pairs = _pairs(squared, study, options) if options.pairwise else None
+    warnings = [*samples.warnings, *study.warnings, *about_orders(orders), *_about_untested(study, effects, pairs)]
+    return Permanova(
+        **asdict(found.whole),
+        permutations=len(orders) - 1,
+        n_samples=len(squared),
+        n_groups=len(study.groups) if study.groups else None,
+        terms=[TermTest(term=study.names[term], **asdict(effect)) for term, effect in effects.items()],
+        residual=Residual(df=found.residual_df, sum_of_squares=found.residual),
+        pairs=pairs,
+        warnings=warnings,
+    )
 
 
-def _group_numbers(table: Table, group: str) -> Array:
-    """Give each sample's group, from 0. A test needs every sample in a group, and groups to compare."""
-    names, codes = groups_of(table, group)
-    if (codes < 0).any():
-        at = table.index[int(codes.argmin())], group
-        raise MissingValues(f"There is no group at {cell(*at)}. Fill it, or leave the sample out with exclude.", *at)
-    if not 1 < len(names) < len(table):
+def _study(table: Table, options: PermanovaOptions) -> Study:
+    """Read the design. A `group` may stay beside `terms` that hold it, so that `terms` can be added as a fix."""
+    meant = read_as_terms(table, options.group or "")
+    if options.terms:
+        study = with_terms(table, options.terms, options.strata, options)
+        named = variables_of(parse_terms(options.terms, list(table.metadata)))
+        if options.group is not None and not (meant and set(variables_of(meant)) <= set(named)):
+            raise InvalidOption(f"group names {quoted(options.group)}, and terms does not. Put it in terms instead.")
+        return study
+    try:
+        return one_way(table, options.group or "", options.strata, options)
+    except InvalidOption as error:
+        if not meant or options.pairwise:
+            raise
+        detail = f"{error.detail} To test it as a model, in which numbers are continuous, give it as terms."
+        fix = {"terms": [":".join(map(str, term)) for term in meant]}
+        raise InvalidOption(detail, column=error.column, fixes=[fix, *error.fixes]) from None
+
+
+def _require_testable(study: Study, comparisons: Comparisons, orders: Orders, options: PermanovaOptions) -> None:
+    names = listed(list(study.names.values()))
+    if comparisons.residual_df < 1:
         raise DegenerateData(
-            f"Column {quoted(group)} puts {len(table):,} samples in {len(names):,} groups. "
-            "Choose a column of categories, with at least two groups and several samples in some.",
-            column=group,
+            f"The terms {names} have as many parameters as there are samples, so no residual is left to test them "
+            "against. Leave out an interaction or a term."
         )
-    return codes
+    if comparisons.full.rank == 1:
+        raise DegenerateData(f"The terms {names} are the same for every sample, so they explain nothing. Name others.")
+    if len(orders) == 1:
+        raise DegenerateData(
+            f"Within each group of {quoted(options.strata or '')} the samples are alike in {names}, so no permutation "
+            "changes anything. Leave out strata, or to compare whole strata send one row for each.",
+            column=options.strata,
+        )
+    if options.pairwise and (count := len(study.groups or ())) > MOST_PAIRED_GROUPS:
+        raise InvalidOption(
+            f"pairwise takes up to {MOST_PAIRED_GROUPS} groups, and these {count:,} make {count * (count - 1) // 2:,} "
+            "pairs. Choose some groups with samples, or set pairwise=false.",
+            fixes=[{"pairwise": False}],
+        )
+
+
+def _is_fixed(study: Study, term: Term) -> bool:
+    """Tell whether the strata keep a term from being permuted. Its F would then vary only with the other terms."""
+    return study.strata is not None and not study.design.varies_within(term, study.strata)
+
+
+def _pairs(squared: Array, study: Study, options: PermanovaOptions) -> list[PairTest]:
+    """Test each pair of groups as if no other had been sent."""
+    names, (groups,) = study.groups or [], study.design.variables
+    pairs, effects = list(combinations(range(len(names)), 2)), list[Effect | None]()
+    reserve(2.1 * squared.nbytes)
+    for pair in pairs:
+        at = np.flatnonzero(np.isin(groups, pair))
+        comparisons = Comparisons(Design.one_way(crossed(groups[at])))
+        strata = None if study.strata is None else crossed(study.strata[at])
+        orders = comparisons.orders(strata, options.permutations, options.seed)
+        try:
+            effects.append(numerics.permanova(squared[np.ix_(at, at)], comparisons, orders).whole)
+        except DegenerateData:
+            effects.append(None)
+        report(0.3 + 0.69 * len(effects) / len(pairs))
+    adjusted = benjamini_hochberg(np.array([effect and effect.p_value for effect in effects], dtype=np.float64))
+    return [
+        PairTest(
+            groups=[names[at] for at in pair],
+            r_squared=effect.r_squared if effect else None,
+            pseudo_f=effect.pseudo_f if effect else None,
+            p_value=effect.p_value if effect else None,
+            p_adjusted=None if np.isnan(p_adjusted) else p_adjusted,
+        )
+        for pair, effect, p_adjusted in zip(pairs, effects, adjusted.tolist(), strict=True)
+    ]
+
+
+def about_orders(orders: Orders) -> Iterator[Caution]:
+    """Warn of a design too small ever to be significant."""
+    if orders.are_all and len(orders) <= 20:
+        detail = f"The design has only {len(orders)} distinct orders, so no p-value can be below 0.05."
+        yield Caution(code="few_orders", detail=detail)
+
+
+def _about_untested(study: Study, effects: dict[Term, Effect], pairs: list[PairTest] | None) -> Iterator[Caution]:
+    """Say why a term or a pair has no p-value."""
+    if aliased := [study.names[term] for term, effect in effects.items() if not effect.df]:
+        detail = f"These terms add nothing to those that they are tested after, and have no test: {listed(aliased)}."
+        yield Caution(code="aliased_terms", detail=detail)
+    if fixed := [study.names[term] for term, effect in effects.items() if effect.df and effect.p_value is None]:
+        detail = f"These terms never vary within a stratum, so permuting there cannot test them: {listed(fixed)}."
+        yield Caution(code="not_tested", detail=detail)
+    if inner := [name for term, name in study.names.items() if term not in effects]:
+        detail = f"by=margin tests no term that is part of an interaction: {listed(inner)}. by=terms tests each."
+        yield Caution(code="not_tested", detail=detail)
+    if untested := [" and ".join(pair.groups) for pair in pairs or () if pair.p_value is None]:
+        detail = f"These pairs share no stratum, or have no variation within their groups: {listed(untested)}."
+        yield Caution(code="not_tested", detail=detail)

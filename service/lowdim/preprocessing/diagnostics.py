@@ -28,6 +28,11 @@ class Caution(BaseModel):
         "looks_like_distances",
         "not_converged",
         "negative_eigenvalues",
+        "aliased_terms",
+        "codes_as_numbers",
+        "few_orders",
+        "not_tested",
+        "small_groups",
     ]
     detail: str
 

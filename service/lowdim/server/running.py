@@ -6,12 +6,17 @@ from typing import TypeVar
 
 from starlette.responses import Response
 
+from lowdim.errors import InvalidOption, TooLarge
 from lowdim.server.bodies import respond_json
 from lowdim.server.exchange import NO_BODY, Exchange
+from lowdim.server.store import jobs
 from lowdim.server.store.idempotency import IdempotencyKey
+from lowdim.server.tasks.replies import Reply
 from lowdim.server.workers.runner import Report, Task
 
 Result = TypeVar("Result")
+
+LARGEST_RESULT = 4_000_000  # Bytes that a job's record may hold.
 
 
 @dataclass(frozen=True)
@@ -51,3 +56,29 @@ async def start_job(
     exchange.body = NO_BODY
     location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
     return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
+
+
+async def answer_or_start_job(
+    exchange: Exchange, task: Task[Reply], prefer: str | None, *, inline: bool = False
+) -> Response:
+    """Answer with a task's reply, or if the caller prefers with a job, whose `result` that reply will be."""
+    if not wants_job(prefer):
+        return await exchange.answer(task, inline=inline)
+
+    async def work(run: Run) -> None:
+        result = _as_result(await run(task, inline=inline))
+        await exchange.service.database.write(jobs.succeed, run.job_id or "", exchange.model_id, result)
+
+    return await start_job(exchange, work)
+
+
+def _as_result(reply: Reply) -> str:
+    try:
+        if reply.media_type != "application/json":
+            raise InvalidOption("A job's result is JSON. Ask for that format, or leave out the Prefer header.")
+        if sum(piece.size for piece in reply.body) > LARGEST_RESULT:
+            raise TooLarge(f"A job keeps a result of up to {LARGEST_RESULT / 1e6:g} MB. Leave out the Prefer header.")
+        return b"".join(chunk for piece in reply.body for chunk in piece.chunks()).decode()
+    finally:
+        for piece in reply.body:
+            piece.close()

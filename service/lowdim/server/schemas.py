@@ -96,6 +96,9 @@ class Job(Shape):
     progress: Annotated[float, Field(ge=0, le=1)]
     model_id: str | None
     error: Problem | None
+    result: dict[str, Any] | None = Field(
+        None, description="The reply of a job that makes no model, once it has succeeded. Lists of jobs leave it out."
+    )
     created_at: datetime
 
 

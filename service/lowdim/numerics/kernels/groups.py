@@ -11,6 +11,14 @@ SPAN = 128  # Samples that one call of `within_groups` covers.
 
 
 @kernel
+def regroup(orders: Array, group_of_label: Array, start: int, out: Array) -> None:
+    """Write the groups that some orders of labels make (n_orders × n_samples) as columns of `out`, from `start`."""
+    for i in range(orders.shape[1]):
+        for g in range(len(orders)):
+            out[i, start + g] = group_of_label[orders[g, i]]
+
+
+@kernel
 def within_groups(squared: Array, groups: Array, weights: Array, start: int, out: Array) -> None:
     """Add to `out` the squared distances from `SPAN` samples to the later samples of their groups, weighted.
 
@@ -39,6 +47,8 @@ def within_groups(squared: Array, groups: Array, weights: Array, start: int, out
 
 
 def load() -> Iterator[None]:
-    """Compile the kernel, or load it from the cache."""
+    """Compile the kernels, or load them from the cache."""
+    regroup(np.zeros((2, 2), np.uint32), np.zeros(1, np.uint32), 0, np.zeros((2, 2), np.uint32))
+    yield
     within_groups(np.zeros((2, 2)), np.zeros((2, 2), np.uint32), np.ones(1), 0, np.zeros(2))
     yield

@@ -5,16 +5,18 @@ from typing import Annotated, Any
 
 from fastapi import Response
 
-from lowdim.analysis import group_tests, pairwise
+from lowdim.analysis import dispersion, group_tests, pairwise
+from lowdim.analysis.dispersion import Permdisp, PermdispOptions
 from lowdim.analysis.group_tests import Permanova, PermanovaOptions
 from lowdim.analysis.pairwise import CovarianceOptions, DistancesOptions
 from lowdim.io.distance_options import DistanceReading
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
-from lowdim.server.dependencies import Current, takes
+from lowdim.server.dependencies import Current, Prefer, takes
 from lowdim.server.routes.fitting import STUDENTS
 from lowdim.server.routing import allow, new_router
-from lowdim.server.schemas import GappedTable, table_reply
+from lowdim.server.running import answer_or_start_job
+from lowdim.server.schemas import GappedTable, Responses, table_reply
 from lowdim.server.tasks import measuring as tasks
 from lowdim.server.tasks.upload import Upload
 
@@ -26,6 +28,7 @@ SITES = {
     "metric": "braycurtis",
     "group": "soil",
 }
+AS_JOB: Responses = {202: {"model": schemas.Job}}
 
 
 @router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)
@@ -54,7 +57,23 @@ async def correlation(
     return await exchange.answer(partial(tasks.table, pairwise.correlation, upload), inline=True)
 
 
-@router.post("/permanova", dependencies=[allow(Permission.WRITE)], response_model=Permanova)
-async def permanova(exchange: Current, upload: Annotated[Upload[Any], takes(PermanovaOptions, SITES)]) -> Response:
-    """Test whether groups differ, by PERMANOVA."""
-    return await exchange.answer(partial(tasks.record, group_tests.permanova, upload))
+@router.post("/permanova", dependencies=[allow(Permission.WRITE)], response_model=Permanova, responses=AS_JOB)
+async def permanova(
+    exchange: Current, upload: Annotated[Upload[Any], takes(PermanovaOptions, SITES)], prefer: Prefer = None
+) -> Response:
+    """Test whether groups differ, by PERMANOVA.
+
+    With `terms`, it tests several columns and their interactions. It equals vegan's `adonis2`.
+    """
+    return await answer_or_start_job(exchange, partial(tasks.record, group_tests.permanova, upload), prefer)
+
+
+@router.post("/permdisp", dependencies=[allow(Permission.WRITE)], response_model=Permdisp, responses=AS_JOB)
+async def permdisp(
+    exchange: Current, upload: Annotated[Upload[Any], takes(PermdispOptions, SITES)], prefer: Prefer = None
+) -> Response:
+    """Test whether groups are equally spread, by PERMDISP.
+
+    It equals vegan's `betadisper` and `permutest`.
+    """
+    return await answer_or_start_job(exchange, partial(tasks.record, dispersion.permdisp, upload), prefer)

@@ -17,6 +17,7 @@ Job = dict[str, Any]
 KEPT_DAYS = 30
 LEASE_SECONDS = 20  # A job whose server has been silent this long has failed.
 _UNFINISHED = jobs.c.owner.is_not(None)
+_LISTED = sql.select(*(column for column in jobs.c if column is not jobs.c.result)).subquery()
 
 
 def create(connection: Connection, owner: str, key: IdempotencyKey | None) -> tuple[Job, bool]:
@@ -38,7 +39,7 @@ def get(connection: Connection, job_id: str) -> Job:
     row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
     if row is None:
         raise missing(job_id)
-    return _shown(row)
+    return _shown(row) | ({"result": orjson.loads(row.result)} if row.result else {})
 
 
 def missing(job_id: str) -> NotFound:
@@ -47,8 +48,8 @@ def missing(job_id: str) -> NotFound:
 
 
 def newest(connection: Connection, size: int, token: str | None) -> tuple[list[Job], str | None]:
-    """Give a page of jobs, newest first, and the token of the next page."""
-    rows, next_token = page(connection, jobs, [], size, token)
+    """Give a page of jobs, newest first and without their results, and the token of the next page."""
+    rows, next_token = page(connection, _LISTED, [], size, token)
     return list(map(_shown, rows)), next_token
 
 
@@ -65,9 +66,10 @@ def pass_the_point_of_return(connection: Connection, job_id: str) -> None:
         raise Conflict("The job has already ended.")
 
 
-def succeed(connection: Connection, job_id: str, model_id: str | None) -> None:
-    """End a job with its model, unless it has ended already."""
-    if not _change(connection, jobs.c.id == job_id, status="succeeded", progress=1, model_id=model_id, owner=None):
+def succeed(connection: Connection, job_id: str, model_id: str | None, result: str | None = None) -> None:
+    """End a job with its model, or with its result as JSON, unless it has ended already."""
+    outcome = {"model_id": model_id, "result": result}
+    if not _change(connection, jobs.c.id == job_id, status="succeeded", progress=1, owner=None, **outcome):
         raise Conflict("The job has already ended.")
 
 

@@ -25,7 +25,7 @@ def moment(stored: int) -> datetime:
 
 
 def page(
-    connection: sql.Connection, table: sql.Table, conditions: list[Any], size: int, token: str | None
+    connection: sql.Connection, table: sql.FromClause, conditions: list[Any], size: int, token: str | None
 ) -> tuple[list[Any], str | None]:
     """Give the rows after a token that meet the conditions, and the token for those that follow."""
     if token:

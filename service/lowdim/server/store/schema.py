@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -64,6 +64,7 @@ jobs = Table(
     Column("fingerprint", Text),
     Column("created_at", BigInteger, nullable=False),
     Column("heartbeat", BigInteger, nullable=False),
+    Column("result", Text),  # JSON: the reply, where the work makes no model.
     Index("jobs_by_time", "created_at", "id"),
     Index("jobs_by_owner", "owner"),
     Index("jobs_by_key", "request_key"),
