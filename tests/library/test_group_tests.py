@@ -157,7 +157,13 @@ def test_a_term_that_cannot_be_tested_has_no_p_value():
     assert [term.p_value is None for term in fixed.terms] == [True, False]
     assert codes(aliased) + codes(fixed) == ["aliased_terms", "not_tested"]
     assert codes(run(terms="soil*ph", by="margin")) == ["not_tested"]
-    assert codes(run(terms="block,ph")) == ["codes_as_numbers"]
+
+
+def test_a_doubtful_reading_of_a_column_is_told():
+    study = STUDY.assign(row=np.arange(41), lead=["<1", *map(str, np.arange(40) // 2)])
+    assert codes(run(study, terms="block,ph,row")) == ["codes_as_numbers"] * 2
+    assert codes(run(study, terms="lead")) == ["numbers_as_categories"]
+    assert not codes(run(study, terms="factor(block),factor(lead)"))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +176,11 @@ def test_a_term_that_cannot_be_tested_has_no_p_value():
     ],
 )
 def test_a_design_with_nothing_to_test_is_refused(options):
-    refusal("degenerate_data", STUDY.assign(same=0.1, row=np.arange(41) / 2, pair=np.arange(41) // 2), **options)
+    refusal(
+        "degenerate_data",
+        STUDY.assign(same=[0.3] * 40 + [0.1 + 0.2], row=np.arange(41) / 2, pair=np.arange(41) // 2),
+        **options,
+    )
 
 
 def test_fixes_lead_to_the_test_that_was_meant():
@@ -180,6 +190,7 @@ def test_fixes_lead_to_the_test_that_was_meant():
     for group in ("soil,grazed", "soil*grazed", "ph"):
         assert run(group=group, **refusal("invalid_option", group=group).fixes[0]) == run(terms=group)
     refusal("invalid_option", group="soil", terms="ph")
+    assert not refusal("invalid_option", group="soil", strata="field").fixes
     assert refusal("invalid_option", terms="soil,species2").fixes == [{"metadata_columns": ["species2"]}]
 
 
@@ -191,6 +202,7 @@ def test_a_pair_is_tested_as_if_it_were_alone():
     close([pair.p_adjusted for pair in pairs], stats.false_discovery_control([pair.p_value for pair in pairs]))
     nested = run(group="plot", strata="soil", pairwise=True)
     assert sum(pair.p_adjusted is not None for pair in nested.pairs) == 3 and "not_tested" in codes(nested)
+    assert codes(run(STUDY.assign(kind=[*"aaabbb", *"c" * 35]), group="kind", pairwise=True)) == ["few_orders"]
     close(benjamini_hochberg(np.array(R["p_adjust"]["p"], float)), R["p_adjust"]["adjusted"])
 
 

@@ -2,31 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import combinations
 from typing import Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from lowdim.analysis.formula import parse_terms, variables_of
+from lowdim.analysis.group_pairs import PairTest, each_pair, require_few_groups
+from lowdim.analysis.groups import groups_of
 from lowdim.analysis.study import Study, one_way, read_as_terms, with_terms
 from lowdim.errors import DegenerateData, InvalidOption, listed, quoted
 from lowdim.io.dataset import Dataset
-from lowdim.matrix import Array
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
 from lowdim.methods.summary import Record
 from lowdim.numerics import permanova as numerics
-from lowdim.numerics.design import Design, Term
+from lowdim.numerics.design import Term
 from lowdim.numerics.permanova import By, Comparisons, Effect
-from lowdim.numerics.permutations import Orders, benjamini_hochberg, crossed
+from lowdim.numerics.permutations import Orders
 from lowdim.options import Names, option
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import PreparingOnly
-from lowdim.resources import report, reserve
+from lowdim.resources import report
 from lowdim.table import Table
 
-MOST_PAIRED_GROUPS = 100
 GROUP = "A metadata column of categories, with no gaps. `factor(name)` makes numbers categories."
 
 
@@ -77,16 +75,6 @@ class Residual(Record):
     sum_of_squares: float
 
 
-class PairTest(Record):
-    """The test of two groups alone. What their samples cannot give is null."""
-
-    groups: list[str]
-    r_squared: float | None
-    pseudo_f: float | None
-    p_value: float | None
-    p_adjusted: float | None = Field(description="By Benjamini and Hochberg.")
-
-
 class Permanova(Record):
     """The result of a PERMANOVA. The first members describe the whole model."""
 
@@ -113,8 +101,11 @@ def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
     found = numerics.permanova(squared, comparisons, orders, lambda done: report(share * done))
     fixed = [term for term in found.terms if _is_fixed(study, term)]
     effects = found.terms | {term: replace(found.terms[term], p_value=None) for term in fixed}
-    pairs = _pairs(squared, study, options) if options.pairwise else None
-    warnings = [*samples.warnings, *study.warnings, *about_orders(orders), *_about_untested(study, effects, pairs)]
+    warnings = [*samples.warnings, *study.warnings, *about_orders(orders), *_about_untested(study, effects)]
+    pairs = None
+    if options.pairwise:
+        pairs, about_pairs = each_pair(squared, study, options.permutations, options.seed)
+        warnings += about_pairs
     return Permanova(
         **asdict(found.whole),
         permutations=len(orders) - 1,
@@ -137,13 +128,14 @@ def _study(table: Table, options: PermanovaOptions) -> Study:
             raise InvalidOption(f"group names {quoted(options.group)}, and terms does not. Put it in terms instead.")
         return study
     try:
-        return one_way(table, options.group or "", options.strata, options)
+        groups_of(table, options.group or "")
     except InvalidOption as error:
         if not meant or options.pairwise:
             raise
         detail = f"{error.detail} To test it as a model, in which numbers are continuous, give it as terms."
         fix = {"terms": [":".join(map(str, term)) for term in meant]}
         raise InvalidOption(detail, column=error.column, fixes=[fix, *error.fixes]) from None
+    return one_way(table, options.group or "", options.strata, options)
 
 
 def _require_testable(study: Study, comparisons: Comparisons, orders: Orders, options: PermanovaOptions) -> None:
@@ -161,12 +153,8 @@ def _require_testable(study: Study, comparisons: Comparisons, orders: Orders, op
             "changes anything. Leave out strata, or to compare whole strata send one row for each.",
             column=options.strata,
         )
-    if options.pairwise and (count := len(study.groups or ())) > MOST_PAIRED_GROUPS:
-        raise InvalidOption(
-            f"pairwise takes up to {MOST_PAIRED_GROUPS} groups, and these {count:,} make {count * (count - 1) // 2:,} "
-            "pairs. Choose some groups with samples, or set pairwise=false.",
-            fixes=[{"pairwise": False}],
-        )
+    if options.pairwise:
+        require_few_groups(study)
 
 
 def _is_fixed(study: Study, term: Term) -> bool:
@@ -174,43 +162,15 @@ def _is_fixed(study: Study, term: Term) -> bool:
     return study.strata is not None and not study.design.varies_within(term, study.strata)
 
 
-def _pairs(squared: Array, study: Study, options: PermanovaOptions) -> list[PairTest]:
-    """Test each pair of groups as if no other had been sent."""
-    names, (groups,) = study.groups or [], study.design.variables
-    pairs, effects = list(combinations(range(len(names)), 2)), list[Effect | None]()
-    reserve(2.1 * squared.nbytes)
-    for pair in pairs:
-        at = np.flatnonzero(np.isin(groups, pair))
-        comparisons = Comparisons(Design.one_way(crossed(groups[at])))
-        strata = None if study.strata is None else crossed(study.strata[at])
-        orders = comparisons.orders(strata, options.permutations, options.seed)
-        try:
-            effects.append(numerics.permanova(squared[np.ix_(at, at)], comparisons, orders).whole)
-        except DegenerateData:
-            effects.append(None)
-        report(0.3 + 0.69 * len(effects) / len(pairs))
-    adjusted = benjamini_hochberg(np.array([effect and effect.p_value for effect in effects], dtype=np.float64))
-    return [
-        PairTest(
-            groups=[names[at] for at in pair],
-            r_squared=effect.r_squared if effect else None,
-            pseudo_f=effect.pseudo_f if effect else None,
-            p_value=effect.p_value if effect else None,
-            p_adjusted=None if np.isnan(p_adjusted) else p_adjusted,
-        )
-        for pair, effect, p_adjusted in zip(pairs, effects, adjusted.tolist(), strict=True)
-    ]
-
-
 def about_orders(orders: Orders) -> Iterator[Caution]:
     """Warn of a design too small ever to be significant."""
-    if orders.are_all and len(orders) <= 20:
+    if orders.are_too_few:
         detail = f"The design has only {len(orders)} distinct orders, so no p-value can be below 0.05."
         yield Caution(code="few_orders", detail=detail)
 
 
-def _about_untested(study: Study, effects: dict[Term, Effect], pairs: list[PairTest] | None) -> Iterator[Caution]:
-    """Say why a term or a pair has no p-value."""
+def _about_untested(study: Study, effects: dict[Term, Effect]) -> Iterator[Caution]:
+    """Say why a term has no p-value."""
     if aliased := [study.names[term] for term, effect in effects.items() if not effect.df]:
         detail = f"These terms add nothing to those that they are tested after, and have no test: {listed(aliased)}."
         yield Caution(code="aliased_terms", detail=detail)
@@ -219,7 +179,4 @@ def _about_untested(study: Study, effects: dict[Term, Effect], pairs: list[PairT
         yield Caution(code="not_tested", detail=detail)
     if inner := [name for term, name in study.names.items() if term not in effects]:
         detail = f"by=margin tests no term that is part of an interaction: {listed(inner)}. by=terms tests each."
-        yield Caution(code="not_tested", detail=detail)
-    if untested := [" and ".join(pair.groups) for pair in pairs or () if pair.p_value is None]:
-        detail = f"These pairs share no stratum, or have no variation within their groups: {listed(untested)}."
         yield Caution(code="not_tested", detail=detail)

@@ -9,6 +9,7 @@ import numpy as np
 from lowdim.analysis.formula import Product, Variable, parse_terms, variables_of
 from lowdim.analysis.groups import categories, groups_of
 from lowdim.errors import DegenerateData, InvalidOption, MissingValues, cell, listed, quoted, shorten
+from lowdim.io.numbers import numbers_of
 from lowdim.labels import take
 from lowdim.matrix import Array
 from lowdim.methods.distances import Measuring
@@ -56,7 +57,7 @@ def with_terms(table: Table, texts: Sequence[str], strata: str | None, options: 
     names = {frozenset(places[variable] for variable in term): ":".join(map(str, term)) for term in products}
     (first, own), *others = values.items()
     groups = None if others or _is_continuous(own) else categories(table.metadata[first.column])[0]
-    warnings = list(_about_codes(table, values))
+    warnings = [warning for pair in values.items() for warning in _about_reading(table, *pair)]
     return Study(Design(list(values.values()), list(names)), names, groups, blocks.get(strata or ""), warnings)
 
 
@@ -119,7 +120,7 @@ def _require_complete(table: Table, columns: Mapping[str, Array], exclude: Seque
 
 def _require_informative(variable: Variable, values: Array) -> None:
     name = variable.column
-    if values.min() == values.max():
+    if np.allclose(values, values[0], rtol=1e-15, atol=0):
         fault = "has the same value for every sample, so it explains nothing"
     elif not _is_continuous(values) and values.max() + 1 == len(values):
         fault = "has a different category for every sample, like an identifier, so it would explain everything"
@@ -128,14 +129,34 @@ def _require_informative(variable: Variable, values: Array) -> None:
     raise DegenerateData(f"Column {quoted(name)} {fault}. Leave it out of terms.", column=name)
 
 
-def _about_codes(table: Table, values: Mapping[Variable, Array]) -> Iterator[Caution]:
-    """Warn of whole numbers that `group` would take for categories. With two values, both readings agree."""
-    for variable, own in values.items():
-        if _is_continuous(own) and not (own % 1).any():
-            with suppress(InvalidOption):
-                if (count := len(groups_of(table, variable.column)[0])) > 2:
-                    yield Caution(
-                        code="codes_as_numbers",
-                        detail=f"{quoted(variable.column)} is taken as continuous, with one slope. If its {count:,} "
-                        f"numbers are codes of groups, write factor({shorten(variable.column)}).",
-                    )
+def _about_reading(table: Table, variable: Variable, values: Array) -> Iterator[Caution]:
+    """Warn of codes that are taken as numbers, and of numbers that stray text has made categories."""
+    name = variable.column
+    if _is_continuous(values):
+        if cure := _cure_for_codes(table, name, values):
+            yield Caution(
+                code="codes_as_numbers", detail=f"{quoted(name)} is taken as continuous, with one slope. {cure}"
+            )
+    elif not variable.is_factor:
+        levels = categories(table.metadata[name])[0]
+        words = take(levels, np.flatnonzero(~np.isfinite(numbers_of(levels, table.read_as.decimal or "."))))
+        if 0 < 4 * len(words) < len(levels):
+            detail = (
+                f"{quoted(name)} is taken as {len(levels):,} categories, since besides numbers it holds "
+                f"{listed(words, 4)}. If it is a measurement, correct those cells."
+            )
+            yield Caution(code="numbers_as_categories", detail=detail)
+
+
+def _cure_for_codes(table: Table, name: str, numbers: Array) -> str | None:
+    """Codes are whole numbers that count the samples, or that `group` would take. With two, both readings agree."""
+    count = len(np.unique(numbers))
+    if count < 3 or (numbers % 1).any():
+        return None
+    if count == len(numbers):
+        return "If it only numbers the samples, leave it out." if np.ptp(numbers) < count else None
+    try:
+        groups_of(table, name)
+    except InvalidOption:
+        return None
+    return f"If its {count:,} numbers are codes of groups, write factor({shorten(name)})."

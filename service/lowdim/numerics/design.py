@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -40,6 +40,7 @@ class Design:
 
     variables: Sequence[Array]
     terms: Sequence[Term]
+    _cells: dict[Term, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def one_way(cls, groups: Array) -> "Design":
@@ -48,7 +49,10 @@ class Design:
 
     def cells(self, variables: Term) -> Array:
         """Number the combinations of these variables' values, from 0."""
-        return crossed(np.zeros(len(self.variables[0])), *(self.variables[at] for at in sorted(variables)))
+        if variables not in self._cells:
+            columns = [self.variables[at] for at in sorted(variables)] or [np.zeros(len(self.variables[0]))]
+            self._cells[variables] = crossed(*columns)
+        return self._cells[variables]
 
     def varies_within(self, term: Term, strata: Array) -> bool:
         """Tell whether a term has two values in any stratum."""
@@ -64,7 +68,7 @@ class Design:
         width = sum(int(self.cells(term - self._numbers(term)).max()) + 1 for term in others)
         reserve(40 * len(groups) * width, "Use terms with fewer categories")
         columns = np.hstack([self._columns(term, terms) for term in others])
-        span = Span(groups, orthonormal(columns - group_means(columns, groups)[groups]))
+        span = Span(groups, _orthonormal(columns - group_means(columns, groups)[groups]))
         cells = self.cells(frozenset().union(*terms))
         return Span(cells, span.basis[:, :0]) if span.rank == cells.max() + 1 else span
 
@@ -109,7 +113,17 @@ def group_means(values: Array, groups: Array) -> Array:
     return means
 
 
-def orthonormal(columns: Array) -> Array:
+def shared_basis(spans: Sequence[Span]) -> Array:
+    """Give one orthonormal basis that holds the basis of each span."""
+    shared, *others = sorted((span.basis for span in spans), key=np.size, reverse=True)
+    for outside in others:
+        for _ in range(2):  # The second pass removes what rounding left of the first.
+            outside = outside - shared @ (shared.T @ outside)
+        shared = np.hstack([shared, _orthonormal(outside)])
+    return shared
+
+
+def _orthonormal(columns: Array) -> Array:
     """Give an orthonormal basis of columns that had unit length, without those that are aliased."""
     if not columns.size:
         return columns

@@ -10,7 +10,7 @@ from scipy.linalg.blas import dtrmm
 from lowdim.errors import DegenerateData
 from lowdim.matrix import Array
 from lowdim.numerics.compiled import load_kernels
-from lowdim.numerics.design import Design, Span, Term, orthonormal
+from lowdim.numerics.design import Design, Span, Term, shared_basis
 from lowdim.numerics.parallel import map_unordered, slices, until_deadline
 from lowdim.numerics.permutations import BATCH, Orders, p_value
 from lowdim.resources import ignore_progress, leave_event_loop, reserve
@@ -53,8 +53,9 @@ class Comparisons:
             outermost = [term for term in terms if not any(term < other for other in terms)]
             self.tests = {term: (tuple(other for other in terms if other != term), terms) for term in outermost}
         models = dict.fromkeys([(), terms, *(model for pair in self.tests.values() for model in pair)])
-        self.spans = {model: design.span(model) for model in until_deadline(models)}
-        self.full = self.spans[terms]
+        self.full = design.span(terms)
+        reserve(len(models) * self.full.basis.nbytes, "Use fewer terms")
+        self.spans = {model: self.full if model == terms else design.span(model) for model in until_deadline(models)}
         self.residual_df = len(self.full.groups) - self.full.rank
 
     def orders(self, strata: Array | None, permutations: int, seed: int) -> Orders:
@@ -94,9 +95,9 @@ def _residuals(squared: Array, spans: Sequence[Span], orders: Orders, progress: 
     It is the sum within the model's groups, less −½·qᵀ·D²·q for each column q of its basis. The bases of all models
     are written in one shared basis, so that the distances are multiplied by each direction once.
     """
-    held = squared.nbytes + 32 * sum(span.basis.size for span in spans) + 16 * len(spans) * len(orders)
+    held = squared.nbytes + 24 * sum(span.basis.size for span in spans) + 16 * len(spans) * len(orders)
     reserve(held + 40 * BATCH * len(squared))
-    shared = orthonormal(np.hstack([span.basis for span in spans]))
+    shared = shared_basis(spans)
     width, one_of_each = shared.shape[1], np.unique(orders.labels, return_index=True)[1]
     reserve(held + 40 * BATCH * len(squared) + 16 * len(spans) * width**2 + 24 * PRODUCT_CELLS * bool(width))
     rotations = [shared.T @ span.basis for span in spans]

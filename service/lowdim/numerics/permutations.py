@@ -32,6 +32,11 @@ class Orders:
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def are_too_few(self) -> bool:
+        """Tell whether the design rules out any p-value below 0.05."""
+        return self.are_all and len(self) <= 20
+
     def batches(self) -> Iterator[tuple[slice, Array]]:
         """Yield some orders' positions among all, and each sample's label in them (n_orders × n_samples)."""
         rng = np.random.default_rng(self._seed)

@@ -32,6 +32,7 @@ class Caution(BaseModel):
         "codes_as_numbers",
         "few_orders",
         "not_tested",
+        "numbers_as_categories",
         "small_groups",
     ]
     detail: str
