@@ -29,6 +29,12 @@ class Caution(BaseModel):
         "looks_like_distances",
         "not_converged",
         "negative_eigenvalues",
+        "aliased_terms",
+        "codes_as_numbers",
+        "few_orders",
+        "not_tested",
+        "numbers_as_categories",
+        "small_groups",
     ]
     detail: str
 
