@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from benchmarks import fits, operating, scale, serving, solvers
+from benchmarks import associations, fits, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
 from lowdim.resources import Allowance, allowance
 from lowdim.server.process import reuse_buffers
@@ -19,6 +19,7 @@ GROUPS = {
     "pcoa-solver": solvers.of_distances,
     "metrics": solvers.of_metrics,
     "reading": solvers.of_reading,
+    "associations": associations.run,
     "lake": scale.from_files,
     "uploads": scale.from_uploads,
     "growth": scale.growth,

@@ -12,6 +12,7 @@ import numpy as np
 
 from lowdim import plots
 from lowdim.analysis import projection
+from lowdim.analysis.associations import AssociationsQuery, associations_of
 from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
 from lowdim.errors import Error, InvalidOption
 from lowdim.io.dataset import Dataset
@@ -113,6 +114,12 @@ def outliers(model: Model, rows: Any, options: Mapping[str, Any]) -> Table:
     if rows is None:
         return training_outliers(model, _options(OutliersQuery, options)).table
     return _whole(new_outliers(model, Dataset.of(rows), _options(NewOutliersOptions, options)))
+
+
+@_on_all_cores
+def associations(model: Model, options: Mapping[str, Any]) -> Table:
+    """Do `Model.associations`."""
+    return associations_of(model, _options(AssociationsQuery, options)).table
 
 
 def derive(model: Model, metadata: Any, options: Mapping[str, Any]) -> Model:

@@ -50,7 +50,12 @@ def _is_measured(name: str, numbers: Array, sizes: Array) -> bool:
     if (numbers % 1).any():
         return seldom_recur or are_many
     are_uneven = are_many and bool(sizes.min() == 1 or sizes.max() > 3 * sizes.min())
-    return (are_uneven or (seldom_recur and len(sizes) > 4)) and not _CODE_NAME.fullmatch(name)
+    return (are_uneven or (seldom_recur and len(sizes) > 4)) and not names_codes(name)
+
+
+def names_codes(name: str) -> bool:
+    """Tell whether whole numbers under this name stand for groups, as under `subject` or `batch`."""
+    return bool(_CODE_NAME.fullmatch(name))
 
 
 class Plane(Options):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from lowdim.errors import NotAvailable
 from lowdim.io.writers import Encoding
 from lowdim.labels import pick, split_choices
 from lowdim.matrix import Array, Selection
@@ -96,7 +97,9 @@ def coordinates(model: Model, query: CoordinatesQuery) -> Page:
 class LoadingsQuery(Choosing, Paging):
     """The options of `loadings`."""
 
-    kind: LoadingKind | None = option(None, "By default `eigenvectors`; for a PCoA, `correlation`.")
+    kind: LoadingKind | None = option(
+        None, "By default `eigenvectors`; if rotated, `scaled`; for a PCoA, `correlation`."
+    )
     top: Count | None = option(None, "Keep the features that are among any chosen component's largest so many.")
 
 
@@ -133,9 +136,15 @@ def quality(model: Model, query: QualityQuery) -> Page:
     model.ordination.subspace("row quality")
     rows = model.training_rows()
     make_room_for(rows.scores)
-    squares = np.square(rows.scores)
     if query.kind == "cos2":
-        shares = squares * reciprocal(squared_norms(rows.scores) + rows.q)[:, None]
+        if not model.ordination.has_orthogonal_axes:
+            raise NotAvailable(
+                "Rotated axes are not at right angles, so a row has no cos2 along each. "
+                "Ask for kind=contribution, or ask the model that was rotated.",
+                fixes=[{"kind": "contribution"}],
+            )
+        shares = np.square(rows.scores) * reciprocal(squared_norms(rows.scores) + rows.q)[:, None]
     else:
+        squares = np.square(model.coordinates.values)
         shares = squares / squares.sum(axis=0)
     return query.page(of_components(Table(shares, rows.labels, model.ordination.components), query.components))

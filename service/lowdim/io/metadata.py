@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from lowdim.errors import InvalidTable, listed
+from lowdim.errors import InvalidTable, listed, quoted
 from lowdim.io.layout.names import heads_labels, names_keys
 from lowdim.io.numbers import MISSING, numbers_of
 from lowdim.labels import Labels, are_names, lookup, require_unique, take
 from lowdim.matrix import Array
+from lowdim.resources import expect
 from lowdim.table import Column, Table, as_text
 
 UNNAMED = "label"
@@ -23,17 +25,7 @@ def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] =
     """
     if lone := _lone_column(table, metadata):
         return lone
-    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata)
-    labels = metadata.index if key is None else _as_labels(columns.pop(key))
-    if (
-        key is None
-        and not are_names(labels)
-        and len(metadata) == len(table)
-        and not any(map(_is_key, columns.values()))
-    ):
-        labels = ours  # One row for each sample, and nothing in them that could be its label.
-    require_unique([label for label in labels if label], "metadata row")
-    at = np.array(lookup(ours, labels), dtype=np.intp)
+    columns, ours, labels, at = _matched(table, metadata)
     if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
         names = take(ours, lacking)
         if not are_names(labels) and len(metadata) != len(table):
@@ -50,6 +42,84 @@ def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] =
             fixes=[{"exclude": [*exclude, *take(table.index, lacking)]}] if can_go_on else [],
         )
     return {name: take(column, at) for name, column in columns.items()}
+
+
+def amended(table: Table, sheet: Table, *, partial: bool, lost_rows: bool) -> dict[str, Column]:
+    """Give a fitted table's metadata, with a sheet's columns added, or put in place of those of the same name.
+
+    With `partial`, the sheet may lack samples. `lost_rows` tells that the fit may have left some of its rows out.
+    """
+    expect(objects=4 * (len(table) + len(sheet)) * (1 + len(sheet.metadata)))
+    if lone := _lone_column(table, sheet):
+        return table.metadata | lone
+    columns, ours, labels, at = _matched(_with_sure_keys(table, sheet), sheet)
+    if not columns:
+        raise InvalidTable("The metadata has labels and nothing else. Give it a column about the samples.")
+    lacking = take(ours, np.flatnonzero(at < 0))
+    if not are_names(labels) and len(sheet) != len(table) and (lacking or not lost_rows):
+        raise InvalidTable(
+            f"The metadata has {len(sheet):,} rows and no labels, and the model has {len(table):,} samples. "
+            "Give it a header and one row a sample, or a column of their labels."
+        )
+    if lacking and not (partial and len(lacking) < len(table)):
+        can_go_on = are_names(ours) and len(lacking) < len(table)
+        cure = "Add those samples, or set absent_samples=keep." if can_go_on else "Label its rows as the samples are."
+        raise InvalidTable(
+            f"The metadata has no row for {listed(lacking, 6)}; its rows are {listed(labels, 6)}. {cure}",
+            row=lacking[0],
+            fixes=[{"absent_samples": "keep"}] if can_go_on else [],
+        )
+    return table.metadata | {name: _laid_over(table.metadata.get(name), new, at) for name, new in columns.items()}
+
+
+def _with_sure_keys(table: Table, sheet: Table) -> Table:
+    """Give the table with only such metadata as can say which row is which, where its rows are merely numbered.
+
+    Distinct numbers under a name such as `age` cannot, since they may be what the sheet corrects.
+    """
+    if are_names(table.index):
+        return table
+    keys = {name: column for name, column in table.metadata.items() if _is_key(column)}
+    if sheet.read_as.id_column in keys:
+        return replace(table, index=_as_labels(keys[sheet.read_as.id_column]))
+    sure = {name: key for name, key in keys.items() if isinstance(key, list) or heads_labels(name) or names_keys(name)}
+    if not (are_names(sheet.index) or sure.keys() & sheet.metadata.keys()):
+        for name in filter(sheet.metadata.__contains__, keys):
+            old, new = _as_labels(keys[name]), _as_labels(sheet.metadata[name])
+            if old != new and sorted(old) == sorted(new):
+                raise InvalidTable(
+                    f"The metadata has the values of {quoted(name)} in another order, so either it is corrected or the "
+                    "rows have moved. Add a first column, id, with each sample's number as in the coordinates.",
+                    column=name,
+                )
+    return replace(table, metadata=sure)
+
+
+def _laid_over(old: Column | None, new: Column, at: Array) -> Column:
+    """Give the new column's values at these positions, and at −1 the old value or a gap."""
+    taken: Column = take(new, at)
+    if (at >= 0).all():
+        return taken
+    old = np.full(len(at), np.nan) if old is None else old
+    if isinstance(old, np.ndarray) and isinstance(taken, np.ndarray):
+        return np.where(at < 0, old, taken)
+    return [was if place < 0 else now for place, was, now in zip(at, as_text(old), as_text(taken), strict=True)]
+
+
+def _matched(table: Table, metadata: Table) -> tuple[dict[str, Column], Labels, Labels, Array]:
+    """Give the metadata's columns, the samples' labels, the metadata's labels, and each sample's row in it or −1."""
+    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata)
+    labels = metadata.index if key is None else _as_labels(columns.pop(key))
+    if (
+        key is None
+        and not are_names(labels)
+        and len(metadata) == len(table)
+        and not any(map(_is_key, columns.values()))
+    ):
+        labels = ours  # One row for each sample, and nothing in them that could be its label.
+    require_unique([label for label in labels if label], "metadata row")
+    at = np.array(lookup(ours, labels), dtype=np.intp)
+    return columns, ours, labels, at
 
 
 def _lone_column(table: Table, metadata: Table) -> dict[str, Column]:

@@ -63,10 +63,9 @@ def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
             out.write(delimiter.join(map(_text_cell, _with_id(table))) + b"\n")
         if len(table):
             numbers = dumps(_numbers(table))[2:-2].replace(b"null", b"").replace(b"],[", b"\n")
-            columns = [
-                map(_text_cell, table.index),
-                (numbers if delimiter == b"," else numbers.replace(b",", delimiter)).split(b"\n"),
-            ]
+            columns: list[Iterable[bytes]] = [map(_text_cell, table.index)]
+            if len(table.columns):
+                columns.append((numbers if delimiter == b"," else numbers.replace(b",", delimiter)).split(b"\n"))
             columns += [map(_text_cell, _python(column)) for column in table.metadata.values()]
             out.write(b"\n".join(map(delimiter.join, zip(*columns, strict=True))) + b"\n")
     return [out.finish()]

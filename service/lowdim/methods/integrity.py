@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import singledispatch
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from lowdim.methods.model import Model
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca, PcaOptions
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, PcoaOptions
+from lowdim.methods.rotated import Rotated, unrotated
 from lowdim.numerics.pca_solution import PcaSolution
 
 Checks = Iterator[tuple[str, object]]
@@ -19,7 +21,22 @@ Checks = Iterator[tuple[str, object]]
 
 def find_fault(model: Model) -> str | None:
     """Name the first thing in a model that disagrees with the rest, if any does."""
-    return next((what for what, holds in _checks(model) if not holds), None)
+    checks = chain(_rotation_checks(model), _checks(unrotated(model)))
+    return next((what for what, holds in checks if not holds), None)
+
+
+def _rotation_checks(model: Model) -> Checks:
+    if isinstance(turned := model.ordination, Rotated):
+        yield "options.rotation", model.summary.options.get("rotation") == "varimax" and turned.solution.scaling.centred
+        yield "rotation", _is_orthonormal(turned.rotation)
+        yield from _summary_checks(model)
+
+
+def _summary_checks(model: Model) -> Checks:
+    summary, fields = model.summary, model.ordination.summary_fields()
+    yield "components", summary.components == fields["components"] and _are_distinct(summary.components)
+    for name in ("eigenvalues", "explained_variance_ratio", "total_variance"):
+        yield name, _agree(getattr(summary, name), fields[name])
 
 
 def _checks(model: Model) -> Checks:
@@ -28,12 +45,9 @@ def _checks(model: Model) -> Checks:
     yield "options", {"include", "align_to", "scale"} <= summary.options.keys()
     yield "options.missing", options.missing == pipeline.missing.policy
     yield "options.preprocess", [step.name for step in options.steps] == [step.name for step in pipeline.steps]
-    yield "components", summary.components == ordination.components and _are_distinct(summary.components)
     yield "features", _are_distinct(pipeline.inputs) and (pipeline.missing.counts >= 0).all()
     yield "spectrum", (np.diff(ordination.spectrum) <= 1e-9 * ordination.spectrum[0]).all()
-    fields = ordination.summary_fields()
-    for name in ("eigenvalues", "explained_variance_ratio", "total_variance"):
-        yield name, _agree(getattr(summary, name), fields[name])
+    yield from _summary_checks(model)
     if imputer := pipeline.missing.imputer:
         yield (
             "imputer",

@@ -93,7 +93,7 @@ class Model:
 
     @property
     def loadings(self) -> Table:
-        """Give features × components: the eigenvectors of a PCA, or for a PCoA the correlations."""
+        """Give features × components: the eigenvectors of a PCA, scaled if rotated, or for a PCoA the correlations."""
         return self.by_feature(_read_only(self.ordination.loadings()))
 
     def transform(self, rows: Any, **options: Any) -> Table:
@@ -114,8 +114,14 @@ class Model:
 
         return library.outliers(self, rows, options)
 
+    def associations(self, **options: Any) -> Table:
+        """Give a row for each metadata column, with how it goes with the components, as vegan's `envfit` does."""
+        from lowdim import library
+
+        return library.associations(self, options)
+
     def derive(self, metadata: Any = None, **options: Any) -> "Model":
-        """Give a model with fewer components, other signs or names, or more metadata."""
+        """Give a model with fewer or rotated components, other signs or names, or more metadata."""
         from lowdim import library
 
         return library.derive(self, metadata, options)
@@ -145,6 +151,10 @@ class Model:
     def described(self, **fields: Any) -> "Model":
         """Give the same model, with these fields of its summary changed."""
         return replace(self, summary=self.summary.model_copy(update=fields))
+
+    def seen_by(self, ordination: Ordination) -> "Model":
+        """Give the model with another ordination, and a summary to match."""
+        return replace(self, ordination=ordination).described(**ordination.summary_fields())
 
     def training_rows(self) -> TrainingRows:
         """Give `rows`, or say why there are none."""

@@ -46,6 +46,7 @@ class Ordination(ABC):
     """Of the components' usual names, as in PC1."""
     loading_name: ClassVar[str]
     """What the default `loadings` are called on a plot."""
+    has_orthogonal_axes: ClassVar[bool] = True
 
     components: list[str]
 
@@ -97,6 +98,10 @@ class Ordination(ABC):
         """Turn the training rows' stored scores into what callers see."""
         return scores
 
+    def score_signs(self, signs: Array) -> Array:
+        """Give the signs that the stored scores take when `derive` gives these to the components."""
+        return signs
+
     def imputer(self) -> Imputer | None:
         """Give a way to fill prepared rows along the components, if there is one."""
         return None
@@ -120,8 +125,11 @@ class Ordination(ABC):
         values = self.spectrum if whole else self.eigenvalues
         ratios = {"ratio": values / self.total_variance, "cumulative_ratio": values.cumsum() / self.total_variance}
         columns = {"eigenvalue": values, **ratios, **self.variance_columns(values)}
-        names = self.components + self.usual_names(len(values))[len(self.components) :]
-        return Table(np.column_stack(list(columns.values())), names, list(columns))
+        return Table(np.column_stack(list(columns.values())), self.spectrum_names(len(values)), list(columns))
+
+    def spectrum_names(self, count: int) -> list[str]:
+        """Name the first so many of the spectrum: the components, and then those that were not kept."""
+        return self.components + self.usual_names(count)[len(self.components) :]
 
     @classmethod
     def usual_names(cls, n_components: int) -> list[str]:

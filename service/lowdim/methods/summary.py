@@ -117,6 +117,7 @@ def offered_routes(summary: dict[str, Any]) -> list[str]:
         "loadings": has_features,
         "features": has_features,
         "outliers": is_pca,
+        "associations": options.get("keep_rows", True) and summary["input"]["metadata_columns"],
         "update": options.get("updatable"),
         "export": True,
     }

@@ -7,11 +7,12 @@ import numpy as np
 from lowdim.errors import Conflict, NotAvailable
 from lowdim.io.dataset import Batches, Dataset, Parts
 from lowdim.io.options import Sampling
-from lowdim.methods.deriving import aligned, reoriented
+from lowdim.methods.deriving import aligned, reoriented, rotated_as
 from lowdim.methods.incremental import Accumulator, Tally, model_of_root
 from lowdim.methods.model import Model, UpdateState
 from lowdim.methods.options import Naming
 from lowdim.methods.pca import Pca, PcaOptions
+from lowdim.methods.rotated import Rotated, unrotated
 from lowdim.numerics import eigen
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.options import Name, option
@@ -44,6 +45,8 @@ class Addition:
 
     def added_to(self, parent: Model, name: str | None) -> Model:
         """Give the model of the parent's rows and these."""
+        if isinstance(parent.ordination, Rotated):
+            return rotated_as(self.added_to(unrotated(parent), name), parent)
         state, summary = parent.update_state, parent.summary
         if state is None or _preparation(parent.pipeline) != _preparation(self.pipeline):
             raise Conflict("The alias has moved to a model of other features or options. Nothing was added to it.")

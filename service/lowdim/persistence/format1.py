@@ -14,6 +14,7 @@ from lowdim.methods.model import Model, TrainingRows, UpdateState
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, Pcoa
+from lowdim.methods.rotated import Rotated
 from lowdim.methods.summary import Summary
 from lowdim.numerics.gaps import Gaps
 from lowdim.numerics.held_out import residual_width
@@ -42,6 +43,8 @@ class Format1:
     def holds(self, model: Model) -> bool:
         """Tell whether this format has names for all that is in a model."""
         if model.summary.options.get("similarity"):  # Release 1.0.0 would take its new rows for distances.
+            return False
+        if isinstance(model.ordination, Rotated):
             return False
         steps = [type(step) for step in model.pipeline.steps]
         metric = model.summary.options.get("metric", "precomputed")

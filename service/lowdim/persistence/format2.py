@@ -1,11 +1,15 @@
-"""Model format 2: format 1 with any list of steps, and any metric. It is written only where format 1 falls short."""
+"""Model format 2: format 1 with any steps, any metric, and rotation. It is written only where format 1 falls short."""
 
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 from typing_extensions import override
 
 from lowdim.methods.model import Model
+from lowdim.methods.pca import Pca
+from lowdim.methods.rotated import Rotated, unrotated
+from lowdim.methods.summary import Summary
 from lowdim.numerics.distances import METRICS
 from lowdim.persistence.format1 import Format1, Tree
 from lowdim.persistence.tree import Node
@@ -24,6 +28,25 @@ class Format2(Format1):
     @override
     def holds(self, model: Model) -> bool:
         return True
+
+    @override
+    def write(self, model: Model) -> dict[str, Tree]:
+        """A rotated model's PCA lies a level down, so that a program which knows no rotation fails to find it."""
+        parts = super().write(unrotated(model))
+        if isinstance(turned := model.ordination, Rotated):
+            fit = {"components": turned.components, "rotation": turned.rotation, "principal": parts["fit"]}
+            parts["fit"] = {"type": "Rotated", **fit}
+        return parts
+
+    @override
+    def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
+        fit, k = parts["fit"], summary.n_components
+        if fit.type != "Rotated":
+            return super().read(summary, parts)
+        model = super().read(summary, {**parts, "fit": fit["principal"].record("Pca")})
+        assert isinstance(model.ordination, Pca)
+        ordination = Rotated(fit["components"].texts(k), model.ordination, fit["rotation"].array(k, k))
+        return replace(model, ordination=ordination)
 
     @override
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:

@@ -50,7 +50,7 @@ class Arrows:
         """Give the leading components among two features, each two standard deviations long."""
         axes, count = model.ordination.subspace("its rows as features").solution, options.top or 2
         at = pick(points.columns, model.pipeline.features, "feature")
-        vectors = 2 * np.sqrt(axes.eigenvalues) * axes.vectors[at] * axes.scaling.scale[at, None]
+        vectors = 2 * model.ordination.arrows()[at] * axes.scaling.scale[at, None]
         return cls(model.ordination.components[:count], axes.scaling.center[at], vectors.T[:count])
 
     @property

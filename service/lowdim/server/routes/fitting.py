@@ -59,7 +59,7 @@ async def import_model(maker: Maker, upload: Annotated[Upload[Any], takes(Naming
 async def derive(
     maker: Maker, model: ModelName, upload: Annotated[Upload[Any], takes(DeriveOptions, {"flip": ["PC1"]})]
 ) -> Response:
-    """Cut, flip or name components, or add metadata, as a new model."""
+    """Cut, rotate, flip or name components, or add metadata, as a new model."""
     return await maker.change(tasks.derive, upload, model, WHOLE)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request, Response
 
 from lowdim import plots
-from lowdim.analysis import groups, outliers, tables
+from lowdim.analysis import associations, groups, outliers, tables
 from lowdim.analysis.tables import Page
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
@@ -104,6 +104,16 @@ async def get_quality(reader: Reader, query: Annotated[tables.QualityQuery, Quer
 async def get_outliers(reader: Reader, query: Annotated[outliers.OutliersQuery, Query()]) -> Response:
     """Get the training rows' T² and Q, with their limits."""
     return await reader.table(outliers.training_outliers, query, ROWS, inline=True)
+
+
+@router.get("/associations", dependencies=[allow(Permission.READ)], responses=table_reply(MixedTable))
+async def get_associations(reader: Reader, query: Annotated[associations.AssociationsQuery, Query()]) -> Response:
+    """Get how each metadata column goes with the components.
+
+    `r_squared` and `p_value` are those of vegan's `envfit`. Then comes each component's correlation with the column, or
+    for categories its correlation ratio.
+    """
+    return await reader.table(associations.with_kind_first, query, ROWS)
 
 
 @router.get("/ellipses", dependencies=[allow(Permission.READ)], responses=table_reply(GappedTable))
