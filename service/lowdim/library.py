@@ -122,6 +122,7 @@ def associations(model: Model, options: Mapping[str, Any]) -> Table:
     return associations_of(model, _options(AssociationsQuery, options)).table
 
 
+@_on_all_cores
 def derive(model: Model, metadata: Any, options: Mapping[str, Any]) -> Model:
     """Do `Model.derive`."""
     return deriving.derive(model, Dataset.of(None, metadata), _options(deriving.DeriveOptions, options))

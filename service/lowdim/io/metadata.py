@@ -83,7 +83,7 @@ def _with_sure_keys(table: Table, sheet: Table) -> Table:
     if sheet.read_as.id_column in keys:
         return replace(table, index=_as_labels(keys[sheet.read_as.id_column]))
     sure = {name: key for name, key in keys.items() if isinstance(key, list) or heads_labels(name) or names_keys(name)}
-    if not (are_names(sheet.index) or sure.keys() & sheet.metadata.keys()):
+    if not (are_names(sheet.index) or sheet.read_as.id_column or sure.keys() & sheet.metadata.keys()):
         for name in filter(sheet.metadata.__contains__, keys):
             old, new = _as_labels(keys[name]), _as_labels(sheet.metadata[name])
             if old != new and sorted(old) == sorted(new):
