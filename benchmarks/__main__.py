@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from benchmarks import distances, fits, group_tests, operating, scale, serving, solvers
+from benchmarks import associations, distances, fits, group_tests, operating, scale, serving, solvers
 from benchmarks.measure import HEADER, Draw
 from lowdim.resources import Allowance, allowance
 from lowdim.server.process import reuse_buffers
@@ -23,6 +23,7 @@ GROUPS = {
     "metrics": solvers.of_metrics,
     "sparse-distances": distances.run,
     "reading": solvers.of_reading,
+    "associations": associations.run,
     "lake": scale.from_files,
     "uploads": scale.from_uploads,
     "growth": scale.growth,

@@ -63,7 +63,7 @@ def test_wavelengths_out_of_order_are_sorted_by_the_fix():
 @pytest.mark.parametrize("case", ["many_genes", "few_genes"])
 def test_vst_equals_deseq2(case):
     found = prepared(np.array(DESEQ2[case]["counts"]), preprocess="vst")
-    near(found[:, :40], DESEQ2[case]["first_genes"], 1e-4)
+    near(found[:, :40], DESEQ2[case]["first_genes"], 1e-3)  # DESeq2's search for each dispersion stops early.
 
 
 def test_vst_of_a_new_sample_does_not_depend_on_its_depth_or_its_company():

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from lowdim.analysis.blaming import Blaming
 from lowdim.analysis.tables import Page, Paging, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.io.dataset import Dataset
@@ -14,8 +15,8 @@ from lowdim.io.writers import Encoding
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Selection, dense, first_columns
 from lowdim.methods.model import Model
-from lowdim.numerics import gaps
-from lowdim.numerics.limits import rounding_q_limit, t2_limit, training_q_limit
+from lowdim.numerics import causes, gaps
+from lowdim.numerics.limits import FEWEST_FOR_Q, LEVEL, rounding_q_limit, t2_limit, training_q_limit
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.options import Count, Level, Options, option
 from lowdim.preprocessing.missing import find_missing
@@ -23,7 +24,6 @@ from lowdim.preprocessing.options import NewRows
 from lowdim.resources import expect, reserve
 from lowdim.table import Column, Table
 
-FEWEST_FOR_Q = 8  # Fewer training rows say nothing of how large one's own Q may be.
 FEWEST_FOR_CONSTANT = 20  # A feature that stays the same in fewer rows may do so by chance.
 MOST_MEMOS = 64
 
@@ -31,14 +31,15 @@ MOST_MEMOS = 64
 class Monitoring(Options):
     """How rows are judged."""
 
-    level: Level = option(0.99, "The share of ordinary rows that each limit admits.")
+    level: Level = option(LEVEL, "The share of ordinary rows that each limit admits.")
     explain: Literal["t2", "q"] | None = option(None, "Give each feature's share of this statistic instead.")
+    top: Count | None = option(None, "Name so many features that are most to blame.", le=causes.MOST_CAUSES)
     n_components: Count | None = option(None, "Judge by only the first so many components.")
 
     @model_validator(mode="after")
     def _check_monitoring(self) -> Self:
-        if self.explain and self.says("level"):
-            raise ValueError("explain gives no limits, so leave out level")
+        if self.explain and (self.says("level") or self.top):
+            raise ValueError("explain gives every feature's share and no limits, so leave out level and top")
         return self
 
 
@@ -77,12 +78,10 @@ class _Measured:
         return Table(np.where(np.isnan(self.q_shares[:, None]), np.nan, shares), self.labels, features)
 
     def t2_shares(self, solution: PcaSolution) -> Array:
-        """Give the squares of V·Λ^(−½)·t, as rows × features. They are never negative, and sum to T²."""
         n_cells = len(self.scores) * len(solution.vectors)
         reserve(24 * n_cells, "Page the table with limit")
         expect(cells=4 * n_cells, flops=2 * n_cells * len(solution.eigenvalues))
-        shares: Array = np.square(self.scores / np.sqrt(solution.eigenvalues) @ solution.vectors.T)
-        return shares
+        return causes.t2_shares(solution, self.scores)
 
     def narrowed(self, limit: float, median: float) -> Array:
         """Give each row's Q limit. With gaps, Q's middle shrinks by its share, and its spread by the root of that."""
@@ -111,7 +110,13 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
         whole_q = measured.q[judged] / measured.q_shares[judged]
         q_limits = measured.narrowed(training_q_limit(whole_q, query.level), float(np.median(whole_q)))
     limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), query.level, new=False)
-    return query.page(measured.verdicts(solution, limit, q_limits))
+    verdicts = measured.verdicts(solution, limit, q_limits)
+    if not query.top:
+        return query.page(verdicts)
+    residuals = model.training_rows().residuals_under(_leading(model, None), len(solution.eigenvalues))
+    flagged = np.flatnonzero(np.ma.filled(np.ma.asarray(verdicts.metadata["outlier"]), False))
+    blaming = Blaming(solution, model.pipeline.features, measured.scores, residuals)
+    return query.page(blaming.added_to(verdicts, flagged, query.top))
 
 
 def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) -> Iterator[Table]:
@@ -124,7 +129,15 @@ def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) ->
             yield measured.explained(shares, model.pipeline.features)
         else:
             limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
-            yield measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+            verdicts = measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+            yield _with_causes(verdicts, model, solution, rows, measured, options.top) if options.top else verdicts
+
+
+def _with_causes(
+    verdicts: Table, model: Model, solution: PcaSolution, rows: Array, measured: _Measured, top: int
+) -> Table:
+    blaming = Blaming(solution, model.pipeline.features, measured.scores, lambda at: solution.residuals(rows[at]))
+    return blaming.added_to(verdicts, np.flatnonzero(~np.isnan(measured.q_shares)), top)
 
 
 def _q_shares(solution: PcaSolution, rows: Array) -> Array:
@@ -146,11 +159,10 @@ def _leading(model: Model, n_components: int | None) -> PcaSolution:
 def _training_rows(model: Model, n_components: int) -> _Measured:
     rows, missing = model.training_rows(), model.pipeline.missing
     make_room_for(rows.scores)
-    scores, q = rows.scores, np.array(rows.q)
-    n_missing, q_shares = np.zeros(len(q)), np.ones(len(q))
-    if (holed := rows.gaps) is not None:
-        scores, at = scores.copy(), holed.positions
-        scores[at], q[at], n_missing[at], q_shares[at] = holed.scores, holed.q, holed.n_missing, holed.q_shares
+    scores, q, q_shares = rows.as_judged()
+    n_missing = np.zeros(len(q))
+    if rows.gaps is not None:
+        n_missing[rows.gaps.positions] = rows.gaps.n_missing
     elif missing.fills and missing.counts.any():  # Release 1.0.0 did not keep which rows had the gaps.
         n_missing[:] = np.nan
     kept, cut = np.hsplit(scores, [n_components])

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from lowdim.errors import NotAvailable
 from lowdim.io.writers import Encoding
 from lowdim.labels import pick, split_choices
 from lowdim.matrix import Array, Selection
@@ -103,7 +104,9 @@ def coordinates(model: Model, query: CoordinatesQuery) -> Page:
 class LoadingsQuery(Choosing, Appending):
     """The options of `loadings`."""
 
-    kind: LoadingKind | None = option(None, "By default `eigenvectors`; for a PCoA, `correlation`.")
+    kind: LoadingKind | None = option(
+        None, "By default `eigenvectors`; if rotated, `scaled`; for a PCoA, `correlation`."
+    )
     top: Count | None = option(None, "Keep the features that are among any chosen component's largest so many.")
 
 
@@ -126,12 +129,9 @@ def top_rows(values: Array, count: int) -> Array:
 
 def features(model: Model, query: Appending) -> Page:
     """Give each feature's centre, scale, standard deviation and count of missing cells."""
-    columns = model.ordination.feature_columns() | {
-        "missing": model.pipeline.of_features(model.pipeline.missing.counts)
-    }
-    table = Table(
-        np.column_stack(list(columns.values())), model.pipeline.features, list(columns), model.feature_metadata
-    )
+    pipeline = model.pipeline
+    columns = model.ordination.feature_columns() | {"missing": pipeline.of_features(pipeline.missing.counts)}
+    table = Table(np.column_stack(list(columns.values())), pipeline.features, list(columns), model.feature_metadata)
     return query.page(query.with_metadata(table))
 
 
@@ -146,9 +146,15 @@ def quality(model: Model, query: QualityQuery) -> Page:
     model.ordination.subspace("row quality")
     rows = model.training_rows()
     make_room_for(rows.scores)
-    squares = np.square(rows.scores)
     if query.kind == "cos2":
-        shares = squares * reciprocal(squared_norms(rows.scores) + rows.q)[:, None]
+        if not model.ordination.has_orthogonal_axes:
+            raise NotAvailable(
+                "Rotated axes are not at right angles, so a row has no cos2 along each. "
+                "Ask for kind=contribution, or ask the model that was rotated.",
+                fixes=[{"kind": "contribution"}],
+            )
+        shares = np.square(rows.scores) * reciprocal(squared_norms(rows.scores) + rows.q)[:, None]
     else:
+        squares = np.square(model.coordinates.values)
         shares = squares / squares.sum(axis=0)
     return query.page(of_components(Table(shares, rows.labels, model.ordination.components), query.components))

@@ -10,9 +10,10 @@ from lowdim.labels import Labels
 from lowdim.matrix import Array, Matrix, is_sparse
 from lowdim.methods import distances, unifrac
 from lowdim.methods.deriving import aligned
-from lowdim.methods.model import Model, TrainingRows
+from lowdim.methods.model import Model
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, Pcoa, PcoaOptions
 from lowdim.methods.summary import Input, Summary, as_applied, identity
+from lowdim.methods.training_rows import TrainingRows
 from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics import eigen, pca, pcoa
 from lowdim.numerics.moments import reciprocal
@@ -55,7 +56,8 @@ def _pcoa_of_features(table: Table, tree: Phylogeny | None, options: PcoaOptions
         ordination, scores, scaling, of_solution = _metric_pcoa(prepared.table, tree, options)
     rows = TrainingRows(prepared.table.index, scores, prepared.table.metadata)
     warnings = prepared.warnings + distances.about_features(prepared.table, scaling, options) + of_solution
-    return _pcoa_model(ordination, prepared.pipeline.with_means(scaling.mean), rows, options, Input.of(table), warnings)
+    pipeline = prepared.pipeline.with_means(scaling.mean)
+    return _pcoa_model(ordination, pipeline, rows, options, Input.of(table), warnings).fitted_on(table)
 
 
 def _euclidean_pcoa(table: Table, options: PcoaOptions) -> tuple[Pcoa, Array, Scaling, list[Caution]]:

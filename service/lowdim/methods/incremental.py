@@ -17,10 +17,12 @@ from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.samples import SampleChoice
 from lowdim.labels import are_names, require_unique
 from lowdim.matrix import Array, dense, is_sparse
-from lowdim.methods.model import Model, TrainingRows, UpdateState
-from lowdim.methods.pca import PcaOptions, assemble
+from lowdim.methods.model import Model, UpdateState
+from lowdim.methods.pca import Pca, PcaOptions, assemble
 from lowdim.methods.summary import Input
+from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics import pca
+from lowdim.numerics.causes import over_the_limit
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.moments import MOST_SCATTERED, Moments, RowMap, ScatterRoot
 from lowdim.numerics.parallel import slices
@@ -183,7 +185,7 @@ def model_of_root(root: ScatterRoot, tally: Tally, pipeline: Pipeline, options: 
 
 
 def with_rows(model: Model, batches: Iterable[Table], choice: SampleChoice) -> Model:
-    """Add the training rows' scores and labels, by a further pass over a table that was too large to hold."""
+    """Add the training rows' scores and labels, by two further passes over a table that was too large to hold."""
     solution, n_samples = model.ordination.subspace("rows").solution, model.summary.n_samples
     accumulator = Accumulator(model.pipeline, choice, UnknownColumns.IGNORED)
     scores, q = np.empty((n_samples, len(solution.eigenvalues))), np.empty(n_samples)
@@ -196,7 +198,20 @@ def with_rows(model: Model, batches: Iterable[Table], choice: SampleChoice) -> M
         reserve(scores.nbytes + 3 * q.nbytes + LABEL_BYTES * n_texts, ROWS_CURE)
     whole = concatenate(labelled)
     require_unique(whole.index, "row")
-    return replace(model, rows=TrainingRows(whole.index, scores, whole.metadata, q))
+    rows = TrainingRows(whole.index, scores, whole.metadata, q)
+    flagged = over_the_limit(solution, q)
+    kept = np.vstack(list(_rows_at(flagged, map(accumulator.prepared, batches))))
+    return replace(
+        model, rows=rows.with_residuals(solution, lambda at: solution.residuals(kept[flagged.searchsorted(at)]))
+    )
+
+
+def _rows_at(positions: Array, batches: Iterable[Table]) -> Iterator[Array]:
+    start = 0
+    for batch in batches:
+        low, high = positions.searchsorted([start, start + len(batch)])
+        yield batch.values[positions[low:high] - start]
+        start += len(batch)
 
 
 def _model(solution: PcaSolution, tally: Tally, pipeline: Pipeline, options: PcaOptions, described: Input) -> Model:
@@ -204,4 +219,4 @@ def _model(solution: PcaSolution, tally: Tally, pipeline: Pipeline, options: Pca
     pipeline = replace(pipeline, missing=replace(pipeline.missing, counts=tally.missing_counts, means=means))
     q_distribution = QDistribution.of_rows(solution, tally.sample.rows) if len(tally.sample.rows) else None
     warnings = tally.warnings + diagnostics.about_dropped(tally.n_dropped)
-    return assemble(solution, q_distribution, pipeline, options, described, warnings)
+    return assemble(Pca.of(solution, options, q_distribution), pipeline, options, described, warnings)

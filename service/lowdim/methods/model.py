@@ -11,14 +11,12 @@ import numpy as np
 from lowdim.errors import InvalidTable, NotAvailable, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.io.similarities import to_distances
-from lowdim.labels import Labels
 from lowdim.matrix import Array, row_sums
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
-from lowdim.numerics.gaps import Gaps
+from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
 from lowdim.numerics.moments import ScatterRoot
-from lowdim.numerics.pca_solution import squared_norms
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import Missing, NewRows
@@ -27,25 +25,6 @@ from lowdim.resources import expect, reserve
 from lowdim.table import Column, Table, sample_rows
 
 TOTALS_SAMPLE = 100
-
-
-@dataclass(frozen=True)
-class TrainingRows:
-    """What is kept about single training rows."""
-
-    labels: Labels
-    scores: Array
-    """Rows × components."""
-    metadata: dict[str, Column]
-    q: Array | None = None
-    """Each row's squared distance from the components, where the ordination is a subspace."""
-    gaps: Gaps | None = None
-
-    def derive(self, signs: Array) -> "TrainingRows":
-        """Keep the first `len(signs)` components, times those signs."""
-        kept, cut = np.hsplit(self.scores, [len(signs)])
-        q = None if self.q is None else self.q + squared_norms(cut)
-        return replace(self, scores=kept * signs, q=q, gaps=self.gaps and self.gaps.derive(signs))
 
 
 @dataclass(frozen=True)
@@ -98,7 +77,7 @@ class Model:
 
     @property
     def loadings(self) -> Table:
-        """Give features × components: the eigenvectors of a PCA, or for a PCoA the correlations."""
+        """Give features × components: the eigenvectors of a PCA, scaled if rotated, or for a PCoA the correlations."""
         return self.by_feature(_read_only(self.ordination.loadings()))
 
     def transform(self, rows: Any, **options: Any) -> Table:
@@ -119,8 +98,14 @@ class Model:
 
         return library.outliers(self, rows, options)
 
+    def associations(self, **options: Any) -> Table:
+        """Give a row for each metadata column, with how it goes with the components, as vegan's `envfit` does."""
+        from lowdim import library
+
+        return library.associations(self, options)
+
     def derive(self, metadata: Any = None, **options: Any) -> "Model":
-        """Give a model with fewer components, other signs or names, or more metadata."""
+        """Give a model with fewer or rotated components, other signs or names, or more metadata."""
         from lowdim import library
 
         return library.derive(self, metadata, options)
@@ -168,6 +153,10 @@ class Model:
     def described(self, **fields: Any) -> "Model":
         """Give the same model, with these fields of its summary changed."""
         return replace(self, summary=self.summary.model_copy(update=fields))
+
+    def seen_by(self, ordination: Ordination) -> "Model":
+        """Give the model with another ordination, and a summary to match."""
+        return replace(self, ordination=ordination).described(**ordination.summary_fields())
 
     def training_rows(self) -> TrainingRows:
         """Give `rows`, or say why there are none."""

@@ -70,6 +70,6 @@ class Fitting(Naming, Preparing):
     @property
     def selection(self) -> ComponentSelection:
         """Give the rule for how many components are kept."""
-        if self.min_variance or self.n_components == "all":
+        if self.min_variance or isinstance(self.n_components, str):
             return ComponentSelection(min_variance=self.min_variance)
         return ComponentSelection(self.n_components or DEFAULT_N_COMPONENTS, at_most=not self.n_components)

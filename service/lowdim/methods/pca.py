@@ -1,23 +1,24 @@
 """PCA of a table in memory."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 from typing_extensions import override
 
 from lowdim.matrix import Array, first_columns
-from lowdim.methods.model import Model, TrainingRows
+from lowdim.methods.model import Model
 from lowdim.methods.options import Fitting
 from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
 from lowdim.methods.summary import Input, Summary, as_applied, identity
-from lowdim.numerics import gaps, pca
+from lowdim.methods.training_rows import TrainingRows
+from lowdim.numerics import gaps, horn, pca
 from lowdim.numerics.held_out import rescaling_factors
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution, sample_size
 from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.options import Name, option
+from lowdim.options import Count, Name, option
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.pipeline import Pipeline, Prepared, prepare
@@ -28,6 +29,10 @@ from lowdim.table import Table, sample_rows
 class PcaOptions(Fitting):
     """The options of a PCA."""
 
+    n_components: Count | Literal["all", "parallel"] | None = option(  # type: ignore[assignment]
+        None, "How many to keep: by default 10, or the rank if lower. `parallel` keeps those that beat noise."
+    )
+    seed: int = option(0, "Seeds the permutations of `n_components=parallel`.", ge=0, le=2**53)
     center: bool = option(True, "`false` gives the plain SVD.")
     whiten: bool = option(False, "Give the coordinates unit variance.")
     keep_rows: bool = option(True, "`false` stores nothing about single rows.")
@@ -42,9 +47,18 @@ class PcaOptions(Fitting):
                 raise ValueError(f"{cause} keeps no rows, so leave out keep_rows=true")
             if self.needs_all_rows:
                 raise ValueError(f"{cause} reads rows in parts, and {self.needs_all_rows}")
+        if self.seed and self.n_components != "parallel":
+            raise ValueError("seed is for n_components=parallel; nothing else in a fit is random")
         if "coordinates" in (self.include or ()) and not self.keeps_rows:
             raise ValueError("include=coordinates needs the rows, which keep_rows=false, updatable and source drop")
         return self
+
+    @property
+    @override
+    def needs_all_rows(self) -> str:
+        if self.n_components == "parallel":
+            return "n_components=parallel permutes all rows at once"
+        return super().needs_all_rows
 
     @property
     def keeps_rows(self) -> bool:
@@ -63,6 +77,15 @@ class Pca(Ordination):
     solution: PcaSolution
     whiten: bool
     q_distribution: QDistribution | None = None
+    noise: Array | None = None
+    """From parallel analysis: what each of the first eigenvalues had to exceed."""
+
+    @classmethod
+    def of(
+        cls, solution: PcaSolution, options: PcaOptions, limits: QDistribution | None, noise: Array | None = None
+    ) -> "Pca":
+        """Give a solution's components their usual names."""
+        return cls(cls.usual_names(len(solution.eigenvalues)), solution, options.whiten, limits, noise)
 
     @property
     @override
@@ -101,11 +124,14 @@ class Pca(Ordination):
         scaling = self.solution.scaling
         n_pieces = min(scaling.n_samples - 1 if scaling.centred else scaling.n_samples, len(scaling.mean))
         broken_stick = np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
-        return {
+        columns = {
             "std_dev": np.sqrt(eigenvalues),
             "singular_value": np.sqrt(eigenvalues * (scaling.n_samples - 1)),
             "broken_stick": broken_stick[: len(eigenvalues)],
         }
+        if self.noise is not None:
+            columns["noise"] = np.r_[self.noise, np.full(len(eigenvalues), np.nan)][: len(eigenvalues)]
+        return columns
 
     @override
     def loadings(self, kind: LoadingKind | None = None) -> Array:
@@ -142,30 +168,40 @@ def project(solution: PcaSolution, table: Table) -> Array:
 def fit_table(table: Table, options: PcaOptions) -> Model:
     """Fit a PCA to samples × features."""
     prepared = prepare(table, options, center=options.center)
-    rows = prepared.table.values
-    solution = pca.fit(rows, options.selection, center=options.center, scale=options.scale)
+    rows, noise = prepared.table.values, None
+    if options.n_components == "parallel":
+        solution, noise = horn.fit(rows, options.seed, center=options.center, scale=options.scale)
+    else:
+        solution = pca.fit(rows, options.selection, center=options.center, scale=options.scale)
     q_distribution = _q_distribution(solution, prepared) if options.store else None
-    model = assemble(solution, q_distribution, prepared.pipeline, options, Input.of(table), prepared.warnings)
-    model = model.fitted_on(table)
+    ordination = Pca.of(solution, options, q_distribution, noise)
+    model = assemble(ordination, prepared.pipeline, options, Input.of(table), prepared.warnings).fitted_on(table)
     if not options.keeps_rows:
         return model
-    scores, q = solution.measure(rows)
-    holed = None
-    if prepared.filled is not None:
-        holed = gaps.Gaps.of(solution, rows, prepared.filled, prepared.pipeline.unknown_cells(prepared.filled))
-    return replace(model, rows=TrainingRows(prepared.table.index, scores, prepared.table.metadata, q, holed))
+    return replace(model, rows=_training_rows(solution, prepared))
+
+
+def _training_rows(solution: PcaSolution, prepared: Prepared) -> TrainingRows:
+    table, filled, unknown_cells = prepared.table, prepared.filled, prepared.pipeline.unknown_cells
+    scores, q = solution.measure(table.values)
+    holed = None if filled is None else gaps.Gaps.of(solution, table.values, filled, unknown_cells(filled))
+
+    def residuals(at: Array) -> Array:
+        rows = table.values[at]
+        return solution.residuals(rows if filled is None else gaps.completed(solution, rows, unknown_cells(filled[at])))
+
+    return TrainingRows(table.index, scores, table.metadata, q, holed).with_residuals(solution, residuals)
 
 
 def assemble(
-    solution: PcaSolution,
-    q_distribution: QDistribution | None,
+    ordination: Pca,
     pipeline: Pipeline,
     options: PcaOptions,
     described: Input,
     warnings: list[Caution],
 ) -> Model:
     """Make a model, as yet without rows, from a solution however it was found."""
-    ordination = Pca(Pca.usual_names(len(solution.eigenvalues)), solution, options.whiten, q_distribution)
+    solution = ordination.solution
     by_default = ("coordinates",) if options.keeps_rows and not options.store else ()
     include = by_default if options.include is None else options.include
     summary = Summary(

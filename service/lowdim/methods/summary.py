@@ -17,7 +17,7 @@ Method = Literal["pca", "pcoa"]
 MOST_LABELS = 50
 # Release 1.0.0 cannot update a model that lists an option which it lacks, so these are listed only where they are set.
 LATER_OPTIONS = {"samples", "exclude_features", "repeated_features", "similarity", "triangle", "distance_column"}
-LATER_OPTIONS |= {"total", "window", "derivative", "top_features", "layer"}
+LATER_OPTIONS |= {"total", "window", "derivative", "top_features", "layer", "seed"}
 
 
 class Record(BaseModel):
@@ -118,6 +118,7 @@ def offered_routes(summary: dict[str, Any]) -> list[str]:
         "loadings": has_features,
         "features": has_features,
         "outliers": is_pca,
+        "associations": options.get("keep_rows", True) and summary["input"]["metadata_columns"],
         "update": options.get("updatable"),
         "export": True,
     }

@@ -15,6 +15,8 @@ from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.scaling import EPSILON
 from lowdim.resources import check_deadline, expect
 
+LEVEL = 0.99
+FEWEST_FOR_Q = 8  # Fewer training rows say nothing of how large one's own Q may be.
 SAMPLE_SIZE = 3000  # Of this many rows, 30 lie beyond a 99% limit.
 EVERY_RANK = 24  # The largest values are all kept, and the others at ranks that grow geometrically.
 ROWS_A_COMPONENT = 5  # With fewer, held-out Q tells more of the unsteady fit than of the rows.

@@ -56,7 +56,8 @@ def dispersion_trend(counts: Array, factors: Array) -> Array:
     by_gene, means = np.ascontiguousarray(counts[:, genes].T, dtype=np.float64), means[genes]
     parts = map_threads(lambda at: _dispersions(by_gene[at], np.outer(means[at], factors)), row_blocks(by_gene.shape))
     dispersions = np.concatenate(parts)
-    if np.count_nonzero(telling := dispersions > 100 * LEAST_DISPERSION) < 3:
+    telling = (dispersions > 100 * LEAST_DISPERSION) & _exceed_poisson(by_gene / factors, factors)
+    if np.count_nonzero(telling) < 3:
         raise DegenerateData(f"The counts vary no more than Poisson noise, so they have no trend. {_OTHERWISE}")
     return _trend(means[telling], dispersions[telling])
 
@@ -67,6 +68,14 @@ def _spread_genes(means: Array) -> Array:
     if len(high := rising[means[rising] > LEAST_MEAN]) < N_GENES:
         return rising[means[rising] > 0]
     return np.take(high, np.linspace(0, len(high) - 1, N_GENES).round().astype(np.intp))
+
+
+def _exceed_poisson(normalised: Array, factors: Array) -> Array:
+    """Tell which genes vary more than Poisson counts, by their moments. DESeq2 fits no dispersion to the others."""
+    means, floored = normalised.mean(axis=1), np.maximum(normalised.mean(axis=1, keepdims=True), 1)
+    by_variance = normalised.var(axis=1, ddof=1) > means * (1 / factors).mean()
+    exceed: Array = by_variance & ((np.square(normalised - floored) - floored).sum(axis=1) > 0)
+    return exceed
 
 
 def _dispersions(counts: Array, means: Array) -> Array:
@@ -88,7 +97,7 @@ def _dispersions(counts: Array, means: Array) -> Array:
 
 def _peak(function: Callable[[Array], Array], low: Array, high: Array) -> Array:
     """Find where each of many functions is highest between its bounds, by golden sections."""
-    best = low + (3 - np.sqrt(5)) / 2 * (high - low)
+    best: Array = low + (3 - np.sqrt(5)) / 2 * (high - low)
     highest = function(best)
     for _ in until_deadline(range(22)):
         mirrored = low + high - best

@@ -15,8 +15,7 @@ import orjson
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.persistence import versions
-from lowdim.persistence.format1 import Tree
-from lowdim.persistence.tree import Node, flatten
+from lowdim.persistence.tree import Node, Tree, flatten
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
 
@@ -26,7 +25,7 @@ Parts = tuple[str, ...]
 FIT: Parts = ("fit",)
 LIMITS: Parts = ("fit", "limits")
 FEATURES: Parts = ("fit", "annotations")
-ROWS: Parts = ("fit", "rows", "gaps", "annotations")
+ROWS: Parts = ("fit", "rows", "gaps", "causes", "annotations")
 UPDATE_STATE: Parts = ("fit", "limits", "growth", "annotations")
 WHOLE: Parts = versions.PARTS
 

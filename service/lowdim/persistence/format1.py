@@ -1,6 +1,6 @@
 """Model format 1, as release 1.0.0 wrote it. Every name in this file is stored, and must never change.
 
-The parts `limits`, `gaps` and `annotations` came later. They are optional, and release 1.0.0 passes over them.
+The part `limits`, and those in `optional_parts`, came later. Release 1.0.0 passes over them.
 """
 
 from collections.abc import Mapping
@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from lowdim.io.options import Layout
 from lowdim.matrix import Array, Matrix, is_sparse
-from lowdim.methods.model import Model, TrainingRows, UpdateState
+from lowdim.methods.model import Model, UpdateState
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca
 from lowdim.methods.pcoa import DistancePcoa, EuclideanPcoa, MetricPcoa, Pcoa
 from lowdim.methods.summary import Summary
-from lowdim.numerics.gaps import Gaps
+from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics.held_out import residual_width
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
@@ -23,13 +23,12 @@ from lowdim.numerics.moments import Centre, ScatterRoot
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import PcoaSolution
 from lowdim.numerics.scaling import Scaling
-from lowdim.persistence.tree import Columns, Node, require
+from lowdim.persistence import optional_parts
+from lowdim.persistence.tree import Columns, Node, Tree, require
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline
 from lowdim.preprocessing.step import Step
 from lowdim.preprocessing.steps import CentredLogRatio, Hellinger, Log1p, Relative
-
-Tree = dict[str, Any]
 
 _STEPS: dict[str, type[Step]] = {"log1p": Log1p, "relative": Relative, "hellinger": Hellinger, "clr": CentredLogRatio}
 _WARNINGS = {"constant_features", "dropped_rows", "dominant_feature", "label_like_feature", "uneven_totals"}
@@ -44,19 +43,18 @@ class Format1:
 
     def holds(self, model: Model) -> bool:
         """Tell whether this format has names for all that is in a model."""
-        if model.summary.options.get("similarity"):  # Release 1.0.0 would take its new rows for distances.
-            return False
-        if any(warning.code not in _WARNINGS for warning in model.summary.warnings) or "total" in model.summary.options:
-            return False
-        if isinstance(model.ordination, MetricPcoa) and is_sparse(model.ordination.training):
-            return False
-        steps = [type(step) for step in model.pipeline.steps]
-        metric = model.summary.options.get("metric", "precomputed")
-        return steps in ([], *([kind] for kind in _STEPS.values())) and metric in (
-            *_METRICS,
-            "euclidean",
-            "precomputed",
+        ordination, options = model.ordination, model.summary.options
+        needs_more = (
+            options.get("similarity"),  # Release 1.0.0 would take its new rows for distances.
+            options.get("metric", "precomputed") not in (*_METRICS, "euclidean", "precomputed"),
+            [type(step) for step in model.pipeline.steps] not in ([], *([kind] for kind in _STEPS.values())),
+            options.get("total"),
+            any(warning.code not in _WARNINGS for warning in model.summary.warnings),
+            type(ordination) not in (Pca, DistancePcoa, EuclideanPcoa, MetricPcoa),
+            isinstance(ordination, MetricPcoa) and is_sparse(ordination.training),
+            isinstance(ordination, Pca) and ordination.noise is not None,
         )
+        return not any(needs_more)
 
     def write(self, model: Model) -> dict[str, Tree]:
         """Give the tree of each part that the model has."""
@@ -64,10 +62,9 @@ class Format1:
         if (rows := model.rows) is not None:
             named = {"labels": rows.labels, "scores": rows.scores, "metadata": Columns(rows.metadata), "q": rows.q}
             parts["rows"] = {"type": "Rows", **named}
-            parts |= {"gaps": _write_gaps(rows.gaps)} if rows.gaps else {}
-        if model.feature_metadata:
-            parts["annotations"] = {"type": "Annotations", "columns": Columns(model.feature_metadata)}
-        return parts | ({"growth": _write_growth(model.update_state)} if model.update_state else {})
+        if model.update_state:
+            parts["growth"] = _write_growth(model.update_state)
+        return parts | optional_parts.write(model)
 
     def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
         """Give the model, as far as these parts hold it. Every shape is checked against the summary."""
@@ -82,14 +79,10 @@ class Format1:
         require((scaling is None) == (summary.n_features is None), "n_features")
         pipeline = self._read_features(fit["features"].record("Features"), scaling, sizes.p)
         layout = pipeline.layout.with_options(summary.options)
-        rows = (
-            _read_rows(parts["rows"].record("Rows"), parts.get("gaps"), sizes, has_q=fit.type == "Pca")
-            if "rows" in parts
-            else None
-        )
+        rows = _read_rows(parts["rows"].record("Rows"), sizes, has_q=fit.type == "Pca") if "rows" in parts else None
         update_state = _read_growth(parts["growth"].record("Growth"), sizes) if "growth" in parts else None
-        described = parts["annotations"]["columns"].columns(sizes.p) if "annotations" in parts else {}
-        return Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state, described)
+        model = Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state)
+        return optional_parts.added_to(model, parts)
 
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:
         """Give the members of the record `Features` that hold the steps."""
@@ -303,22 +296,10 @@ def _read_imputer(node: Node, p: int) -> Imputer:
     return Imputer(node["center"].array(p), node["scale"].array(p), node["vectors"].array(p, len(shrinkage)), shrinkage)
 
 
-def _read_rows(node: Node, gaps: Node | None, sizes: _Sizes, *, has_q: bool) -> TrainingRows:
+def _read_rows(node: Node, sizes: _Sizes, *, has_q: bool) -> TrainingRows:
     labels, scores = node["labels"].labels(sizes.n), node["scores"].array(sizes.n, sizes.k)
     q = node["q"].array(sizes.n) if has_q else None
-    return TrainingRows(labels, scores, node["metadata"].columns(sizes.n), q, _read_gaps(gaps, sizes) if gaps else None)
-
-
-def _write_gaps(gaps: Gaps) -> Tree:
-    measures = {"scores": gaps.scores, "q": gaps.q, "q_shares": gaps.q_shares}
-    return {"type": "Gaps", "positions": gaps.positions, "counts": gaps.n_missing, **measures}
-
-
-def _read_gaps(node: Node, sizes: _Sizes) -> Gaps:
-    positions = node.record("Gaps")["positions"].array(None, whole=True)
-    require(((positions >= 0) & (positions < sizes.n)).all(), "gaps.positions")
-    counts, scores = node["counts"].array(len(positions), whole=True), node["scores"].array(len(positions), sizes.k)
-    return Gaps(positions, counts, scores, node["q"].array(len(positions)), node["q_shares"].array(len(positions)))
+    return TrainingRows(labels, scores, node["metadata"].columns(sizes.n), q)
 
 
 def _write_growth(state: UpdateState) -> Tree:

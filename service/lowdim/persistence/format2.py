@@ -1,4 +1,4 @@
-"""Model format 2: format 1 with any list of steps, any metric, sparse training rows and a tree.
+"""Model format 2: format 1 with any steps, any metric, sparse training rows, a tree, a rotation, and noise.
 
 It is written only where format 1 falls short.
 """
@@ -11,13 +11,15 @@ from typing_extensions import override
 
 from lowdim.matrix import Matrix, is_sparse
 from lowdim.methods.model import Model
+from lowdim.methods.pca import Pca
 from lowdim.methods.pcoa import MetricPcoa
+from lowdim.methods.rotated import Rotated, unrotated
 from lowdim.methods.summary import Summary
 from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics.distances import METRICS
 from lowdim.numerics.phylogeny import Phylogeny
-from lowdim.persistence.format1 import Format1, Tree
-from lowdim.persistence.tree import Node, require
+from lowdim.persistence.format1 import Format1
+from lowdim.persistence.tree import Node, Tree, require
 from lowdim.preprocessing.step import Step
 from lowdim.preprocessing.steps import STEPS, TopFeatures
 
@@ -34,6 +36,35 @@ class Format2(Format1):
     @override
     def holds(self, model: Model) -> bool:
         return True
+
+    @override
+    def write(self, model: Model) -> dict[str, Tree]:
+        plain = unrotated(model)
+        parts = super().write(plain)
+        if isinstance(pcoa := plain.ordination, UnifracPcoa):
+            nodes = {"parents": pcoa.tree.parents, "lengths": pcoa.tree.lengths, "names": pcoa.tree.names}
+            parts["fit"] |= {"tree": {"type": "Phylogeny", **nodes}, "tips": pcoa.tips}
+        if isinstance(pca := plain.ordination, Pca):
+            parts["fit"]["noise"] = pca.noise
+        if isinstance(turned := model.ordination, Rotated):
+            # The PCA lies a level down, so that a program which knows no rotation fails to find it.
+            fit = {"components": turned.components, "rotation": turned.rotation, "principal": parts["fit"]}
+            parts["fit"] = {"type": "Rotated", **fit}
+        return parts
+
+    @override
+    def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
+        fit, k = parts["fit"], summary.n_components
+        plain = fit["principal"].record("Pca") if fit.type == "Rotated" else fit
+        model = super().read(summary, {**parts, "fit": plain})
+        ordination = model.ordination
+        if isinstance(ordination, MetricPcoa) and METRICS[ordination.metric].on_branches:
+            ordination = _with_tree(ordination, fit)
+        if isinstance(ordination, Pca):
+            ordination = replace(ordination, noise=plain["noise"].optional_array(None))
+            if plain is not fit:
+                ordination = Rotated(fit["components"].texts(k), ordination, fit["rotation"].array(k, k))
+        return replace(model, ordination=ordination)
 
     @override
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:
@@ -53,21 +84,6 @@ class Format2(Format1):
     def read_training(self, node: Node, n: int, p: int) -> Matrix:
         training: Matrix = node.sparse(n, p) if node.type == "sparse" else node.array(n, p)
         return training
-
-    @override
-    def write(self, model: Model) -> dict[str, Tree]:
-        parts = super().write(model)
-        if isinstance(pcoa := model.ordination, UnifracPcoa):
-            nodes = {"parents": pcoa.tree.parents, "lengths": pcoa.tree.lengths, "names": pcoa.tree.names}
-            parts["fit"] |= {"tree": {"type": "Phylogeny", **nodes}, "tips": pcoa.tips}
-        return parts
-
-    @override
-    def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
-        model = super().read(summary, parts)
-        if isinstance(pcoa := model.ordination, MetricPcoa) and METRICS[pcoa.metric].on_branches:
-            return replace(model, ordination=_with_tree(pcoa, parts["fit"]))
-        return model
 
 
 def _with_tree(pcoa: MetricPcoa, fit: Node) -> UnifracPcoa:

@@ -12,6 +12,8 @@ from lowdim.matrix import Array, Sparse, is_sparse
 from lowdim.resources import check_deadline, expect
 from lowdim.table import Column
 
+Tree = dict[str, Any]
+
 
 class Inconsistent(ValueError):
     """What was read is no model that lowdim could have written."""

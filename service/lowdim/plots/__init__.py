@@ -24,9 +24,9 @@ class Plot:
 _POINTS = {"group", "ellipses", "level", "sample", "space"}
 PLOTS = {
     "scatter": Plot(ordination.scatter, {"x", "y", *_POINTS}),
-    "biplot": Plot(ordination.biplot, {"x", "y", "top", *_POINTS}),
+    "biplot": Plot(ordination.biplot, {"x", "y", "top", "feature_labels", *_POINTS}),
     "scree": Plot(scree.scree, {"top"}),
-    "loadings": Plot(loadings.loadings, {"x", "y", "components", "top", "shape"}),
+    "loadings": Plot(loadings.loadings, {"x", "y", "components", "top", "shape", "feature_labels"}),
     "pairs": Plot(pairs.pairs, {"components", *_POINTS}),
     "outliers": Plot(outliers.outliers, {"group", "level", "sample", "n_components"}),
 }

@@ -37,7 +37,7 @@ class Arrows:
     def of_features(cls, model: Model, points: Table, options: PlotQuery) -> "Arrows":
         """Give the strongest features on the two components of `points`."""
         kind = model.ordination.loading_name.lower()
-        every = tables.of_components(model.by_feature(model.ordination.arrows()), points.columns)
+        every = tables.of_components(options.relabelled(model.by_feature(model.ordination.arrows())), points.columns)
         top = every.rows(tables.top_rows(every.values, options.top or 5))
         top = top.rows(np.flatnonzero(np.any(top.values, axis=1)))
         factor = float(0.8 * abs(points.values).max() / abs(top.values).max())
@@ -50,7 +50,7 @@ class Arrows:
         """Give the leading components among two features, each two standard deviations long."""
         axes, count = model.ordination.subspace("its rows as features").solution, options.top or 2
         at = pick(points.columns, model.pipeline.features, "feature")
-        vectors = 2 * np.sqrt(axes.eigenvalues) * axes.vectors[at] * axes.scaling.scale[at, None]
+        vectors = 2 * model.ordination.arrows()[at] * axes.scaling.scale[at, None]
         return cls(model.ordination.components[:count], axes.scaling.center[at], vectors.T[:count])
 
     @property

@@ -14,7 +14,7 @@ MOST_PANELS, MOST_PIXELS, IMAGE_SIDE = 12, 2**17, 224
 
 def loadings(model: Model, options: PlotQuery) -> Spec:
     """Draw a panel of loadings for each component."""
-    table = model.loadings
+    table = options.relabelled(model.loadings)
     table = tables.of_components(table, options.components) if options.components else options.columns_of(table)
     if len(table.columns) > MOST_PANELS:
         raise InvalidOption(f"A plot has room for {MOST_PANELS} components. Name fewer in components.")

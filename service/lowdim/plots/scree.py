@@ -7,7 +7,7 @@ from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import ALARM, BLUE, MUTED, Spec, finished, layer, quantity, records, shown, tip
 
 FEWEST_BARS, MOST_BARS = 15, 100
-SERIES = {"Kept": BLUE, "Not kept": MUTED, "Cumulative": ALARM}
+SERIES = {"Kept": BLUE, "Not kept": MUTED, "Cumulative": ALARM, "Noise": "#333333"}
 TOOLTIP = [
     tip("x", "Component", number=False),
     tip("eigenvalue", "Eigenvalue"),
@@ -24,7 +24,11 @@ def scree(model: Model, options: PlotQuery) -> Spec:
     names = [shown(name) for name in table.index[:count]]
     series = ["Kept" if at < kept else "Not kept" for at in range(count)]
     rows = records(x=names, y=shares, total=totals, eigenvalue=eigenvalues, series=series)
-    layers = _layers(names, float(totals[-1]), [*dict.fromkeys(series), "Cumulative"])
+    lines = ["Cumulative"]
+    if "noise" in table.columns:
+        noise = table.values[:count, list(table.columns).index("noise")] / model.ordination.total_variance
+        rows, lines = [row | {"noise": share} for row, share in zip(rows, noise, strict=True)], [*lines, "Noise"]
+    layers = _layers(names, float(totals[-1]), [*dict.fromkeys(series), *lines])
     notes = [f"The first {count} of {kept:,} components."] if count < kept else []
     return finished(
         {"width": int(np.clip(60 * count, 240, 560)), "height": 320, "layer": layers}, {"bars": rows}, notes
@@ -46,4 +50,5 @@ def _layers(names: list[str], highest: float, series: list[str]) -> list[Spec]:
         layer("bars", line, x=x, y=y | {"field": "total"}, color={"datum": "Cumulative"}, tooltip=TOOLTIP),
         layer("bars", number, x=x, y=y, text=quantity("y") | {"format": ".1%"}),
     ]
-    return layers if len(names) <= FEWEST_BARS else layers[:2]
+    noise = layer("bars", line | {"strokeDash": [4, 3]}, x=x, y=y | {"field": "noise"}, color={"datum": "Noise"})
+    return (layers if len(names) <= FEWEST_BARS else layers[:2]) + ([noise] if "Noise" in series else [])

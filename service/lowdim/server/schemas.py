@@ -207,3 +207,6 @@ def reply_in(schemas: dict[str, Any]) -> Responses:
 
 
 NOT_MODIFIED: Responses = {304: {"description": "Not Modified"}}
+
+
+AS_JOB: Responses = {202: {"model": Job}}

@@ -24,7 +24,7 @@ from lowdim.server.tasks.upload import Upload
 
 router = new_router("Fitting", "/v1")
 
-MADE: Responses = {201: {"model": schemas.Model}, 202: {"model": schemas.Job}}
+MADE: Responses = {201: {"model": schemas.Model}, **schemas.AS_JOB}
 FITTED: Responses = {200: {"model": schemas.Model}, **MADE}
 STUDENTS = {"columns": ["length", "height"], "data": [[100, 90], [120, 115], [122, 140], [130, 150], [140, 155]]}
 TOWNS = {"index": ["a", "b", "c"], "data": [[0, 3, 4], [3, 0, 5], [4, 5, 0]]}
@@ -59,7 +59,7 @@ async def import_model(maker: Maker, upload: Annotated[Upload[Any], takes(Naming
 async def derive(
     maker: Maker, model: ModelName, upload: Annotated[Upload[Any], takes(DeriveOptions, {"flip": ["PC1"]})]
 ) -> Response:
-    """Cut, flip or name components, or add metadata, as a new model."""
+    """Cut, rotate, flip or name components, or add metadata, as a new model."""
     return await maker.change(tasks.derive, upload, model, WHOLE)
 
 

@@ -16,7 +16,7 @@ from lowdim.server.dependencies import Current, Prefer, takes
 from lowdim.server.routes.fitting import STUDENTS
 from lowdim.server.routing import allow, new_router
 from lowdim.server.running import answer_or_start_job
-from lowdim.server.schemas import GappedTable, Responses, table_reply
+from lowdim.server.schemas import AS_JOB, GappedTable, table_reply
 from lowdim.server.tasks import measuring as tasks
 from lowdim.server.tasks.upload import Upload
 
@@ -28,7 +28,6 @@ SITES = {
     "metric": "braycurtis",
     "group": "soil",
 }
-AS_JOB: Responses = {202: {"model": schemas.Job}}
 
 
 @router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request, Response
 
 from lowdim import plots
-from lowdim.analysis import groups, outliers, tables
+from lowdim.analysis import associations, groups, outliers, tables
 from lowdim.analysis.tables import Page
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
@@ -17,10 +17,11 @@ from lowdim.plots.query import PlotQuery
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
 from lowdim.server.caching import not_modified, validators
-from lowdim.server.dependencies import IfNoneMatch, ModelName
+from lowdim.server.dependencies import IfNoneMatch, ModelName, Prefer
 from lowdim.server.exchange import Exchange
 from lowdim.server.routing import allow, new_router
-from lowdim.server.schemas import NOT_MODIFIED, GappedTable, MixedTable, NumberTable, reply_in, table_reply
+from lowdim.server.running import answer_or_start_job, wants_job
+from lowdim.server.schemas import AS_JOB, NOT_MODIFIED, GappedTable, MixedTable, NumberTable, reply_in, table_reply
 from lowdim.server.tasks import reading as tasks
 from lowdim.server.tasks.replies import Reply
 
@@ -104,6 +105,22 @@ async def get_quality(reader: Reader, query: Annotated[tables.QualityQuery, Quer
 async def get_outliers(reader: Reader, query: Annotated[outliers.OutliersQuery, Query()]) -> Response:
     """Get the training rows' T² and Q, with their limits."""
     return await reader.table(outliers.training_outliers, query, ROWS, inline=True)
+
+
+@router.get("/associations", dependencies=[allow(Permission.READ)], responses=table_reply(MixedTable) | AS_JOB)
+async def get_associations(
+    reader: Reader, query: Annotated[associations.AssociationsQuery, Query()], prefer: Prefer = None
+) -> Response:
+    """Get how each metadata column goes with the components.
+
+    `r_squared` and `p_value` are those of vegan's `envfit`. Then comes each component's correlation with the column, or
+    for categories its correlation ratio.
+    """
+    task = partial(tasks.table, associations.with_kind_first, query, reader.accept)
+    if not wants_job(prefer):
+        return await reader.answer(task, ROWS)
+    packed = await reader.exchange.open_model(reader.reference, ROWS)
+    return await answer_or_start_job(reader.exchange, partial(task, packed), prefer)
 
 
 @router.get("/ellipses", dependencies=[allow(Permission.READ)], responses=table_reply(GappedTable))
