@@ -43,7 +43,9 @@ class ReadAs:
     ordered: bool = True
     """False where the columns are the keys of JSON objects, whose order means nothing."""
     annotation_columns: Labels = ()
-    """With the samples in columns: the other columns, which were left out."""
+    """With the samples in columns: the other columns, which are no samples."""
+    feature_type: str | None = None
+    """Where a 10x file has features of several types: the one that was read."""
     line_of: Callable[[str, str], int | None] | None = field(default=None, compare=False, repr=False)
     """Gives the line of a cell, from the labels of its row and column in the file."""
 

@@ -34,7 +34,6 @@ CASES = [
     ("RData", gzip.compress(b"RDX3\n" + RDS)),
     ("PDF", b"%PDF-1.7\n1 0 obj\n"),
     ("MATLAB", saved(lambda file: scipy.io.savemat(file, {"x": np.eye(2)}))),
-    ("HDF5", b"\x89HDF\r\n\x1a\n\0"),
     ("pickle", pickle.dumps(FRAME)),
     ("Word", zipped("word/document.xml")),
     ("zip archive", zipped("table.csv")),

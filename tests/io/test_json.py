@@ -151,7 +151,11 @@ def biom(**members):
 )
 def test_biom(members):
     table = read(json.dumps(biom(**members)), samples_in="columns")
-    assert (table.values.tolist(), table.index, table.columns) == ([[5, 0], [0, 2], [0, 9]], [*"abc"], ["otu1", "otu2"])
+    assert (np.asarray(table).tolist(), table.index, table.columns) == (
+        [[5, 0], [0, 2], [0, 9]],
+        [*"abc"],
+        ["otu1", "otu2"],
+    )
 
 
 def test_biom_describes_its_samples():

@@ -12,13 +12,12 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from lowdim.errors import DuplicateLabels, InvalidOption, InvalidTable, TooLarge, UnsupportedFormat
+from lowdim.errors import DuplicateLabels, InvalidOption, InvalidTable, UnsupportedFormat
 from lowdim.io.layout.square import as_square
 from lowdim.io.options import Reading
 from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
 from lowdim.labels import are_names, numbered
-from lowdim.resources import Allowance, as_granted
 from lowdim.table import Table, as_text
 from tests.io.support import saved
 
@@ -43,7 +42,7 @@ def read(value, purpose="features", **options):
 
 def parts(table):
     metadata = {name: as_text(column) for name, column in table.metadata.items()}
-    return table.values.tolist(), list(table.index), list(table.columns), metadata
+    return np.asarray(table).tolist(), list(table.index), list(table.columns), metadata
 
 
 LABELLED = (ROWS, list("abc"), list("xy"), {"g": list("uuv")})
@@ -189,11 +188,6 @@ def test_a_table_keeps_its_roles_and_takes_options():
 def test_refusals(value, problem, mention):
     with pytest.raises(problem, match=mention):
         read(value)
-
-
-def test_a_sparse_matrix_reserves_its_dense_size():
-    with pytest.raises(TooLarge, match="made dense"):
-        as_granted(Allowance(host_memory=1e6), read, sparse.eye_array(1000))
 
 
 def test_an_option_that_an_object_cannot_use_is_refused():

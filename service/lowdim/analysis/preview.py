@@ -9,6 +9,7 @@ from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.distances import distances_if_any
 from lowdim.io.reading import read_whole
+from lowdim.matrix import dense, is_sparse, marked
 from lowdim.methods.summary import MOST_LABELS, Input, Record, first_labels
 from lowdim.preprocessing import diagnostics
 from lowdim.table import Table
@@ -34,15 +35,17 @@ def preview(dataset: Dataset, options: DistanceReading) -> tuple[TableFacts, Tab
     if table is None:
         whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
         table = whole.without(leaving)
-        is_distances = diagnostics.looks_like_distances(whole.values)  # With a fault in its names, which a fit states.
-    label_like = diagnostics.label_like(table.values, table.columns) if len(table) and not is_distances else []
+        # With a fault in its names, which a fit states.
+        is_distances = not is_sparse(whole.values) and diagnostics.looks_like_distances(whole.values)
+    has_suspects = len(table) and not (is_distances or is_sparse(table.values))
+    label_like = diagnostics.label_like(table.values, table.columns) if has_suspects else []
     facts = TableFacts(
         input=Input.of(table),
         n_samples=len(table),
         n_features=len(table.columns),
         is_distances=is_distances,
-        incomplete_rows=0 if is_distances else int(np.count_nonzero(np.isnan(table.values).any(axis=1))),
+        incomplete_rows=0 if is_distances else int(np.count_nonzero(marked(table.values, np.isnan).sum(axis=1))),
         label_like_features=first_labels(label_like),
     )
     head = table.rows(slice(HEAD_ROWS)).select(range(min(MOST_LABELS, len(table.columns))))
-    return facts, replace(head, metadata=dict(list(head.metadata.items())[:MOST_LABELS]))
+    return facts, replace(head, values=dense(head.values), metadata=dict(list(head.metadata.items())[:MOST_LABELS]))

@@ -1,7 +1,7 @@
 """A table's cells before their roles are known. Every reader ends here."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
@@ -9,9 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from lowdim.errors import InvalidTable
+from lowdim.io.annotated import Annotated, Side
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Selection
 from lowdim.resources import reserve
+from lowdim.table import Column
 
 Purpose = Literal["features", "new rows", "distances", "metadata"]
 """`new rows` are features whose results go back in the same order, so a row with no values is still a row."""
@@ -87,6 +90,8 @@ class Cells:
     """Gives the line in the file of the cell at a row and a column."""
     n_features: int | None = None
     """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
+    feature_metadata: Mapping[str, Column] = field(default_factory=dict)
+    """What describes the columns, with an item for each of the leading ones that may be features."""
 
     def rows(self, at: Selection) -> "Cells":
         """Give the rows at a slice or an array of positions."""
@@ -117,11 +122,12 @@ class Cells:
             text_cells=texts
             and replace(texts, columns=places[texts.columns]).take(np.flatnonzero(places[texts.columns] >= 0)),
             names=self.names and take(self.names, at),
-            index_column=None if self.index_column is None else int(places[self.index_column]),
+            index_column=min(moved([] if self.index_column is None else [self.index_column]), default=None),
             strings=moved(self.strings),
             categories=moved(self.categories),
             opaque=moved(self.opaque),
-            vectors=tuple(range(places[span[0]], places[span[-1]] + 1) for span in self.vectors),
+            feature_metadata={name: take(about, at[at < len(about)]) for name, about in self.feature_metadata.items()},
+            vectors=tuple(range(min(kept), max(kept) + 1) for kept in map(moved, self.vectors) if kept),
             line_of=line_of and (lambda row, column: line_of(row, int(at[column]))),
         )
 
@@ -152,6 +158,25 @@ class CellReader:
     """For text and sheets: gives the line, from 1, of a row that is counted from 0 over all blocks. It may be slow."""
     known_samples: Callable[[], Labels] = tuple
     """Gives the labels in the metadata that came with the table."""
+    annotated: Callable[[], Annotated] | None = None
+    """Gives all of a format that settles its own roles. Such a reader has no blocks."""
+    is_sparse: bool = False
+    """Whether the table will be sparse. It is then one batch, and `shape` may have its sides either way round."""
+    lists: Mapping[str, Side] = field(default_factory=dict)
+    """What came beside a matrix with no labels, about its "samples" and its "features"."""
+
+    @classmethod
+    def of_matrix(
+        cls, format: str, shape: tuple[int, int], annotated: Callable[[], Annotated], *, is_sparse: bool = True
+    ) -> "CellReader":
+        """Make a reader of a matrix that is held apart from its labels."""
+        return cls(format, shape, _no_blocks, annotated=annotated, is_sparse=is_sparse)
+
+    @classmethod
+    def of_annotated(cls, format: str, whole: Annotated) -> "CellReader":
+        """Make a reader of such a matrix that is already in memory."""
+        is_sparse = not isinstance(whole.matrix, np.ndarray)
+        return cls.of_matrix(format, whole.matrix.shape, lambda: whole, is_sparse=is_sparse)
 
     @classmethod
     def of(cls, format: str, cells: Cells, **found: Any) -> "CellReader":
@@ -171,6 +196,10 @@ class CellReader:
         rows, blocks = batch_rows(self.shape[1]), self.blocks()
         for block in blocks:
             yield block if len(block.numbers) >= rows / 2 else _stack(block, blocks, min(2 * rows, self.shape[0]), rows)
+
+
+def _no_blocks() -> Iterator[Cells]:
+    raise InvalidTable("A matrix of this format cannot describe another table. Send CSV, Parquet or JSON rows.")
 
 
 def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) -> Cells:

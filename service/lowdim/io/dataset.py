@@ -5,15 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from lowdim.errors import InvalidOption, InvalidTable, quoted
+from lowdim.io import feature_metadata, lists
 from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.options import Expected, Reading, Sampling
 from lowdim.io.readers import Payload, json, payload_of
+from lowdim.io.readers.sparse import market
 from lowdim.io.reading import read_batches, read_whole
 from lowdim.io.roots import StorageRoots
 from lowdim.io.samples import SampleChoice
 from lowdim.io.sources import Files
+from lowdim.labels import are_names
 from lowdim.matrix import Array
 from lowdim.resources import report
 from lowdim.table import Table
@@ -57,6 +60,8 @@ class Dataset:
     beside: Attachments = NOTHING
     roots: StorageRoots | None = None
     _metadata_read: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False, compare=False)
+    _lists_used: set[str] = field(default_factory=set, init=False, compare=False)
+    """The sides, "samples" or "features", whose metadata labelled a bare matrix, and so needs no joining."""
 
     @classmethod
     def of(cls, data: Any, metadata: Any = None, **others: Any) -> "Dataset":
@@ -76,12 +81,26 @@ class Dataset:
         if self.data is None:
             raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
         if expected is not None:
-            return self.data.open_for(options, expected, purpose)
+            return self._with_lists(self.data.open_for(options, expected, purpose), options)
         self.data.refuse_unused(options)
-        reader = self.data.open(options, purpose)
+        reader = self._with_lists(self.data.open(options, purpose), options)
         if self.beside.metadata is None:
             return reader
         return replace(reader, known_samples=lambda: self._read_metadata(options).index)
+
+    def _with_lists(self, reader: CellReader, options: Reading) -> CellReader:
+        """Give a Matrix Market file, which has no labels, the tables that describe its sides."""
+        if reader.format != market.FORMAT:
+            return reader
+        sides = {}
+        if payload := self.beside.metadata:
+            listed = lists.headerless(payload, reader.shape, "samples")
+            sides["samples"] = listed or lists.of_table(self._read_metadata(options))
+        if payload := self.beside.feature_metadata:
+            listed = lists.headerless(payload, reader.shape, "features")
+            sides["features"] = listed or lists.of_table(_metadata_table(payload, (), "feature_metadata"))
+        self._lists_used.update(what for what, side in sides.items() if are_names(side.labels))
+        return replace(reader, lists=sides)
 
     def files(self, source: str, options: Reading, purpose: Purpose = "features") -> Files:
         """Find the files of a source."""
@@ -94,7 +113,8 @@ class Dataset:
 
     def sample_choice(self, options: Sampling) -> SampleChoice:
         """Read the metadata, and give it with the samples to leave out."""
-        metadata = self._read_metadata(options) if self.beside.metadata else None
+        is_joined = self.beside.metadata and "samples" not in self._lists_used
+        metadata = self._read_metadata(options) if is_joined else None
         return SampleChoice(metadata, options.exclude, options.samples)
 
     def _read_metadata(self, options: Reading) -> Table:
@@ -112,7 +132,13 @@ class Dataset:
         summary_rows.scan(table, leaving)
         summary_rows.refuse(options.exclude)
         report(0.3)
-        return table.without(leaving)
+        return self.described(table.without(leaving))
+
+    def described(self, table: Table) -> Table:
+        """Give a table with the feature metadata joined to its columns."""
+        if self.beside.feature_metadata is None or "features" in self._lists_used:
+            return table
+        return feature_metadata.described(table, _metadata_table(self.beside.feature_metadata, (), "feature_metadata"))
 
     def marked(self, table: Table, options: Sampling) -> tuple[Table, Array]:
         """Give a whole table with its metadata joined, and a mask of the rows that `exclude` names."""
@@ -122,9 +148,9 @@ class Dataset:
         return table, leaving
 
 
-def _metadata_table(payload: Payload, na_values: tuple[str, ...]) -> Table:
+def _metadata_table(payload: Payload, na_values: tuple[str, ...], name: str = "metadata") -> Table:
     reading = Reading(na_values=na_values, repeated_features="number")
     try:
         return read_whole(payload.open(reading, "metadata"), reading, "metadata")
     except InvalidTable as error:  # It keeps no fixes, since the reading options are for the other table.
-        raise InvalidTable(f"In the metadata: {error.detail}", error.row, error.column, line=error.line) from None
+        raise InvalidTable(f"In the {name}: {error.detail}", error.row, error.column, line=error.line) from None

@@ -13,9 +13,10 @@ from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.layout import halves, pairs
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.layout.square import as_square
+from lowdim.io.layout.square import NAME_A_METRIC, as_square
 from lowdim.io.readers import triangle
 from lowdim.io.reading import read_whole
+from lowdim.matrix import Array, dense, stored
 from lowdim.resources import report, reserve
 from lowdim.table import Table, require_samples
 
@@ -88,6 +89,8 @@ def _find_square(dataset: Dataset, options: DistanceReading, is_worth_reading: _
 def _laid_out(dataset: Dataset, options: DistanceReading, is_worth_reading: _Test) -> _Square:
     """Read a table as a list of pairs if it is one, and else as a square or a triangle."""
     reader = dataset.open(options, "distances")
+    if reader.annotated:
+        return _Square(as_square(_dense_square(reader, options), diagonal=np.nan), is_saved=False)
     if not is_worth_reading(reader):
         raise InvalidDistances("The table is neither a square nor a list of pairs.")
     cells, is_saved = reader.whole(), "header" in reader.found or reader.format in _TRIANGLES
@@ -101,6 +104,29 @@ def _laid_out(dataset: Dataset, options: DistanceReading, is_worth_reading: _Tes
         raise InvalidOption("distance_column is for a list of pairs: two labels, then numbers. Leave it out.")
     table = read_whole(replace(reader, at_once=lambda: cells), options, "distances")
     return _Square(as_square(table, diagonal=np.nan), is_saved)
+
+
+def _dense_square(reader: CellReader, options: DistanceReading) -> Table:
+    """Read a sparse format as distances. A pair that it leaves out would be at no distance, so few may be."""
+    n_rows, n_columns = reader.shape
+    if n_rows == n_columns:
+        table = read_whole(reader, options, "distances")
+        is_full = np.count_nonzero(stored(table.values)) >= 0.4 * n_rows * (n_rows - 1)
+        if is_full and table.values.shape == reader.shape:
+            values = dense(table.values, "Reading distances")
+            if options.says_distances or _is_hollow_and_full(values):
+                return replace(table, values=values)
+    raise InvalidDistances(
+        f"This matrix of {n_rows:,} × {n_columns:,} is no full square of distances. {NAME_A_METRIC}",
+        fixes=[{"metric": "braycurtis"}, {"metric": "euclidean"}],
+    )
+
+
+def _is_hollow_and_full(square: Array) -> bool:
+    """Tell whether the diagonal is zeros, and most pairs have a distance in one direction or the other."""
+    corner = square[:200, :200] != 0
+    n_pairs = len(corner) * (len(corner) - 1)
+    return not np.nan_to_num(square.diagonal()).any() and np.count_nonzero(corner | corner.T) >= 0.8 * n_pairs
 
 
 def _may_be_square(reader: CellReader) -> bool:

@@ -21,19 +21,9 @@ def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] =
 
     Only rows that are `leaving` may have none. `exclude` is the request's own list, which a fix extends.
     """
-    if lone := _lone_column(table, metadata):
+    if lone := lone_column(table, metadata):
         return lone
-    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata)
-    labels = metadata.index if key is None else _as_labels(columns.pop(key))
-    if (
-        key is None
-        and not are_names(labels)
-        and len(metadata) == len(table)
-        and not any(map(_is_key, columns.values()))
-    ):
-        labels = ours  # One row for each sample, and nothing in them that could be its label.
-    require_unique([label for label in labels if label], "metadata row")
-    at = np.array(lookup(ours, labels), dtype=np.intp)
+    columns, labels, ours, at = lined_up(table, metadata, "metadata row")
     if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
         names = take(ours, lacking)
         if not are_names(labels) and len(metadata) != len(table):
@@ -52,7 +42,27 @@ def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] =
     return {name: take(column, at) for name, column in columns.items()}
 
 
-def _lone_column(table: Table, metadata: Table) -> dict[str, Column]:
+def lined_up(
+    table: Table, metadata: Table, what: str, sampled: int = 100
+) -> tuple[dict[str, Column], Labels, Labels, Array]:
+    """Give the metadata's other columns, its labels, the table's, and the metadata's row for each of those, or −1.
+
+    The table's first `sampled` labels tell which column holds them. `what` names the metadata's rows, for an error.
+    """
+    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata, sampled)
+    labels = metadata.index if key is None else _as_labels(columns.pop(key))
+    if (
+        key is None
+        and not are_names(labels)
+        and len(metadata) == len(table)
+        and not any(map(_is_key, columns.values()))
+    ):
+        labels = ours  # One row for each sample, and nothing in them that could be its label.
+    require_unique([label for label in labels if label], what)
+    return columns, labels, ours, np.array(lookup(ours, labels), dtype=np.intp)
+
+
+def lone_column(table: Table, metadata: Table) -> dict[str, Column]:
     """Give metadata that is one column, names no sample, and has a value for each. Give nothing for any other."""
     columns, id_column = dict(metadata.metadata), metadata.read_as.id_column
     if id_column and not columns and id_column not in table.metadata:
@@ -82,13 +92,13 @@ def _with_first_value(header: str, column: Column, decimal: str) -> Column | Non
     return [None if is_missing else header, *column] if is_alike else None
 
 
-def _keys(table: Table, metadata: Table) -> tuple[Labels, str | None]:
+def _keys(table: Table, metadata: Table, sampled: int) -> tuple[Labels, str | None]:
     """Give the samples' labels, and the metadata's column that holds them: None for its own row labels."""
     if not are_names(table.index):
         for name, column in table.metadata.items():
             if name in metadata.metadata and _is_key(column):
                 return _as_labels(column), name
-    some = list(table.index[:100])
+    some = list(table.index[:sampled])
     candidates: dict[str | None, Labels] = {None: metadata.index} if are_names(metadata.index) else {}
     candidates |= {name: _as_labels(column) for name, column in metadata.metadata.items() if _is_key(column)}
     likeliest = next(iter(candidates), None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.errors import InvalidTable, listed
 from lowdim.labels import are_names, lookup, same_for_r
-from lowdim.matrix import Array
+from lowdim.matrix import Array, dense, is_sparse
 from lowdim.resources import check_deadline, expect
 from lowdim.table import Table
 
@@ -75,6 +75,8 @@ class SummaryRows:
 
     def scan(self, table: Table, leaving: Array) -> None:
         """Take in the next batch. Rows that are `leaving` count in the sums, but are never reported."""
+        if is_sparse(table.values):  # Programs write these, and add no totals.
+            return
         if not len(table) or not (are_names(table.index) or any(map(_is_text, table.metadata.values()))):
             return
         expect(cells=2 * table.values.size, objects=len(table) * (1 + len(table.metadata)) / 2)
@@ -165,7 +167,7 @@ def refuse_covariances(table: Table) -> None:
         return
     in_order = all(map(same_for_r, table.index, table.columns))
     rows = list(range(n_features)) if in_order else lookup(table.columns, table.index)
-    if -1 not in rows and _is_covariance(table.values[rows[:200], :200].astype(np.float64)):
+    if -1 not in rows and _is_covariance(dense(table.values[rows[:200]][:, :200]).astype(np.float64)):
         raise InvalidTable(
             "The table is symmetric, and its rows are named as its columns are, so it looks like a correlation or "
             "covariance matrix. Send the samples that it was computed from, with scale=true for correlations. "

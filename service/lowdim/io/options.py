@@ -31,6 +31,7 @@ class Reading(Options):
     )
     decimal: Literal[".", ","] | None = option(None, "The decimal mark. By default it is found.")
     sheet: str | None = option(None, "The name of a workbook's sheet. By default, the first one with numbers.")
+    layer: str | None = option(None, "The matrix of an h5ad to use in place of `X`: a layer's name, or `raw`.")
 
 
 class Sampling(Reading):
@@ -62,6 +63,7 @@ class Layout:
     repeated_features: Repeats = "error"
     sample_kinds: Labels = ()
     """The wildcards in `samples`, which with samples in columns also pick those of a later table."""
+    layer: str | None = None
 
     @classmethod
     def of(cls, table: Table, options: Reading) -> "Layout":
@@ -72,12 +74,13 @@ class Layout:
             list(options.na_values),
             options.repeated_features,
             wildcards(options.samples),
+            options.layer,
         )
 
     def with_options(self, stored: Mapping[str, Any]) -> "Layout":
         """Add what a model stores only among the options of its summary."""
         repeats, kinds = stored.get("repeated_features", "error"), wildcards(stored.get("samples", ()))
-        return replace(self, repeated_features=repeats, sample_kinds=kinds)
+        return replace(self, repeated_features=repeats, sample_kinds=kinds, layer=stored.get("layer"))
 
     def applied_to(self, options: ReadingT) -> ReadingT:
         """Give the options for a later table. What meant missing at the fit still does, and repeats go as they did."""
@@ -95,6 +98,7 @@ class Expected:
     names: Labels
     id_column: str | None = None
     sample_kinds: Labels = ()
+    layer: str | None = None
 
     @cached_property
     def named_by_numbers(self) -> bool:

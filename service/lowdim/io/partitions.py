@@ -31,7 +31,8 @@ def beside_keys(options: Reading, keys: Keys, reader: CellReader, expected: Expe
     """Give the options for a file under these keys. Some writers keep a key in the file too, where it is no feature."""
     if not keys:
         return options
-    names, columns = [name for name, _ in keys], next(reader.blocks()).names or ()
+    names = [name for name, _ in keys]
+    columns = () if reader.annotated else next(reader.blocks()).names or ()
     taken = {options.id_column, *split_choices(options.features, columns), *(expected.names if expected else ())}
     given = [name for name in split_choices(options.metadata_columns, [*columns, *names]) if name not in names]
     held = [name for name in names if name in columns and name not in taken]

@@ -10,6 +10,7 @@ from lowdim.io.layout.orientation import has_samples_in_columns
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.repeats import without_repeats
 from lowdim.io.layout.roles import find_roles, label_of
+from lowdim.io.layout.settled import settled_table
 from lowdim.io.layout.square import from_condensed
 from lowdim.io.layout.transposing import transposed
 from lowdim.io.options import Expected, Reading
@@ -23,6 +24,8 @@ def read_whole(
     reader: CellReader, options: Reading, purpose: Purpose = "features", expected: Expected | None = None
 ) -> Table:
     """Read all rows as one table, n_samples × n_features. `expected` names the features of a model."""
+    if reader.annotated and purpose != "metadata":
+        return settled_table(reader.annotated(), reader.format, options, expected, reader.lists)
     cells = _with_rows(_placed(reader.whole(), reader))
     if cells.flat and purpose == "distances" and cells.text_cells is None:
         return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader)
@@ -43,9 +46,10 @@ def read_batches(
 ) -> Iterator[Table]:
     """Read a table in batches of rows. The first batch settles the roles of the columns.
 
-    `start` counts the rows of the same file that came before. A table with its samples in columns is one batch.
+    `start` counts the rows of the same file that came before. A sparse table is one batch, and so is one with its
+    samples in columns.
     """
-    if reader.shape[0] * reader.shape[1] <= AT_ONCE and not start:
+    if reader.annotated or (reader.shape[0] * reader.shape[1] <= AT_ONCE and not start):
         yield read_whole(reader, options, expected=expected)
         return
     roles, n_read = None, 0

@@ -16,7 +16,15 @@ Method = Literal["pca", "pcoa"]
 
 MOST_LABELS = 50
 # Release 1.0.0 cannot update a model that lists an option which it lacks, so these are listed only where they are set.
-LATER_OPTIONS = {"samples", "exclude_features", "repeated_features", "similarity", "triangle", "distance_column"}
+LATER_OPTIONS = {
+    "samples",
+    "exclude_features",
+    "repeated_features",
+    "similarity",
+    "triangle",
+    "distance_column",
+    "layer",
+}
 
 
 class Record(BaseModel):
@@ -39,6 +47,9 @@ class Input(Record):
     decimal: str | None = None
     sheet: str | None = None
     hidden_rows: int | None = Field(None, description="Of a sheet's rows, how many are hidden. They are read too.")
+    feature_type: str | None = Field(
+        None, description="Of a 10x file's several types of feature, the one that was read."
+    )
 
     @classmethod
     def of(cls, table: Table, *, has_features: bool = True) -> "Input":

@@ -80,7 +80,7 @@ class Pipeline:
     @cached_property
     def expected(self) -> Expected:
         """Give what a reader should look for in a later table."""
-        return Expected(self.inputs, self.layout.id_column, self.layout.sample_kinds)
+        return Expected(self.inputs, self.layout.id_column, self.layout.sample_kinds, self.layout.layer)
 
     @cached_property
     def unknown_columns(self) -> UnknownColumns:

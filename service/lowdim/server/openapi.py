@@ -81,7 +81,7 @@ def _options_and_tables(upload: Receive, operation_id: str, components: Schema) 
         name = operation_id.title().replace("_", "") + "Request"
         body["properties"] = schemas.TableInput.model_json_schema()["properties"] | body["properties"]
         body.pop("required", None)
-        body |= {} if "source" in body["properties"] else {"required": ["data"]}
+        body["properties"]["sparse"] = _schema(schemas.SparseInput, components)
         files = {"data": schemas.FILE, **files}
         any_file = schemas.FILE | {"description": "Any file: its content tells its format."}
         content["application/octet-stream"] = {"schema": any_file}

@@ -32,6 +32,15 @@ class TableInput(Shape):
     index: list[Label] | None = None
 
 
+class SparseInput(Shape):
+    """In place of `data`: the cells that are not zero. Entries of one cell add up."""
+
+    shape: list[int] = Field(min_length=2, max_length=2, description="The counts of rows and of columns.")
+    rows: list[int] = Field(description="Each entry's row, from 0.")
+    columns: list[int] = Field(description="Each entry's column, from 0.")
+    values: list[float | None]
+
+
 class Labelled(Shape):
     """The labels of a table."""
 

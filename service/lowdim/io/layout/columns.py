@@ -12,7 +12,7 @@ from lowdim.io.layout.stray_text import text_among_numbers
 from lowdim.io.options import Expected, Reading
 from lowdim.labels import Labels, are_names, as_labels, numbered, take
 from lowdim.matrix import Array
-from lowdim.table import Table
+from lowdim.table import Column, Table
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,12 @@ class ColumnRoles:
             if not np.isnan(profile.cells.numbers[:, column]).all():
                 raise _late_numbers(self.names[column], options)
         metadata = {self.names[column]: profile.metadata(column) for column in self.metadata}
-        return Table(_columns(profile.cells.numbers, self.features), index, self.feature_names, metadata)
+        values, described = _columns(profile.cells.numbers, self.features), self._feature_metadata(profile.cells)
+        return Table(values, index, self.feature_names, metadata, feature_metadata=described)
+
+    def _feature_metadata(self, cells: Cells) -> dict[str, Column]:
+        last = self.features.max(initial=-1)
+        return {name: take(about, self.features) for name, about in cells.feature_metadata.items() if last < len(about)}
 
     def _index(self, profile: ColumnProfile, start: int) -> Labels:
         if self.label is None:
@@ -84,9 +89,8 @@ def plain_table(cells: Cells, options: Reading, expected: Expected | None = None
     if cells.names is not None and (expected is None or cells.names != expected.names):
         return None
     n_rows, n_columns = cells.numbers.shape
-    return Table(
-        cells.numbers, as_labels(cells.index) if cells.index else numbered(n_rows), cells.names or numbered(n_columns)
-    )
+    index, names = as_labels(cells.index) if cells.index else numbered(n_rows), cells.names or numbered(n_columns)
+    return Table(cells.numbers, index, names, feature_metadata=dict(cells.feature_metadata))
 
 
 def _columns(numbers: Array, at: Array) -> Array:

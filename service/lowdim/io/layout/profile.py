@@ -76,6 +76,10 @@ class ColumnProfile:
         """Tell whether every cell of a column is missing."""
         return not self.n_texts[column] and bool(np.isnan(self.cells.numbers[:, column]).all())
 
+    def without_values(self) -> list[int]:
+        """Give the columns in which every cell is missing."""
+        return list(filter(self.has_no_values, np.flatnonzero(np.isnan(self.cells.numbers[0])).tolist()))
+
     def is_evenly_spaced(self, column: int) -> bool:
         """Tell whether a column rises or falls by about the same step in each row."""
         steps = np.diff(self.cells.numbers[:, column])

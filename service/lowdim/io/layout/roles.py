@@ -222,8 +222,7 @@ def _no_values(case: RoleCase) -> Metadata | Pass:
     profile = case.profile
     if not (case.is_at_a_fit or case.wanted) or profile.cells.names is None or case.purpose == "distances":
         return PASS
-    blank = np.flatnonzero(np.isnan(profile.cells.numbers[0])).tolist()
-    return case.set_aside(filter(profile.has_no_values, blank), text_only=case.is_at_a_fit)
+    return case.set_aside(profile.without_values(), text_only=case.is_at_a_fit)
 
 
 @ROLES.rule("Type,x,y\n1,1.5,2\n1,3,5", features=["x", "y"], metadata=["Type"])

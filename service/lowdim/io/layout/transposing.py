@@ -1,4 +1,4 @@
-"""A table with its samples in columns, turned round. The columns that describe its features are left out."""
+"""A table with its samples in columns, turned round. The columns that describe its features become their metadata."""
 
 import re
 from collections import defaultdict
@@ -33,24 +33,35 @@ def transposed(profile: ColumnProfile, options: Reading, expected: Expected | No
     kept = np.array(
         _samples(profile, options, label, features or (), expected.sample_kinds if expected else ()), dtype=np.intp
     )
-    places = np.full(profile.n_columns, -1)
-    places[kept] = np.arange(len(kept))
-    text_cells = profile.text_cells.take(np.flatnonzero(places[profile.text_cells.columns] >= 0))
-    line_of = cells.line_of
+    others = np.setdiff1d(np.arange(profile.n_columns), kept).tolist()
+    left_out = {names[at]: at for at in others if at != label and names[at]}
+    samples = cells.columns(kept) if others else cells
+    texts, line_of = samples.text_cells, samples.line_of
     turned = Cells(
-        cells.numbers.T[kept] if len(kept) < profile.n_columns else cells.numbers.T,
-        TextCells(places[text_cells.columns], text_cells.rows, text_cells.text),
+        samples.numbers.T,
+        texts and TextCells(texts.columns, texts.rows, texts.text),
         names=features,
         index=take(names, kept) if cells.names else numbered(len(kept)),
         annotation_rows=cells.annotation_rows,
         is_saved=cells.is_saved,
         is_transposed=True,
-        line_of=line_of and (lambda row, column: line_of(column, int(kept[row]))),
+        line_of=line_of and (lambda row, column: line_of(column, row)),
+        feature_metadata={
+            name: profile.metadata(at) for name, at in left_out.items() if _describes(profile, at, options)
+        },
     )
     known = positions(names)
     about_rows = [choice for choice in split_choices(options.metadata_columns, known) if not matching(choice, known)]
-    left_out = [names[at] for at in np.flatnonzero(places < 0).tolist() if at != label and names[at]]
-    return turned, options.model_copy(update={"id_column": None, "metadata_columns": tuple(about_rows)}), left_out
+    return turned, options.model_copy(update={"id_column": None, "metadata_columns": tuple(about_rows)}), list(left_out)
+
+
+def _describes(profile: ColumnProfile, column: int, options: Reading) -> bool:
+    """Tell a column that describes the features from a sample that `samples` did not choose, or an empty one."""
+    if profile.has_no_values(column):
+        return False
+    name = profile.names[column]
+    is_declared = column in profile.cells.annotation_columns or name in options.metadata_columns
+    return not options.samples or is_declared or profile.is_words(column) or names_annotation(name) or names_keys(name)
 
 
 def _label(profile: ColumnProfile, options: Reading) -> int | None:
@@ -103,7 +114,7 @@ def _annotations(profile: ColumnProfile, label: int | None) -> set[int]:
     found = {*cells.annotation_columns, *filter(profile.is_words, np.flatnonzero(profile.n_texts).tolist())}
     found |= {at for at, name in enumerate(names[:4]) if names_keys(name) and profile.is_whole(at)}
     if cells.is_saved and cells.names:
-        found |= set(filter(profile.has_no_values, np.flatnonzero(np.isnan(cells.numbers[0])).tolist()))
+        found |= set(profile.without_values())
     found |= {at for at in range(label or 0) if not names[at]}
     found |= set(range(cells.n_features or profile.n_columns, profile.n_columns))
     return found

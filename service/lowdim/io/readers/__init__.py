@@ -26,6 +26,7 @@ from lowdim.io.readers import (
     word2vec,
     workbooks,
 )
+from lowdim.io.readers.sparse import biom2, h5ad, hdf5, market, npz, objects, tenx
 from lowdim.io.readers.unwrapping import as_declared, inflated, out_of_artifact, without_byte_order_mark
 from lowdim.spool import Blob
 
@@ -33,7 +34,7 @@ __all__ = ["FORMATS", "OBJECTS", "Format", "Payload", "identify", "inflated", "p
 
 Reader = Callable[[Any, Reading, Purpose], CellReader]
 
-LAYOUT_OPTIONS = ("header", "delimiter", "sheet", "decimal")
+LAYOUT_OPTIONS = ("header", "delimiter", "sheet", "decimal", "layer")
 _BINARY_TYPE = re.compile(r".*(npy|parquet|arrow|spreadsheetml).*")
 
 
@@ -67,7 +68,9 @@ FORMATS = (
     Format("npy", _begins(b"\x93NUMPY"), npy.read),
     Format("Parquet", _begins(b"PAR1\x15"), arrow.read_parquet, ("decimal",)),
     Format("Arrow", _begins(arrow.FILE_MAGIC, b"\xff\xff\xff\xff"), arrow.read_arrow, ("decimal",)),
+    Format("npz", npz.recognises, npz.read),
     Format("xlsx, xls, ods", _begins(*workbooks.SIGNATURES), workbooks.read, ("header", "decimal", "sheet")),
+    Format("Matrix Market", market.recognises, market.read, is_text=True),
     Format("JSON", json.recognises, json.read, ("decimal",), load=json.parse, is_text=True),
     Format("GCT", gct.recognises, gct.read, ("decimal",), is_text=True),
     Format("a GEO series matrix", _begins(b"!Series_"), geo.read, ("decimal",), is_text=True),
@@ -77,17 +80,26 @@ FORMATS = (
 )
 """The first row that recognises a file reads it, so formats with a signature come before those without."""
 
+HDF5_FORMATS = (
+    Format("h5ad", h5ad.recognises, h5ad.read, ("layer",)),
+    Format("10x's h5", tenx.recognises, tenx.read, ("layer",)),
+    Format("BIOM", biom2.recognises, biom2.read),
+)
+"""These share one signature, so each is given the open file to recognise."""
+
 OBJECTS = (
     Format("a NumPy array", arrays.is_array, arrays.read, load=arrays.of_array),
-    Format("a SciPy sparse matrix", arrays.is_sparse, arrays.read, load=arrays.of_sparse),
+    Format("a SciPy sparse matrix", objects.is_matrix, objects.read_matrix),
+    Format("an AnnData", objects.is_anndata, objects.read_anndata, ("layer",)),
     Format("a list or dict", json_values.recognises, json.read, ("decimal",), load=json_values.document_of),
     Format("a pandas DataFrame", frames.is_pandas, arrow.read_table, ("decimal",), load=frames.of_pandas),
     Format("an Arrow or Polars table", frames.is_stream, arrow.read_table, ("decimal",), load=frames.of_stream),
+    Format("a sparse lowdim Table", objects.is_table, objects.read_table),
     Format("a lowdim Table", tables.recognises, tables.read),
 )
 """The first row that recognises a Python object reads it."""
 
-_TAKES = {format.reader: format.takes for format in (*FORMATS, *OBJECTS)}
+_TAKES = {format.reader: format.takes for format in (*FORMATS, *HDF5_FORMATS, *OBJECTS)}
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,8 @@ class Payload:
     def open_for(self, options: Reading, expected: Expected, purpose: Purpose = "features") -> CellReader:
         """Open the table for a model. A first row of numbers is the header if they are the names that it expects."""
         self.refuse_unused(options)
+        if expected.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
+            options = options.model_copy(update={"layer": expected.layer})
         if options.header is None and expected.named_by_numbers and "header" in _TAKES[self.reader]:
             reader = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(reader.blocks()).names or ()
@@ -127,6 +141,8 @@ def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
     blob = without_byte_order_mark(marked := out_of_artifact(inflated(blob)))
     charset = charset if blob is marked else ""  # A byte order mark outranks it.
+    if blob.data[:8] == hdf5.SIGNATURE:
+        return _of_hdf5(blob)
     foreign.refuse(blob.data[:512])
     for format in FORMATS:
         if charset and format.is_text:
@@ -134,6 +150,14 @@ def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
         if format.recognises(blob.data[: format.head_bytes], media_type):
             return Payload(format.load(blob), format.reader)
     raise _unrecognised(media_type)
+
+
+def _of_hdf5(blob: Blob) -> Payload:
+    with hdf5.opened(blob) as file:
+        for format in HDF5_FORMATS:
+            if format.recognises(file):
+                return Payload(blob, format.reader)
+        raise foreign.hdf5(file.names(""))
 
 
 def payload_of(value: object) -> Payload:
@@ -154,7 +178,7 @@ def _unrecognised(media_type: str) -> Error:
     if _BINARY_TYPE.fullmatch(media_type):
         return MalformedBody(f"The body is not the {shorten(media_type)} it is said to be. Send it with --data-binary.")
     return UnsupportedFormat(
-        f"The body is of an unknown type, or is text with control bytes in it. Send {_names(FORMATS)}."
+        f"The body is of an unknown type, or is text with control bytes in it. Send {_names(FORMATS + HDF5_FORMATS)}."
     )
 
 

@@ -1,10 +1,8 @@
-"""Arrays of numbers: NumPy's, SciPy's sparse ones, and that of an npy file. Floats are used where they lie."""
+"""Arrays of numbers: NumPy's, and that of an npy file. Floats are used where they lie."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from lowdim.errors import InvalidTable, UnsupportedFormat
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
@@ -19,11 +17,6 @@ def is_array(value: object) -> bool:
     return isinstance(value, np.ndarray)
 
 
-def is_sparse(value: object) -> bool:
-    """Tell whether a value is a SciPy sparse matrix or array."""
-    return bool(issparse(value))
-
-
 def of_array(array: Array) -> Array:
     """Give a read-only view of an array of numbers, or a copy with NaN for its masked cells."""
     if array.dtype.kind not in "biuf":
@@ -36,12 +29,6 @@ def of_array(array: Array) -> Array:
         reserve(16 * array.size)
         numbers = np.where(np.ma.getmaskarray(array), np.nan, as_floats(numbers))
     return _read_only(numbers)
-
-
-def of_sparse(matrix: Any) -> Array:
-    """Give a sparse matrix as a dense array."""
-    reserve(8 * np.prod(matrix.shape, dtype=np.float64), "A sparse matrix is made dense: pass fewer rows or columns")
-    return of_array(matrix.toarray())
 
 
 def _read_only(array: Array) -> Array:

@@ -29,7 +29,6 @@ _SIGNATURES = (
     (rb"RD[XAB][23]\n[XAB]\n", "an RData file of R's", _by_r("get(load(path)[1])")),
     (rb"%PDF-\d", "a PDF document", _COPY),
     (rb"MATLAB \d\.\d MAT-file", "a MATLAB file (.mat)", "Convert it in MATLAB with writematrix(X, 'table.csv')."),
-    (rb"\x89HDF\r\n\x1a\n", "an HDF5 file", "Load its matrix with h5py, and send what numpy.save writes."),
     (rb"\x80[\2-\5]", "a Python pickle", "If you trust it, load it, and save it as CSV or npy."),
     (rb"SQLite format 3\0", "an SQLite database", "Export a table with sqlite3 -header -csv."),
     (
@@ -41,6 +40,11 @@ _SIGNATURES = (
         rb"(?i:\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype html|html|head|body|table)(?:\s|>[^,;\t]))",
         "an HTML page",
         "If a download gave it, fetch the raw file. If it holds the table, open it in a spreadsheet and save as xlsx.",
+    ),
+    (
+        rb"\s*\([(\s]*(?:'[^'\n]*'|[^\s,:()]*):[\d.eE+-]+\s*,\s*(?:\(|(?:'[^'\n]*'|[^\s,:()]*):\d)",
+        "a tree",
+        "For UniFrac, send it as the part named tree, beside a table of counts as data.",
     ),
     (rb"\s*<\?xml\s", "an XML document", "Save its table as CSV or xlsx, from a spreadsheet or pandas.read_xml."),
     (rb"\x28\xb5\x2f\xfd", "a Zstandard stream", _UNPACK),
@@ -54,10 +58,22 @@ _MEMBERS = (
     (r"xl/workbook\.bin", "a binary Excel workbook (.xlsb)", "Save it as .xlsx or CSV."),
     (r"Index/Document\.iwa", "a document of Apple's Numbers or Pages", "Export its table as .xlsx or CSV."),
     (r"content\.xml", "an OpenDocument file other than a spreadsheet", _COPY),
-    (r"[^/]+\.npy", "a NumPy archive (.npz)", "Send one of its arrays, as numpy.save writes it."),
+    (
+        r"[^/]+\.npy",
+        "a NumPy archive (.npz) of more than one matrix, or of none",
+        "Send one of its arrays, as numpy.save writes it.",
+    ),
     (r"[^/]+/data\.pkl", "a PyTorch file", "Send what numpy.save writes of the tensor."),
 )
 """The same for zip archives and Microsoft's compound files, by the name of a member."""
+
+_HDF5_MEMBERS = (
+    ("row_attrs", "a loom file", "Convert it with anndata.io.read_loom(path).write_h5ad('table.h5ad')."),
+    ("mod", "a MuData file (.h5mu)", "Write one modality, with mudata.read_h5mu(path)['rna'].write_h5ad('rna.h5ad')."),
+    ("assays", "an h5Seurat file", "Convert it in R with SeuratDisk::Convert(path, 'h5ad')."),
+    ("model_weights", "a Keras model", "Send what numpy.save writes of its weights or its outputs."),
+)
+"""The same for HDF5 files, by the name of a member at the top."""
 
 _ANY_SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern, _, _ in _SIGNATURES), re.DOTALL)
 
@@ -76,6 +92,12 @@ def container(members: Collection[str], kind: str = "a zip archive") -> Unsuppor
         if any(re.fullmatch(pattern, member) for member in members):
             return _named(name, cure)
     return UnsupportedFormat(f"This is {kind}, and no workbook. Send the table itself, plain or gzipped.")
+
+
+def hdf5(members: Collection[str]) -> UnsupportedFormat:
+    """Give the refusal of an HDF5 file with these members, which is of no kind that is read."""
+    other = "an HDF5 file other than h5ad, 10x or BIOM", "Load its matrix with h5py, and send what numpy.save writes."
+    return _named(*next(((name, cure) for member, name, cure in _HDF5_MEMBERS if member in members), other))
 
 
 def _named(name: str, cure: str) -> UnsupportedFormat:

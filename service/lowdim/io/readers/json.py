@@ -10,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, cell, quoted
+from lowdim.io.annotated import Annotated
 from lowdim.io.cells import CellReader, Cells, Purpose, TextCells
 from lowdim.io.layout.names import verbatim_columns
 from lowdim.io.numbers import parse_cells
 from lowdim.io.options import Reading
-from lowdim.io.readers import biom, json_lines, json_text
+from lowdim.io.readers import json_lines, json_text
 from lowdim.io.readers.json_document import Document
 from lowdim.io.readers.json_nested import Flat, flattened
 from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
+from lowdim.io.readers.sparse import biom
+from lowdim.io.readers.sparse.json_entries import Entries
 from lowdim.io.readers.triangle import square_of
 from lowdim.labels import Labels
 from lowdim.matrix import Array
@@ -50,9 +53,12 @@ def parse(blob: Blob) -> Document:
 def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
     """Open the table of a JSON document."""
     if isinstance(document.data, biom.Biom):
-        return biom.read(document.data, options)
+        return biom.read(document.data)
     data = [document.rest] if document.data is None and document.rest else document.data  # A file of one line.
     names, index = _labels(document.columns, "columns"), _labels(document.index, "index")
+    if isinstance(data, Entries):
+        _require_labels((matrix := data.matrix()).shape, names, index)
+        return CellReader.of_annotated("json", Annotated.of(matrix, index, names))
     if isinstance(data, Unparsed) and data.nested:
         if not (names and data.has_list_cells) and not (
             purpose == "distances" and _is_triangle(data.rows(next(data.chunks())))

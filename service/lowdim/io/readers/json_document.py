@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lowdim.errors import InvalidTable
-from lowdim.io.readers import biom
+from lowdim.io.readers.sparse import biom
+from lowdim.io.readers.sparse.json_entries import Entries
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,19 @@ class Document:
             return cls(value)
         if biom.recognises(value):
             return cls(biom.Biom(value))
+        if isinstance(value.get("sparse"), dict):
+            if value.get("data") is not None:
+                raise InvalidTable("Send data or sparse, not both.")
+            value["data"] = Entries(value.pop("sparse"))
         if (data := value.pop("data", None)) is None:
             return cls(rest=value)
         document = cls(data, value.pop("columns", None), value.pop("index", None), value)
         return _with_schema(document, value.pop("schema")) if "schema" in value and not document.columns else document
+
+
+def holds_table(value: Any) -> bool:
+    """Tell whether a value is an object with a table in it, and is not itself columns by name, or one row."""
+    return isinstance(value, dict) and ("data" in value or isinstance(value.get("sparse"), dict))
 
 
 def _with_schema(document: Document, schema: Any) -> Document:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import InvalidTable, UnsupportedFormat
-from lowdim.io.readers.json_document import Document
+from lowdim.io.readers.json_document import Document, holds_table
 from lowdim.resources import check_deadline
 
 _PANDAS_MISSING = ("NAType", "NaTType")
@@ -22,7 +22,7 @@ def recognises(value: object) -> bool:
 def document_of(value: Any) -> Document:
     """Give the document of a list or a dict. A dict with no key `data` is columns by name, or one row."""
     plain = _as_json(value)
-    return Document.of(plain) if isinstance(plain, dict) and "data" in plain else Document(plain)
+    return Document.of(plain) if holds_table(plain) else Document(plain)
 
 
 def _as_json(value: Any) -> Any:

@@ -28,6 +28,7 @@ def read(table: Table, options: Reading, purpose: Purpose) -> CellReader:
         index=table.index,
         ordered=table.read_as.ordered,
         n_features=len(table.columns),
+        feature_metadata=table.feature_metadata,
     )
     return CellReader.of("table", _with_metadata(cells, table) if table.metadata else cells)
 

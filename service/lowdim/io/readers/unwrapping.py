@@ -57,6 +57,8 @@ def out_of_artifact(blob: Blob) -> Blob:
     try:
         with blob.open() as file, zipfile.ZipFile(file) as archive:
             found = [member for member in archive.infolist() if _ARTIFACT_DATA.fullmatch(member.filename)]
+            if any(name.endswith("/data/index.html") for name in archive.namelist()):
+                raise UnsupportedFormat("This is a QIIME 2 visualization (.qzv). Send the .qza that it was made from.")
             if len(found) != 1:
                 raise UnsupportedFormat(
                     "This QIIME 2 file holds no single table or tree. Send a feature table, a distance matrix, a "
@@ -64,7 +66,7 @@ def out_of_artifact(blob: Blob) -> Blob:
                 )
             with archive.open(found[0]) as member:
                 return spooled(_unpacked(member, "QIIME 2 artifact"))
-    except (zipfile.BadZipFile, RuntimeError):
+    except (zipfile.BadZipFile, RuntimeError, ValueError, OSError):
         raise _damaged("QIIME 2 artifact") from None
 
 

@@ -1,17 +1,21 @@
 """BIOM 1.0: a JSON object with observations in rows and samples in columns, either sparse or dense."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from lowdim.errors import InvalidTable
-from lowdim.io.cells import CellReader, Cells
+from lowdim.io.annotated import Annotated, Side
+from lowdim.io.cells import CellReader
+from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.numbers import parse_rows
-from lowdim.io.options import Reading
 from lowdim.io.readers.json_text import Unparsed, as_text, flat_numbers
-from lowdim.matrix import Array
+from lowdim.io.readers.sparse import building
+from lowdim.matrix import Array, Sparse
 from lowdim.resources import expect, reserve
+from lowdim.table import Column
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,11 @@ def recognises(value: dict[str, Any]) -> bool:
     return value.keys() >= {"matrix_type", "rows", "columns", "data"}
 
 
-def read(biom: Biom, options: Reading) -> CellReader:
-    """Open the table. What it says of its samples becomes leading rows."""
+def read(biom: Biom) -> CellReader:
+    """Open the table."""
     observations, samples = _entries(biom, "rows"), _entries(biom, "columns")
     counts = _matrix(biom, len(observations), len(samples))
-    names, index = ([as_text(entry["id"]) for entry in entries] for entries in (samples, observations))
-    cells = Cells(counts, names=names, index=index, samples_in="columns", n_features=len(names))
-    return CellReader.of("biom", cells if options.samples_in == "rows" else _annotated(cells, samples))
+    return CellReader.of_annotated("biom", Annotated(counts, _side(observations), _side(samples), "columns"))
 
 
 def _entries(biom: Biom, key: str) -> list[dict[str, Any]]:
@@ -43,19 +45,21 @@ def _entries(biom: Biom, key: str) -> list[dict[str, Any]]:
     return entries
 
 
-def _matrix(biom: Biom, n_rows: int, n_columns: int) -> Array:
+def _matrix(biom: Biom, n_rows: int, n_columns: int) -> Sparse:
     kind, data = biom.members["matrix_type"], biom.members["data"]
     if biom.members.get("shape", [n_rows, n_columns]) != [n_rows, n_columns]:
         raise _damaged(f"shape must be [{n_rows}, {n_columns}], as its rows and columns are")
     if kind not in ("sparse", "dense"):
         raise _damaged("matrix_type must be sparse or dense")
-    reserve(24 * n_rows * n_columns, "A BIOM table is made dense: filter out rare observations")
-    expect(cells=3 * n_rows * n_columns)
     if kind == "sparse":
-        return _dense(_numbers(data, 3), n_rows, n_columns)
+        try:
+            return building.from_entries((n_rows, n_columns), *_numbers(data, 3).T)
+        except InvalidTable as error:
+            raise error.reworded(f"In this BIOM file: {error.detail}") from None
     if len(matrix := _numbers(data, n_columns)) != n_rows:
         raise _damaged(f"data has {len(matrix):,} rows for {n_rows:,} observations")
-    return matrix
+    reserve(5 * matrix.nbytes)
+    return building.of_scipy(scipy.sparse.coo_array(matrix))
 
 
 def _numbers(data: Any, width: int) -> Array:
@@ -68,27 +72,28 @@ def _numbers(data: Any, width: int) -> Array:
     return flat_numbers(data).reshape(-1, width)
 
 
-def _dense(entries: Array, n_rows: int, n_columns: int) -> Array:
-    """Give the matrix of (row, column, value) entries. Those of one cell add up, as they do in the biom package."""
-    places = entries[:, :2]
-    if not ((places >= 0) & (places < (n_rows, n_columns)) & (places % 1 == 0)).all():
-        raise _damaged(f"data has an entry outside its {n_rows:,} rows and {n_columns:,} columns, which count from 0")
-    matrix = np.zeros((n_rows, n_columns))
-    np.add.at(matrix, tuple(places.astype(np.intp).T), entries[:, 2])
-    return matrix
+def _side(entries: list[dict[str, Any]]) -> Side:
+    return Side([as_text(one["id"]) for one in entries], metadata_of([one.get("metadata") for one in entries]))
 
 
-def _annotated(cells: Cells, samples: list[dict[str, Any]]) -> Cells:
-    given = (sample.get("metadata") for sample in samples)
-    described: list[dict[str, Any]] = [about if isinstance(about, dict) else {} for about in given]
-    if not (keys := list(dict.fromkeys(key for about in described for key in about))):
-        return cells
-    reserve(200 * len(keys) * len(samples) + 2 * cells.numbers.nbytes)
-    expect(objects=5 * len(keys) * len(samples))
-    rows = [[None if about.get(key) is None else as_text(about[key]) for about in described] for key in keys]
-    head = parse_rows(rows, len(samples), ".", range(len(samples)))
-    numbers, index = np.vstack([head.numbers, cells.numbers]), [*keys, *(cells.index or ())]
-    return replace(cells, numbers=numbers, text_cells=head.text_cells, index=index, annotation_rows=len(keys))
+def metadata_of(given: list[Any]) -> dict[str, Column]:
+    """Give the columns of one object, or null, for each observation or sample."""
+    records = [about if isinstance(about, dict) else {} for about in given]
+    keys = dict.fromkeys(key for about in records for key in about)
+    reserve(200 * len(keys) * len(records))
+    return {key: column_of([about.get(key) for about in records]) for key in keys}
+
+
+def column_of(values: list[Any]) -> Column:
+    """Give values as metadata. BIOM mostly holds numbers as text, and a taxonomy as a list of ranks."""
+    expect(objects=20 * len(values) + 2000)
+    return ColumnProfile(parse_rows([[_written(value)] for value in values], 1, ".", [0])).metadata(0)
+
+
+def _written(value: Any) -> str | None:
+    if isinstance(value, list):
+        return "; ".join(as_text(rank).strip() for rank in value if rank)
+    return None if value is None else as_text(value)
 
 
 def _damaged(fault: str) -> InvalidTable:

@@ -1,0 +1,113 @@
+"""Matrix Market. The format does not say which side the samples are, but Cell Ranger's files can be told."""
+
+import io
+import re
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from lowdim.errors import InvalidTable, UnsupportedFormat, quoted, shorten
+from lowdim.io.annotated import Annotated
+from lowdim.io.cells import CellReader, Purpose
+from lowdim.io.options import Reading
+from lowdim.io.readers import text
+from lowdim.io.readers.sparse import building
+from lowdim.resources import check_deadline, expect, leave_event_loop
+from lowdim.spool import CHUNK, Blob, spooled
+
+FORMAT = "mtx"
+REFERENCE_GENES = {27_998, 28_692, 31_053, 32_285, 32_738, 33_538, 33_694, 33_696, 36_601, 38_606}
+"""The numbers of genes in 10x's references for human and mouse."""
+
+_BANNER = re.compile(rb"(?i)\s*%%?MatrixMarket\s")
+_HEADER = re.compile(
+    rb"(?i)\s*%%?MatrixMarket[ \t]+matrix[ \t]+(?P<layout>coordinate|array)[ \t]+(?P<field>[a-z-]+)[ \t]+"
+    rb"(?P<symmetry>general|symmetric|skew-symmetric|hermitian)[ \t\r]*\n(?P<comments>(?:[ \t\r]*+(?:%.*)?\n)*+)"
+    rb"[ \t]*(?P<sizes>\d{1,18}(?:[ \t]+\d{1,18}){1,2})[ \t\r]*(?:\n|\Z)"
+)
+_NUMBER = rb"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?+|nan|inf(?:inity)?)"
+
+
+def recognises(head: bytes, media_type: str) -> bool:
+    """Tell whether a file begins with the banner."""
+    return bool(_BANNER.match(head))
+
+
+def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
+    """Open a file, as far as its header."""
+    leave_event_loop()
+    blob = text.with_line_feeds(blob)
+    header = _HEADER.match(blob.data)
+    sizes = list(map(int, header["sizes"].split())) if header else []
+    if not header or len(sizes) != (2 if header["layout"].lower() == b"array" else 3):
+        raise InvalidTable(
+            "A Matrix Market file begins with a line such as `%%MatrixMarket matrix coordinate real general`, and "
+            "then, after any comments, counts its rows, columns and entries. Correct those lines."
+        )
+    if header["field"].lower() == b"complex":
+        raise UnsupportedFormat("The matrix holds complex numbers. Send real ones.")
+    shape = building.admitted(sizes[:2], 64 * (sizes[2] if sizes[2:] else sizes[0] * sizes[1]))
+    if header["symmetry"].lower() != b"general" and shape[0] != shape[1]:
+        raise building.invalid("only a square can be symmetric")
+    return CellReader.of_matrix(FORMAT, shape, lambda: _annotated(_entries(blob, header), header["comments"]))
+
+
+def _entries(blob: Blob, header: re.Match[bytes]) -> Any:
+    """Parse the entries. SciPy gets a plain header, and takes integers as reals, so that it cuts no number short."""
+    from scipy.io import mmread
+
+    expect(cells=10 * blob.size)
+    is_pattern = header["field"].lower() == b"pattern"
+    _require_numbers(blob, header.end(), 1 if header["layout"].lower() == b"array" else 2 if is_pattern else 3)
+    kind = b" ".join([header["layout"], b"pattern" if is_pattern else b"real", header["symmetry"]]).lower()
+    blanks = b"%\n" * header["comments"].count(b"\n")  # SciPy's messages then count the lines rightly.
+    head = b"%%%%MatrixMarket matrix %b\n%b%b\n" % (kind, blanks, header["sizes"])
+    body = (blob.data[at : at + CHUNK] for at in range(header.end(), blob.size, CHUNK))
+    plain = spooled(chain([head], body, [b"\n"]))
+    try:
+        source = io.BytesIO(plain.content) if isinstance(plain.content, bytes) else plain.content
+        return scipy.sparse.coo_array(mmread(source, spmatrix=False))
+    except (ValueError, OverflowError, RuntimeError) as error:
+        raise building.invalid(shorten(str(error), 200).rstrip(".")) from None
+
+
+def _require_numbers(blob: Blob, start: int, width: int) -> None:
+    """Refuse a line that is not `width` numbers. SciPy would read 1,5 as 1, and pass over what follows."""
+    line = rb"[ \t]*+(?:(?:\d++[ \t]++){%d}%b)?+[ \t\r]*+(?:\n|\Z)" % (width - 1, _NUMBER)
+    lines = re.compile(rb"(?i)(?:%b)*+" % line)
+    while start < blob.size:
+        check_deadline()
+        end = min(blob.size, blob.find(b"\n", start + CHUNK, blob.size) + 1)
+        chunk = blob.data[start:end]
+        if not _is_plain(chunk, width) and (good := lines.match(chunk)) and good.end() < len(chunk):
+            number = blob.data[: start + good.end()].count(b"\n") + 1
+            written = chunk[good.end() :].partition(b"\n")[0].decode(errors="replace").strip()
+            wanted = ("one number", "a row and a column", "a row, a column and a number")[width - 1]
+            raise InvalidTable(f"Line {number:,} is {quoted(written)}. Write {wanted}, as in 2.5.", line=number)
+        start = end
+
+
+def _is_plain(chunk: bytes, width: int) -> bool:
+    """Tell quickly whether every line is at most `width` runs of digits, as in a file of counts."""
+    gaps, line = chunk.translate(None, b"0123456789"), b" " * (width - 1) + b"\n"
+    return chunk.endswith(b"\n") and gaps == line * (len(gaps) // width)
+
+
+def _annotated(entries: Any, comments: bytes) -> Annotated:
+    whole = Annotated.of(building.from_entries(entries.shape, entries.row, entries.col, entries.data))
+    if b"%metadata_json" in comments:
+        return replace(whole, samples_in="columns")
+    rows, columns, values = entries.row[:10_000], entries.col[:10_000], entries.data[:10_000]
+    steps = np.diff(rows)[np.diff(columns) == 0]
+    is_by_columns = len(steps) > 0 and (np.diff(columns) >= 0).all() and (np.diff(rows) < 0).any()
+    if not (is_by_columns and (values == np.floor(values)).all() and values.min() >= 0):
+        return replace(whole, samples_in=None)
+    # Cell Ranger 2 has SciPy's own header, but lists each cell's genes from the last to the first.
+    is_from_scipy, n_rows = comments.strip() == b"%", entries.shape[0]
+    if n_rows in REFERENCE_GENES or (is_from_scipy and len(steps) > 10 and (steps < 0).all()):
+        return replace(whole, samples_in="columns")
+    has_empty_rows = np.count_nonzero(np.diff(whole.matrix.indptr)) < 0.9 * n_rows  # Many genes are never seen.
+    return replace(whole, samples_in=None, may_be_turned=n_rows >= 100 and (has_empty_rows or not is_from_scipy))
