@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 
 import lowdim
-from lowdim.io.dataset import Dataset
-from lowdim.io.options import Reading
 from tests.io.support import read
 
 VALUES = [[1.0, 7.5], [3.0, 2.0], [4.0, 6.0]]
@@ -160,9 +158,7 @@ def test_biom(members):
 
 def test_biom_describes_its_samples():
     body = biom(columns=[{"id": name, "metadata": {"site": f"near {name}"}} for name in "abc"])
-    cells = Dataset.of(body).open(Reading()).whole()
-    assert (cells.samples_in, cells.annotation_rows) == ("columns", 1)
-    assert read(body, samples_in="columns").metadata == {"site": ["near a", "near b", "near c"]}
+    assert read(body).metadata == {"site": ["near a", "near b", "near c"]}
 
 
 @pytest.mark.parametrize(

@@ -133,8 +133,20 @@ def test_h5ad_columns_and_layers():
     )
     np.testing.assert_equal(table.metadata, {"kind": ["T", None, "B"], "age": [3, np.nan, 5], "old": ["4", "4", "8"]})
     assert read(h5ad(path="raw/X"), layer="raw").columns == IDS
-    assert refusal(layered := h5ad(path="layers/counts")).fixes == [{"layer": "counts"}]
+    layered = h5ad(path="layers/counts")
+    assert refusal(layered).fixes == [{"layer": "counts"}]
     holds(new_rows(layered, Expected(GENES, layer="counts")), COUNTS)
+
+
+def test_the_layouts_of_early_versions():
+    obs = np.array(list(zip(CELLS, [1, -1, 0], strict=True)), [("index", "S6"), ("kind", "i1")])
+    members = {"obs": obs, "var": np.array([(name,) for name in GENES], [("index", "S6")])}
+    members |= files.parts("X", COO.tocsr()) | {"uns/kind_categories": ["B", "T"]}
+    holds(table := read(files.hdf5(members, {"X": {"h5sparse_format": "csr", "h5sparse_shape": (3, 4)}})), COUNTS)
+    assert (table.index, table.columns, table.metadata) == (CELLS, GENES, {"kind": ["T", None, "B"]})
+    members = {"sample/ids": CELLS, "observation/ids": GENES, "sample/metadata": ['[{"site": "gut"}, null, null]']}
+    table = read(files.hdf5(members | files.parts("sample/matrix", COO.tocsr())))
+    assert table.metadata == {"site": ["gut", None, None]}
 
 
 @pytest.mark.parametrize("name", ["biom 1", "biom 2"])
@@ -175,7 +187,14 @@ def virtual(file, path):
     file.create_virtual_dataset(path, h5py.VirtualLayout((6,), "f4"))
 
 
+def with_broken_heap(body):
+    first_item = body.index(b"GCOL") + 16
+    return body[:first_item] + bytes(16) + body[first_item + 16 :]
+
+
 REFUSED = {
+    "broken heap": (with_broken_heap(h5ad()), errors.MalformedBody),
+    "text of no type": (h5ad().replace(b"\x19\x01\x01\x00", b"\x19\x0a\x01\x00"), errors.MalformedBody),
     "index past the end": (h5ad(members={"X/indices": [0, 4, 1, 3, 0, 2]}), errors.InvalidTable),
     "index past 32 bits": (h5ad(members={"X/indices": [0, 2**32 + 1, 1, 3, 0, 2]}), errors.InvalidTable),
     "negative index": (h5ad(members={"X/indices": [0, -1, 1, 3, 0, 2]}), errors.InvalidTable),
@@ -186,6 +205,8 @@ REFUSED = {
     "cut qza": (LABELLED["qza"][:-30], errors.MalformedBody),
     "cut mtx": (cell_ranger()[:-6], errors.InvalidTable),
     "decimal comma": (BANNER + b"2 2 1\n1 1 1,5\n", errors.InvalidTable),
+    "odd spaces": (market(COO).replace(b" ", "\xa0".encode()), errors.InvalidTable),
+    "no value": (BANNER + b"2 2 2\n1 1 \n2 2 3\n", errors.InvalidTable),
     "mtx from 0": (BANNER + b"2 2 1\n0 1 1\n", errors.InvalidTable),
     "half a row": (entries(rows=[0, 0.5, 1, 1, 2, 2]), errors.InvalidTable),
     "uneven lists": (entries(values=[1]), errors.InvalidTable),

@@ -126,7 +126,7 @@ def _is_hollow_and_full(square: Array) -> bool:
     """Tell whether the diagonal is zeros, and most pairs have a distance in one direction or the other."""
     corner = square[:200, :200] != 0
     n_pairs = len(corner) * (len(corner) - 1)
-    return not np.nan_to_num(square.diagonal()).any() and np.count_nonzero(corner | corner.T) >= 0.8 * n_pairs
+    return not np.nan_to_num(square.diagonal()).any() and int((corner | corner.T).sum()) >= 0.8 * n_pairs
 
 
 def _may_be_square(reader: CellReader) -> bool:

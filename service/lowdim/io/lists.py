@@ -11,7 +11,7 @@ from lowdim.io.options import Reading
 from lowdim.io.readers import Payload, text
 from lowdim.io.readers.sparse.tenx import features_of
 from lowdim.labels import are_names, numbered
-from lowdim.table import Table
+from lowdim.table import Column, Table
 
 _IDENTIFIER = re.compile(r".*(\d|[ACGT]{8}).*")
 
@@ -21,12 +21,12 @@ def headerless(payload: Payload, lengths: Collection[int], what: str) -> Side | 
     if payload.reader is not text.read:
         return None
     with suppress(InvalidTable):
-        profile = ColumnProfile(payload.open(Reading(header=False, delimiter="\t"), "metadata").whole())
+        profile = ColumnProfile(payload.open(Reading(header=False, delimiter="\t")).whole())
         if profile.n_rows not in lengths or not profile.n_texts[0] or (what == "samples" and profile.n_columns > 1):
             return None
         ids, *others = ([cell or "" for cell in profile.written(at)] for at in range(min(3, profile.n_columns)))
         if _IDENTIFIER.fullmatch(ids[0]) and len(set(ids)) == len(ids) and "," not in ids[0]:
-            described = dict(zip(["feature_type"], map(list, others[1:]), strict=False))
+            described: dict[str, Column] = {"feature_type": list(others[1])} if others[1:] else {}
             return features_of(ids, others[0], described) if others else Side(ids)
     return None
 

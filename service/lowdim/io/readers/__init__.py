@@ -153,6 +153,7 @@ def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
 
 
 def _of_hdf5(blob: Blob) -> Payload:
+    hdf5.require_sound_heaps(blob)
     with hdf5.opened(blob) as file:
         for format in HDF5_FORMATS:
             if format.recognises(file):

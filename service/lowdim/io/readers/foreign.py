@@ -41,11 +41,6 @@ _SIGNATURES = (
         "an HTML page",
         "If a download gave it, fetch the raw file. If it holds the table, open it in a spreadsheet and save as xlsx.",
     ),
-    (
-        rb"\s*\([(\s]*(?:'[^'\n]*'|[^\s,:()]*):[\d.eE+-]+\s*,\s*(?:\(|(?:'[^'\n]*'|[^\s,:()]*):\d)",
-        "a tree",
-        "For UniFrac, send it as the part named tree, beside a table of counts as data.",
-    ),
     (rb"\s*<\?xml\s", "an XML document", "Save its table as CSV or xlsx, from a spreadsheet or pandas.read_xml."),
     (rb"\x28\xb5\x2f\xfd", "a Zstandard stream", _UNPACK),
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|.{257}ustar(?:\0|  \0)", "a 7z, RAR or tar archive", _UNPACK),
@@ -75,11 +70,17 @@ _HDF5_MEMBERS = (
 )
 """The same for HDF5 files, by the name of a member at the top."""
 
+_TIP = rb"(?:'[^'\n]*'|[^\s,:()]*):\d[\d.eE+-]*"
+_NEWICK = re.compile(rb"\s*\([(\s]*%b\s*,\s*(?:\(|%b)|\s*\([^\n]*,[^\n]*\)[^\n,;]*;\s*\Z" % (_TIP, _TIP))
 _ANY_SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern, _, _ in _SIGNATURES), re.DOTALL)
 
 
 def refuse(head: bytes) -> None:
     """Refuse a file whose first bytes are those of a format that is not read. Some of those would pass for text."""
+    if _NEWICK.match(head):
+        raise UnsupportedFormat(
+            "This is a tree, and no table. For UniFrac, send it as tree, beside the counts as data."
+        )
     if (found := _ANY_SIGNATURE.match(head)) and found.lastindex:
         raise _named(*_SIGNATURES[found.lastindex - 1][1:])
 

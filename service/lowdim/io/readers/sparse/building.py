@@ -25,9 +25,9 @@ def invalid(fault: str) -> InvalidTable:
 def admitted(shape: Any, n_bytes: float = 0) -> Shape:
     """Give a declared shape, once there is room for it beside `n_bytes` of entries."""
     sides = shape.tolist() if isinstance(shape, np.ndarray) else shape
-    if not (isinstance(sides, list | tuple) and len(sides) == 2 and all(type(n) is int and n >= 0 for n in sides)):
+    if not (isinstance(sides, list | tuple) and len(sides) == 2 and all(map(_is_count, sides))):
         raise invalid("its shape must be two whole numbers, the counts of rows and of columns")
-    n_rows, n_columns = sides
+    n_rows, n_columns = map(int, sides)
     if not (n_rows and n_columns):
         raise InvalidTable(f"The matrix is {n_rows:,} × {n_columns:,}. Send at least one row and one column.")
     if max(sides) > MOST:
@@ -37,6 +37,10 @@ def admitted(shape: Any, n_bytes: float = 0) -> Shape:
     )
     expect(cells=n_bytes + 4 * (n_rows + n_columns))
     return n_rows, n_columns
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) in (int, float) and value >= 0 and value % 1 == 0
 
 
 def index_type(n_entries: int) -> type:

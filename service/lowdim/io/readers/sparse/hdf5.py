@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,12 +13,13 @@ import numpy as np
 from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, quoted
 from lowdim.io.readers.sparse import building
 from lowdim.matrix import Array, Sparse
-from lowdim.resources import expect, leave_event_loop, reserve
+from lowdim.resources import check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import Blob
 from lowdim.table import Column
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 TEXT_BYTES = 150  # A label is held as bytes, and then as a string.
+_HEAP, _HEAP_HEADER = b"GCOL\x01\0\0\0", struct.Struct("<H6xQ")
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, IndexError, AttributeError, OverflowError)
 
 
@@ -32,10 +34,31 @@ def opened(blob: Blob) -> Iterator["File"]:
         with h5py.File(source, "r") as root:
             yield File(root)
     except _DAMAGE:
-        raise MalformedBody(
-            "The HDF5 file is damaged, cut short, or compressed by a plug-in. Send it whole, with --data-binary, "
-            "and written with gzip or no compression."
-        ) from None
+        raise _damaged() from None
+
+
+def require_sound_heaps(blob: Blob) -> None:
+    """Check the heaps that hold a file's text. HDF5 never returns from one whose items do not lead to its end."""
+    leave_event_loop()
+    data, start, header = blob.data, 0, _HEAP_HEADER
+    while (start := blob.find(_HEAP, start, blob.size)) + header.size <= blob.size:
+        check_deadline()
+        at, end = start + header.size, min(blob.size, start + header.unpack_from(data, start)[1])
+        while at + header.size <= end:
+            number, size = header.unpack_from(data, at)
+            step = header.size + (size + 7) // 8 * 8 if number else size  # Item 0 is the free space.
+            if not 0 < step <= end - at:
+                raise _damaged()
+            at += step
+        start = at
+    blob.release()
+
+
+def _damaged() -> MalformedBody:
+    return MalformedBody(
+        "The HDF5 file is damaged, cut short, or compressed by a plug-in. Send it whole, with --data-binary, "
+        "and written with gzip or no compression."
+    )
 
 
 @dataclass
@@ -80,12 +103,16 @@ class File:
     def attribute(self, path: str, *names: str) -> Any:
         """Give the first of these attributes that a member has, with bytes as text, or None."""
         attributes = self[path].attrs
-        value = next((attributes[name] for name in names if name in attributes), None)
+        if (name := next((name for name in names if name in attributes), None)) is None:
+            return None
+        _require_plain(attributes.get_id(name).dtype)
+        value = attributes[name]
         return value.decode() if isinstance(value, bytes) else value
 
     def array(self, path: str, dtype: Any = None) -> Array:
         """Read a dataset. HDF5 converts it to `dtype` on the way, so it is never held twice."""
         dataset = self[path]
+        _require_plain(dataset.dtype)
         kind = np.dtype(dtype or dataset.dtype)
         each = kind.itemsize if kind.kind in "biuf" else 2 * kind.itemsize + TEXT_BYTES * len(kind.names or "1")
         self.admit(each * dataset.size, passing=2 * math.prod(dataset.chunks or [0]) * dataset.dtype.itemsize)
@@ -117,6 +144,16 @@ class File:
     def labels(self, path: str, count: int) -> list[str]:
         """Read `count` labels."""
         return texts(of_length(self.array(path), count, path))
+
+
+def _require_plain(kind: np.dtype) -> None:
+    """Allow only numbers, text, and records of them. HDF5 crashes on text whose type is damaged into another."""
+    import h5py
+
+    for name in kind.names or ():
+        _require_plain(kind[name])
+    if not (kind.names or kind.kind in "biufS" or h5py.check_string_dtype(kind)):
+        raise TypeError(kind)
 
 
 def of_length(values: Any, count: int, path: str) -> Any:

@@ -22,7 +22,7 @@ FORMAT = "mtx"
 REFERENCE_GENES = {27_998, 28_692, 31_053, 32_285, 32_738, 33_538, 33_694, 33_696, 36_601, 38_606}
 """The numbers of genes in 10x's references for human and mouse."""
 
-_BANNER = re.compile(rb"(?i)\s*%%?MatrixMarket\s")
+_BANNER = re.compile(rb"(?i)\s*.{0,12}%MatrixMarket")
 _HEADER = re.compile(
     rb"(?i)\s*%%?MatrixMarket[ \t]+matrix[ \t]+(?P<layout>coordinate|array)[ \t]+(?P<field>[a-z-]+)[ \t]+"
     rb"(?P<symmetry>general|symmetric|skew-symmetric|hermitian)[ \t\r]*\n(?P<comments>(?:[ \t\r]*+(?:%.*)?\n)*+)"
@@ -45,7 +45,7 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     if not header or len(sizes) != (2 if header["layout"].lower() == b"array" else 3):
         raise InvalidTable(
             "A Matrix Market file begins with a line such as `%%MatrixMarket matrix coordinate real general`, and "
-            "then, after any comments, counts its rows, columns and entries. Correct those lines."
+            "then, after any comments, counts its rows, columns and entries. Correct those lines, with plain spaces."
         )
     if header["field"].lower() == b"complex":
         raise UnsupportedFormat("The matrix holds complex numbers. Send real ones.")

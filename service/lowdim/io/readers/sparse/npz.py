@@ -28,7 +28,7 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     """Open the archive's matrix."""
     members = _members(blob)
     if len(members) == 1:
-        if (array := npy.array_of(Blob(*members.values()))).ndim != 2:
+        if (array := npy.array_of(Blob(next(iter(members.values()))))).ndim != 2:
             raise foreign.container(members)
         return arrays.reader_of(array, "npz", purpose, release=lambda: None)
     format = _FORMAT.search(members.pop("format.npy").replace(b"\0", b""))
