@@ -142,9 +142,10 @@ def associations(model: Model, options: Mapping[str, Any]) -> Table:
 
 
 @_on_all_cores
-def derive(model: Model, metadata: Any, options: Mapping[str, Any]) -> Model:
+def derive(model: Model, metadata: Any, feature_metadata: Any, options: Mapping[str, Any]) -> Model:
     """Do `Model.derive`."""
-    return deriving.derive(model, Dataset.of(None, metadata), _options(deriving.DeriveOptions, options))
+    dataset = Dataset.of(None, metadata, feature_metadata=feature_metadata)
+    return deriving.derive(model, dataset, _options(deriving.DeriveOptions, options))
 
 
 @_on_all_cores

@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 
 import lowdim
-from lowdim.io.dataset import Dataset
-from lowdim.io.options import Reading
 from tests.io.support import read
 
 VALUES = [[1.0, 7.5], [3.0, 2.0], [4.0, 6.0]]
@@ -151,14 +149,16 @@ def biom(**members):
 )
 def test_biom(members):
     table = read(json.dumps(biom(**members)), samples_in="columns")
-    assert (table.values.tolist(), table.index, table.columns) == ([[5, 0], [0, 2], [0, 9]], [*"abc"], ["otu1", "otu2"])
+    assert (np.asarray(table).tolist(), table.index, table.columns) == (
+        [[5, 0], [0, 2], [0, 9]],
+        [*"abc"],
+        ["otu1", "otu2"],
+    )
 
 
 def test_biom_describes_its_samples():
     body = biom(columns=[{"id": name, "metadata": {"site": f"near {name}"}} for name in "abc"])
-    cells = Dataset.of(body).open(Reading()).whole()
-    assert (cells.samples_in, cells.annotation_rows) == ("columns", 1)
-    assert read(body, samples_in="columns").metadata == {"site": ["near a", "near b", "near c"]}
+    assert read(body).metadata == {"site": ["near a", "near b", "near c"]}
 
 
 @pytest.mark.parametrize(

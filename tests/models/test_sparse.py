@@ -129,3 +129,22 @@ def test_sparse_rows_update_a_model():
     rows = sparse.csr_array(counts(300, 40, level=0.2))
     grown = lowdim.pca(rows[:200], updatable=True, preprocess="log1p,l2").update(rows[200:])
     close(grown.eigenvalues, lowdim.pca(rows.toarray(), preprocess="log1p,l2").eigenvalues)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "braycurtis", "jaccard", "cosine"])
+def test_a_pcoa_of_sparse_rows_equals_that_of_dense_ones(metric, tmp_path):
+    rows = counts(80, 300, level=0.1)
+    lowdim.pcoa(sparse.csr_array(rows), metric=metric, preprocess="hellinger").save(tmp_path / "model.npz")
+    ours, theirs = lowdim.load(tmp_path / "model.npz"), lowdim.pcoa(rows, metric=metric, preprocess="hellinger")
+    near(ours.coordinates, theirs.coordinates)
+    near(ours.loadings, theirs.loadings)
+    near(ours.transform(sparse.csr_array(rows[:5])), theirs.coordinates.values[:5])
+    assert metric == "euclidean" or sparse.issparse(ours.ordination.training)
+
+
+def test_a_group_test_takes_sparse_rows():
+    rows, about = counts(40, 200, level=0.1), {"site": ["a", "b"] * 20}
+    results = [
+        lowdim.permanova(each, about, metric="braycurtis", group="site") for each in (sparse.csr_array(rows), rows)
+    ]
+    close(*([result.pseudo_f, result.p_value] for result in results))

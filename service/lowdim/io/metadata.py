@@ -23,9 +23,9 @@ def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] =
 
     Only rows that are `leaving` may have none. `exclude` is the request's own list, which a fix extends.
     """
-    if lone := _lone_column(table, metadata):
+    if lone := lone_column(table, metadata):
         return lone
-    columns, ours, labels, at = _matched(table, metadata)
+    columns, labels, ours, at = lined_up(table, metadata, "metadata row")
     if len(lacking := np.flatnonzero((at < 0) & ~leaving)):
         names = take(ours, lacking)
         if not are_names(labels) and len(metadata) != len(table):
@@ -50,9 +50,9 @@ def amended(table: Table, sheet: Table, *, partial: bool, lost_rows: bool) -> di
     With `partial`, the sheet may lack samples. `lost_rows` tells that the fit may have left some of its rows out.
     """
     expect(objects=4 * (len(table) + len(sheet)) * (1 + len(sheet.metadata)))
-    if lone := _lone_column(table, sheet):
+    if lone := lone_column(table, sheet):
         return table.metadata | lone
-    columns, ours, labels, at = _matched(_with_sure_keys(table, sheet), sheet)
+    columns, labels, ours, at = lined_up(_with_sure_keys(table, sheet), sheet, "metadata row")
     if not columns:
         raise InvalidTable("The metadata has labels and nothing else. Give it a column about the samples.")
     lacking = take(ours, np.flatnonzero(at < 0))
@@ -106,9 +106,14 @@ def _laid_over(old: Column | None, new: Column, at: Array) -> Column:
     return [was if place < 0 else now for place, was, now in zip(at, as_text(old), as_text(taken), strict=True)]
 
 
-def _matched(table: Table, metadata: Table) -> tuple[dict[str, Column], Labels, Labels, Array]:
-    """Give the metadata's columns, the samples' labels, the metadata's labels, and each sample's row in it or −1."""
-    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata)
+def lined_up(
+    table: Table, metadata: Table, what: str, sampled: int = 100
+) -> tuple[dict[str, Column], Labels, Labels, Array]:
+    """Give the metadata's other columns, its labels, the table's, and the metadata's row for each of those, or −1.
+
+    The table's first `sampled` labels tell which column holds them. `what` names the metadata's rows, for an error.
+    """
+    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata, sampled)
     labels = metadata.index if key is None else _as_labels(columns.pop(key))
     if (
         key is None
@@ -117,12 +122,11 @@ def _matched(table: Table, metadata: Table) -> tuple[dict[str, Column], Labels, 
         and not any(map(_is_key, columns.values()))
     ):
         labels = ours  # One row for each sample, and nothing in them that could be its label.
-    require_unique([label for label in labels if label], "metadata row")
-    at = np.array(lookup(ours, labels), dtype=np.intp)
-    return columns, ours, labels, at
+    require_unique([label for label in labels if label], what)
+    return columns, labels, ours, np.array(lookup(ours, labels), dtype=np.intp)
 
 
-def _lone_column(table: Table, metadata: Table) -> dict[str, Column]:
+def lone_column(table: Table, metadata: Table) -> dict[str, Column]:
     """Give metadata that is one column, names no sample, and has a value for each. Give nothing for any other."""
     columns, id_column = dict(metadata.metadata), metadata.read_as.id_column
     if id_column and not columns and id_column not in table.metadata:
@@ -152,13 +156,13 @@ def _with_first_value(header: str, column: Column, decimal: str) -> Column | Non
     return [None if is_missing else header, *column] if is_alike else None
 
 
-def _keys(table: Table, metadata: Table) -> tuple[Labels, str | None]:
+def _keys(table: Table, metadata: Table, sampled: int) -> tuple[Labels, str | None]:
     """Give the samples' labels, and the metadata's column that holds them: None for its own row labels."""
     if not are_names(table.index):
         for name, column in table.metadata.items():
             if name in metadata.metadata and _is_key(column):
                 return _as_labels(column), name
-    some = list(table.index[:100])
+    some = list(table.index[:sampled])
     candidates: dict[str | None, Labels] = {None: metadata.index} if are_names(metadata.index) else {}
     candidates |= {name: _as_labels(column) for name, column in metadata.metadata.items() if _is_key(column)}
     likeliest = next(iter(candidates), None)

@@ -60,6 +60,8 @@ def derive(parent: Model, dataset: Dataset, options: DeriveOptions) -> Model:
         **identity(summary.method, options.name or summary.name, parent=summary.id),
         options=model.summary.options | {"include": []},
     )
+    if dataset.beside.feature_metadata is not None:
+        model = _with_feature_metadata(model, dataset)
     if dataset.beside.metadata is not None:
         return _with_metadata(model, dataset, partial=options.absent_samples == "keep")
     if options.says("absent_samples"):
@@ -140,6 +142,17 @@ def _renamed(old_names: list[str], changes: dict[str, str]) -> list[str]:
     if len(set(names)) < len(names) or any(found and int(found[1]) > len(names) for found in usual):
         raise InvalidOption("names would give two components the same name. Give each its own.")
     return names
+
+
+def _with_feature_metadata(model: Model, dataset: Dataset) -> Model:
+    if model.summary.n_features is None:
+        raise NotAvailable("A PCoA of distances has no features for feature_metadata to describe. Leave it out.")
+    inputs = model.pipeline.inputs
+    described = dataset.described(Table(np.empty((0, len(inputs))), [], inputs)).feature_metadata
+    added = {name: model.pipeline.of_features(column) for name, column in described.items()}
+    model = replace(model, feature_metadata=model.feature_metadata | added)
+    names = first_labels(list(model.feature_metadata))
+    return model.described(input=model.summary.input.model_copy(update={"feature_metadata_columns": names}))
 
 
 def _with_metadata(model: Model, dataset: Dataset, *, partial: bool) -> Model:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from lowdim.errors import DegenerateData, Fix, InvalidDistances, InvalidTable, cell, quoted
+from lowdim.errors import DegenerateData, Fix, InvalidDistances, InvalidOption, InvalidTable, cell, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.distances import read_distances
@@ -81,6 +81,10 @@ def measurable(dataset: Dataset, options: Measuring) -> Measurable:
 def sent_distances(dataset: Dataset, options: Measuring) -> Table:
     """Read a table of distances, which no tree goes with."""
     unifrac.read_tree(dataset, options.metric, scale=options.scale)
+    if dataset.beside.feature_metadata:
+        raise InvalidOption(
+            "Distances have no features for feature_metadata to describe. Name a metric, or leave it out."
+        )
     return read_distances(dataset, options)
 
 

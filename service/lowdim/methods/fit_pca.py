@@ -1,12 +1,11 @@
 """From a dataset and options to a PCA, in memory or in parts."""
 
-import numpy as np
-
 from lowdim.errors import InvalidTable, TooLarge
 from lowdim.io.cells import CellReader
 from lowdim.io.dataset import Batches, Dataset
 from lowdim.io.options import Expected
 from lowdim.io.reading import AT_ONCE
+from lowdim.matrix import is_sparse
 from lowdim.methods import incremental
 from lowdim.methods.deriving import aligned
 from lowdim.methods.model import Model
@@ -23,7 +22,7 @@ def fit_pca(dataset: Dataset, options: PcaOptions, reference: Model | None = Non
 def _pca_of_files(dataset: Dataset, source: str, options: PcaOptions) -> Model:
     files = dataset.files(source, options)
     head = files.first_batch()
-    if head.read_as.samples_in == "columns":
+    if head.read_as.samples_in == "columns" and not is_sparse(head.values):
         raise InvalidTable(
             "The first file seems to have its samples in columns, and those of a source must have them in rows. "
             "Send it as the body, or set samples_in=rows if that is how it lies.",
@@ -31,14 +30,14 @@ def _pca_of_files(dataset: Dataset, source: str, options: PcaOptions) -> Model:
         )
     files = files.expecting(Expected(head.columns, head.read_as.id_column))
     parts = files.numbered() if options.chooses_samples else files
-    return incremental.fit_parts(parts, head, dataset.sample_choice(options), options)
+    return incremental.fit_parts(parts, dataset.described(head), dataset.sample_choice(options), options)
 
 
 def _pca_of_data(dataset: Dataset, options: PcaOptions) -> Model:
     """Read the table in batches where that gives the same model and saves memory, or where it cannot be held."""
     reader = dataset.open(options)
     n_rows, n_columns = reader.shape
-    is_tall = n_rows > 2 * n_columns and options.samples_in != "columns"
+    is_tall = n_rows > 2 * n_columns and options.samples_in != "columns" and not reader.is_sparse
     is_divisible = is_tall and not options.needs_all_rows
     is_long = is_divisible and n_columns <= 2000 and n_rows * n_columns > 4 * AT_ONCE
     if options.keeps_rows or not (options.updatable or is_long):
@@ -56,6 +55,5 @@ def _pca_in_batches(dataset: Dataset, reader: CellReader, options: PcaOptions) -
     if options.keeps_rows:
         reserve(1.2 * 8 * n_rows * (options.selection.to_solve(n_columns) + 2), incremental.ROWS_CURE)
     batches, choice = Batches(reader, options), dataset.sample_choice(options)
-    head = next(iter(batches)).rows(np.arange(0))
-    model = incremental.fit_parts(batches, head, choice, options)
+    model = incremental.fit_parts(batches, dataset.described(next(iter(batches))), choice, options)
     return incremental.with_rows(model, batches, choice) if options.keeps_rows else model

@@ -170,9 +170,12 @@ def fit_parts(parts: Parts, head: Table, choice: SampleChoice, options: PcaOptio
     tally, root = accumulator.scan(parts)
     require_samples(tally.moments.centre.n_samples if tally.moments else 0, tally.n_dropped)
     if options.updatable or not isinstance(tally.moments, Moments):
-        return model_of_root(root(), tally, pipeline, options, Input.of(head))
-    solution = pca.of_moments(tally.moments, root, options.selection, center=options.center, scale=options.scale)
-    return _model(solution, tally, pipeline, options, Input.of(head))
+        model = model_of_root(root(), tally, pipeline, options, Input.of(head))
+    else:
+        solution = pca.of_moments(tally.moments, root, options.selection, center=options.center, scale=options.scale)
+        model = _model(solution, tally, pipeline, options, Input.of(head))
+    head, leaving, _ = choice.mark(head)
+    return model.fitted_on(head.without(leaving))
 
 
 def model_of_root(root: ScatterRoot, tally: Tally, pipeline: Pipeline, options: PcaOptions, described: Input) -> Model:

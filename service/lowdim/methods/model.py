@@ -104,11 +104,11 @@ class Model:
 
         return library.associations(self, options)
 
-    def derive(self, metadata: Any = None, **options: Any) -> "Model":
+    def derive(self, metadata: Any = None, *, feature_metadata: Any = None, **options: Any) -> "Model":
         """Give a model with fewer or rotated components, other signs or names, or more metadata."""
         from lowdim import library
 
-        return library.derive(self, metadata, options)
+        return library.derive(self, metadata, feature_metadata, options)
 
     def update(self, rows: Any, **options: Any) -> "Model":
         """Give the model that one fit on the earlier rows and these would give."""

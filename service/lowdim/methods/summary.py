@@ -33,6 +33,7 @@ class Input(Record):
     id_column: str | None = Field(None, description="Null if no column held the row labels.")
     features: list[str] = Field(description=f"The first {MOST_LABELS}.")
     metadata_columns: list[str] = Field(description=f"The first {MOST_LABELS}.")
+    feature_metadata_columns: list[str] = Field([], description="What describes the features.")
     samples_in: Literal["rows", "columns"] = "rows"
     annotation_columns: list[str] = Field([], description="With the samples in columns, the first that are no samples.")
     header: bool | None = None
@@ -40,6 +41,9 @@ class Input(Record):
     decimal: str | None = None
     sheet: str | None = None
     hidden_rows: int | None = Field(None, description="Of a sheet's rows, how many are hidden. They are read too.")
+    feature_type: str | None = Field(
+        None, description="Of a 10x file's several types of feature, the one that was read."
+    )
 
     @classmethod
     def of(cls, table: Table, *, has_features: bool = True) -> "Input":
@@ -48,6 +52,7 @@ class Input(Record):
         found: dict[str, Any] = vars(table.read_as) | {
             "annotation_columns": first_labels(table.read_as.annotation_columns)
         }
+        found["feature_metadata_columns"] = first_labels(list(table.feature_metadata))
         return cls(**found, features=features, metadata_columns=first_labels(list(table.metadata)))
 
 
