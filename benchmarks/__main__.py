@@ -3,7 +3,7 @@
 import argparse
 import random
 
-from benchmarks import associations, distances, fits, group_tests, operating, scale, serving, solvers
+from benchmarks import associations, distances, fits, group_tests, operating, scale, serving, solvers, sparse
 from benchmarks.measure import HEADER, Draw
 from lowdim.resources import Allowance, allowance
 from lowdim.server.process import reuse_buffers
@@ -21,6 +21,8 @@ GROUPS = {
     "adonis2": group_tests.of_three_terms,
     "permdisp": group_tests.of_dispersion,
     "metrics": solvers.of_metrics,
+    "sparse": sparse.of_solver,
+    "cells": sparse.of_cells,
     "sparse-distances": distances.run,
     "reading": solvers.of_reading,
     "associations": associations.run,

@@ -20,6 +20,7 @@ from tests.harness.server import Server, free_port, wait_for
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"MLServer": ["mlserver", "mlserver-sklearn"], "KServe": ["kserve"], "BentoML": ["bentoml"]}
+PACKAGES["scanpy"] = ["scanpy~=1.11.5", "scranpy"]
 PACKAGES["lowdim"] = ["--editable", f"{ROOT}[dask]"]  # As users install it: without the peers' libraries.
 
 
@@ -28,7 +29,7 @@ def lowdim(**settings: Any) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "store").mkdir()
         Path(folder, "store/cache").symlink_to(_made(ROOT / ".peers/kernels"))  # As on any start but the first.
-        with Server(Path(folder, "store"), program=_environment("lowdim").with_name("lowdim"), **settings) as server:
+        with Server(Path(folder, "store"), program=environment("lowdim").with_name("lowdim"), **settings) as server:
             yield server
 
 
@@ -45,7 +46,7 @@ def baseline() -> Iterator[tuple[int, int]]:
 
 @contextmanager
 def model_server(name: str, model: Any, path: str, body: bytes) -> Iterator[tuple[int, int]]:
-    python, script, port = _environment(name), f"with_{name.lower()}.py", free_port()
+    python, script, port = environment(name), f"with_{name.lower()}.py", free_port()
     with tempfile.TemporaryDirectory() as folder:
         joblib.dump(model, Path(folder, "model.joblib"))
         shutil.copy(ROOT / "benchmarks/peers" / script, folder)
@@ -55,7 +56,7 @@ def model_server(name: str, model: Any, path: str, body: bytes) -> Iterator[tupl
             yield port, process.pid
 
 
-def _environment(name: str) -> Path:
+def environment(name: str) -> Path:
     """Its own, with our NumPy and scikit-learn, so that both sides have the same BLAS."""
     folder = ROOT / ".peers" / name.lower()
     if not (folder / "installed").exists():

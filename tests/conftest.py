@@ -1,4 +1,8 @@
+import os
 import shutil
+
+# Tests run side by side, and idle BLAS threads that spin would starve each other. It must be set before NumPy loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 import pytest
 from hypothesis import HealthCheck, settings

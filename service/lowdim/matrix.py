@@ -4,7 +4,8 @@ A sparse matrix is SciPy's `csr_array` of floats, with no cell stored twice. A r
 may include zeros. Its `size` counts the stored entries, so a cost in cells is right for both kinds.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,30 @@ def by_row(matrix: Either, values: Array) -> Array:
 def by_column(matrix: Either, values: Array) -> Array:
     """Give one value for each column, shaped to combine with the `stored` cells."""
     return values[matrix.indices] if is_sparse(matrix) else values
+
+
+def gathered(blocks: Iterator[Either], n_rows: int, most_entries: int) -> Matrix:
+    """Join blocks of rows down as they come, so that they are never all held beside the result."""
+    first = next(blocks)
+    if first.shape[0] == n_rows:
+        whole: Matrix = first
+        return whole
+    if not is_sparse(first):
+        whole, start = np.empty((n_rows, first.shape[1]), first.dtype), 0
+        for block in chain([first], blocks):
+            whole[start : (start := start + len(block))] = block
+        return whole
+    index_type = np.int32 if max(most_entries, first.shape[1]) < 2**31 else np.int64
+    data, indices = np.empty(most_entries, first.dtype), np.empty(most_entries, index_type)
+    ends, start = [np.zeros(1, index_type)], 0
+    for block in chain([first], blocks):
+        ends.append(block.indptr[1:].astype(index_type) + start)
+        at = slice(start, start := start + block.size)
+        data[at], indices[at] = block.data, block.indices
+    for part in (data, indices):  # The rest was never touched, and so took no memory.
+        part.resize(start, refcheck=False)
+    joined: Matrix = scipy.sparse.csr_array((data, indices, np.concatenate(ends)), shape=(n_rows, first.shape[1]))
+    return joined
 
 
 def stacked(parts: Sequence[Matrix], axis: int = 0) -> Matrix:

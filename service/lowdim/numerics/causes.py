@@ -8,7 +8,7 @@ import numpy as np
 from lowdim.matrix import Array
 from lowdim.numerics.limits import FEWEST_FOR_Q, LEVEL, training_q_limit
 from lowdim.numerics.parallel import map_threads, row_blocks
-from lowdim.numerics.pca_solution import PcaSolution, squared_norms
+from lowdim.numerics.pca_solution import PcaSolution
 
 MOST_CAUSES = 20
 
@@ -24,14 +24,14 @@ def q_blame(solution: PcaSolution, residuals: Array) -> Array:
 
     One wrong cell smears over the residuals of others, but never gives them more of this than it has itself.
     """
-    blame: Array = np.square(residuals) / (1 - squared_norms(solution.vectors)).clip(1e-8)
+    blame: Array = np.square(residuals) * solution.residual_weights
     return blame
 
 
 def most_to_blame(blame: Array, count: int) -> Array:
     """Give the positions of each row's largest values, falling, as rows × at most `count`."""
     count = min(count, blame.shape[1])
-    at = np.sort(np.argpartition(-blame, count - 1, axis=1)[:, :count], axis=1)
+    at = np.sort(np.argpartition(blame, -count, axis=1)[:, -count:], axis=1)
     return np.take_along_axis(at, np.argsort(-np.take_along_axis(blame, at, axis=1), axis=1, kind="stable"), axis=1)
 
 
@@ -56,11 +56,11 @@ class LargestResiduals:
         rows = over_the_limit(solution, q)
 
         def largest(at: slice) -> tuple[Array, Array]:
-            whole = np.nan_to_num(residuals(rows[at]))
+            whole = residuals(rows[at])
             features = most_to_blame(q_blame(solution, whole), MOST_CAUSES)
-            return features, np.take_along_axis(whole, features, axis=1)
+            return features, np.nan_to_num(np.take_along_axis(whole, features, axis=1))
 
-        blocks = map_threads(largest, row_blocks((len(rows), len(solution.vectors)), at_least=16))
+        blocks = map_threads(largest, row_blocks((len(rows), len(solution.vectors)), at_least=32))
         return cls(rows, *map(np.vstack, zip(*blocks, strict=True))) if blocks else None
 
     def spread(self, at: Array, n_features: int) -> Array:

@@ -40,6 +40,12 @@ class PcaSolution:
         weights: Array = self.vectors / self.scaling.scale[:, None]
         return weights
 
+    @cached_property
+    def residual_weights(self) -> Array:
+        """Give for each feature 1 over the share of a change in it that the axes leave in the residual."""
+        weights: Array = 1 / (1 - squared_norms(self.vectors)).clip(1e-8)
+        return weights
+
     def project(self, rows: Matrix) -> Array:
         """Give the scores of the rows, n_samples × n_components: (rows − center) / scale · vectors."""
         center, weights = self.scaling.center, self._weights
@@ -91,8 +97,8 @@ class PcaSolution:
 
     def residuals(self, rows: Matrix) -> Array:
         """Give what the axes leave of the standardised rows, n_samples × n_features."""
-        standardised = self.scaling.apply(rows)
-        residuals: Array = standardised - (standardised @ self.vectors) @ self.vectors.T
+        residuals = self.scaling.apply(rows)
+        residuals -= (self.project(rows) if is_sparse(rows) else residuals @ self.vectors) @ self.vectors.T
         return np.zeros_like(residuals) if self.spans_features else residuals
 
     def restore(self, scores: Array) -> Array:

@@ -12,7 +12,7 @@ from lowdim.numerics.parallel import in_shares, map_threads, row_blocks, slices
 from lowdim.resources import allowance, expect, reserve
 
 WIDTH = 8  # The kernels multiply by so many vectors at once.
-CROWDED = 3  # Only a column that is nine tenths full can have a mean of so many standard deviations.
+CROWDED = 10  # Only a column that is 99% full can have a mean of so many standard deviations.
 SMALL = 2**22  # In entries × vectors. SciPy then takes a few milliseconds, and Numba need not be loaded.
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from lowdim.errors import InvalidTable, NotAvailable, cell
 from lowdim.labels import take
-from lowdim.matrix import Array, Matrix, dense, is_sparse, marked, n_bytes, rows_of, stacked, stored
-from lowdim.numerics.parallel import in_shares, map_threads, slices
+from lowdim.matrix import Array, Matrix, dense, gathered, is_sparse, marked, n_bytes, rows_of, stored
+from lowdim.numerics.parallel import in_shares, map_ahead, slices
 from lowdim.resources import expect, reserve
 from lowdim.table import Table
 
@@ -130,9 +130,10 @@ class Staged:
             return self.table
         table, columns = self.table, kept_by(self.steps, self.table.columns)
         self._reserve(len(columns))
-        first, *rest = map_threads(lambda at: self._block(at).values, self._spans())
+        spans = self._spans()
+        blocks = (map_ahead if len(spans) > 1 else map)(lambda at: self._block(at).values, spans)
+        values = gathered(blocks, len(table), self._n_cells(len(columns)))
         described = {name: kept_by(self.steps, column) for name, column in table.feature_metadata.items()}
-        values = stacked([first, *rest]) if rest else first
         return replace(table, values=values, columns=columns, feature_metadata=described)
 
     def _spans(self) -> list[slice]:
@@ -158,9 +159,8 @@ class Staged:
         return every_cell if self._filling() else min(every_cell, self.table.values.size)
 
     def _reserve(self, n_columns: int) -> None:
-        """The blocks and their stack are both held for a moment."""
         is_dense = self._filling() or not is_sparse(self.table.values)
-        needed = n_bytes(self.table.values) + 2 * (8 if is_dense else 12) * self._n_cells(n_columns)
+        needed = n_bytes(self.table.values) + (8 if is_dense else 12) * self._n_cells(n_columns)
         if step := self._filling():
             shape = f"{len(self.table):,} × {n_columns:,}"
             reserve(needed, f"{step.option} makes the sparse table dense, as {shape}. Set top_features")
