@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from starlette.middleware.cors import CORSMiddleware
@@ -35,8 +36,18 @@ class Permission(StrEnum):
     """Of a route that declares no permission."""
 
 
-_READ_KEY = frozenset({Permission.APPLY, Permission.READ})
-_FULL_KEY = _READ_KEY | {Permission.WRITE}
+@dataclass(frozen=True)
+class Caller:
+    """Whose request it is: the name of the key, the space that it works in, and what it may do."""
+
+    name: str | None = None
+    space: str = "default"
+    allowed: frozenset[Permission] = frozenset()
+
+
+ANYONE = Caller()
+_READ_KEY = Caller(allowed=frozenset({Permission.APPLY, Permission.READ}))
+_FULL_KEY = Caller(allowed=_READ_KEY.allowed | {Permission.WRITE})
 
 
 class Access:
@@ -66,25 +77,25 @@ class Access:
             "*" in self._origins or origin in self._origins or bool(self._keyless and _LOCAL_ORIGIN.fullmatch(origin))
         )
 
-    def check(self, needed: Permission, headers: dict[str, str], http_version: str) -> frozenset[Permission]:
-        """Raise unless a request may go on. Gives all that its caller may do."""
+    def check(self, needed: Permission, headers: dict[str, str], http_version: str) -> Caller:
+        """Raise unless a request may go on. Gives its caller."""
         if needed is Permission.PROBE:
-            return frozenset()
+            return ANYONE
         if self._keyless or self._hosts:
             self._check_host(headers.get("host", "").lower())
         if self._keyless:
             self._check_origin(headers.get("origin"))
             self._check_proxy(headers, http_version)
         if needed is Permission.PUBLIC:
-            return frozenset()
-        granted = _FULL_KEY if self._keyless else self._granted_by(headers.get("authorization", ""))
+            return ANYONE
+        caller = _FULL_KEY if self._keyless else self._granted_by(headers.get("authorization", ""))
         if needed is Permission.NOBODY:
             raise Forbidden("This route declares no permission, so it is closed.")
-        if needed not in granted:
+        if needed not in caller.allowed:
             raise Forbidden("A read key may read models and put rows through them. Use a full key for this.")
-        return granted
+        return caller
 
-    def _granted_by(self, authorization: str) -> frozenset[Permission]:
+    def _granted_by(self, authorization: str) -> Caller:
         scheme, _, key = authorization.partition(" ")
         given = _digest(key.strip() if scheme.lower() == "bearer" else "")
         if _among(given, self._full):

@@ -8,6 +8,7 @@ from fastapi import Depends, Header, Path, Request
 from lowdim.errors import UnsupportedFormat
 from lowdim.options import Options
 from lowdim.persistence.container import FIT, LIMITS, PackedModel, Parts
+from lowdim.server.auth import Permission
 from lowdim.server.exchange import Exchange
 from lowdim.server.tasks.upload import Upload
 
@@ -59,7 +60,7 @@ class Receive:
             raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
         exchange.body = await service.receiver.body(exchange.receive, int(headers.get("content-length", 0)))
         content_type, accept = headers.get("content-type", ""), headers.get("accept", "")
-        roots = service.roots if exchange.may_write else None
+        roots = service.roots if Permission.WRITE in exchange.caller.allowed else None
         return Upload(self.kind, exchange.body, content_type, exchange.query, accept, roots)
 
 

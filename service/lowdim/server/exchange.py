@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope
 
 from lowdim.errors import InvalidOption
 from lowdim.persistence.container import PackedModel, Parts
+from lowdim.server.auth import ANYONE, Caller
 from lowdim.server.bodies import respond
 from lowdim.server.service import Service
 from lowdim.server.tasks.replies import Reply
@@ -34,7 +35,7 @@ class Exchange:
     """By lower-case name."""
     body: Blob = NO_BODY
     """Once it has been received. Its file is removed when the request ends, unless a job takes it over."""
-    may_write: bool = False
+    caller: Caller = ANYONE
     model_id: str | None = None
     """The model that answers, for the reply's headers and the log."""
     problem_code: str | None = None

@@ -51,10 +51,9 @@ class Route(APIRoute):
     def admit(self, exchange: Exchange) -> None:
         """Raise unless the caller has the permission, and everything that it sent would take effect."""
         scope, headers = exchange.scope, exchange.headers
-        granted = exchange.service.access.check(self.permission, headers, scope["http_version"])
-        if not granted:  # Probes and pages are fetched with whatever their tools add.
+        exchange.caller = exchange.service.access.check(self.permission, headers, scope["http_version"])
+        if not exchange.caller.allowed:  # Probes and pages are fetched with whatever their tools add.
             return
-        exchange.may_write = Permission.WRITE in granted
         is_read = scope["method"] in ("GET", "HEAD")
         for name in ("if-match",) if is_read else ("if-match", "if-none-match"):
             if name in headers and name not in self.headers:
