@@ -14,7 +14,8 @@ from benchmarks.measure import JSON, Draw, Row, Rows, Side, measure, send
 from benchmarks.serving import as_json
 from lowdim.persistence.container import PackedModel
 from lowdim.server.store import models
-from lowdim.server.store.database import Database, database_url
+from lowdim.server.store.database import Database
+from lowdim.server.store.urls import database_url
 from tests.harness.answers import SQUARE, counts, signal
 from tests.harness.server import npy
 

@@ -170,6 +170,20 @@ class Unavailable(Error):
     code = "unavailable"
 
 
+class PeerFailure(Unavailable):
+    """A root or a cluster has failed. `cause` is for the operator's log, since it may name addresses."""
+
+    LASTING = "Sending the request again will not help: tell the server's operator, whose log has the cause."
+
+    def __init__(self, detail: str, cause: str) -> None:
+        super().__init__(detail)
+        self.args, self.cause = (detail, cause), cause
+
+    def reworded(self, detail: str) -> Self:
+        """Give the same error with another `detail`."""
+        return type(self)(detail, self.cause)
+
+
 class StorageFull(Error):
     """The disk is full."""
 

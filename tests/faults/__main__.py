@@ -4,8 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.faults import scenarios, verdicts
-from tests.harness.peers import Postgres, postgres_folder
+from tests.faults import databases, scenarios, verdicts
+from tests.harness.peers import Postgres, pgbouncer_program, postgres_folder
 
 
 def database_restart(folder):
@@ -13,17 +13,41 @@ def database_restart(folder):
         return scenarios.database_restart(folder, postgres)
 
 
+def pgbouncer(folder):
+    with Postgres() as postgres:
+        return databases.pooled_kills(folder, postgres, rounds=20)
+
+
+def upgrade_postgres(folder):
+    with Postgres() as postgres:
+        return databases.upgrade(folder, seconds=30, database_url=postgres.new_database())
+
+
+POSTGRES, PGBOUNCER = (
+    (postgres_folder, "PostgreSQL is not installed"),
+    (pgbouncer_program, "PgBouncer is not installed"),
+)
+HISTORY = databases.first_release, databases.NO_HISTORY
+NEEDS = {
+    "postgres": [POSTGRES],
+    "pgbouncer": [POSTGRES, PGBOUNCER],
+    "upgrade-sqlite": [HISTORY],
+    "upgrade-postgres": [POSTGRES, HISTORY],
+}
 FAULTS = {
     "kills": (lambda folder: scenarios.kills(folder, rounds=100), verdicts.kills),
     "worker": (scenarios.killed_worker, verdicts.killed_worker),
     "disk": (scenarios.full_disk, verdicts.full_disk),
     "postgres": (database_restart, verdicts.database_restart),
+    "pgbouncer": (pgbouncer, verdicts.kills),
+    "upgrade-sqlite": (lambda folder: databases.upgrade(folder, seconds=30), verdicts.upgrade),
+    "upgrade-postgres": (upgrade_postgres, verdicts.upgrade),
     "overload": (lambda folder: scenarios.overload(folder, seconds=600), verdicts.overload),
 }
 
 for name in sys.argv[1:] or FAULTS:
-    if name == "postgres" and postgres_folder() is None:
-        print("postgres: skipped, since PostgreSQL is not installed")
+    if missing := [reason for find, reason in NEEDS.get(name, []) if not find()]:
+        print(f"{name}: skipped, since {missing[0]}")
         continue
     scenario, verdict = FAULTS[name]
     with tempfile.TemporaryDirectory() as scratch:

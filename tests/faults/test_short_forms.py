@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests.faults import scenarios, verdicts
+from tests.faults import databases, scenarios, verdicts
+from tests.harness.peers import pgbouncer_program
 
 
 def test_kills(tmp_path, new_database):
@@ -20,6 +21,18 @@ def test_a_full_disk(tmp_path):
 
 def test_a_restarted_postgresql(tmp_path, postgres):
     verdicts.database_restart(scenarios.database_restart(tmp_path, postgres))
+
+
+def test_kills_through_pgbouncer(tmp_path, postgres, need):
+    need("pgbouncer", found=pgbouncer_program())
+    verdicts.kills(databases.pooled_kills(tmp_path, postgres, rounds=1))
+
+
+def test_an_upgrade_under_load(tmp_path, postgres):
+    """A SQLite store of that release is among the fixtures."""
+    if not databases.first_release():
+        pytest.skip(databases.NO_HISTORY)
+    verdicts.upgrade(databases.upgrade(tmp_path / "store", seconds=0.5, database_url=postgres.new_database()))
 
 
 def test_overload(tmp_path):

@@ -22,6 +22,11 @@ def database_restart(seen):
     assert seen["afterwards"] == ["200", "201", "200"], seen
 
 
+def upgrade(seen):
+    assert min(seen["before"], seen["beside"], seen["by_the_new"]) > 0, seen
+    assert seen["lost"] == seen["changed"] == 0 and not seen["refused"], seen
+
+
 def overload(seen):
     assert seen["statuses"].keys() == {200, 204, 503}, seen
     if seen["seconds"] >= 60:  # A shorter run is still warming up.

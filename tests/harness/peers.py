@@ -1,5 +1,6 @@
-"""Real servers that lowdim talks to, each on loopback: PostgreSQL, S3 and Dask."""
+"""Real servers that lowdim talks to, each on loopback: PostgreSQL, PgBouncer, S3 and Dask."""
 
+import json
 import os
 import shutil
 import signal
@@ -16,6 +17,19 @@ from tests.harness.server import free_port, wait_for
 
 # The AWS library would otherwise look for a cloud machine's metadata service.
 AWS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"}
+ACCESS = "local all all trust\nhost all test 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+POOLER = """
+[databases]
+* = host=127.0.0.1 port={upstream} user=test
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 3
+server_round_robin = 1
+"""
 
 
 def postgres_folder():
@@ -23,13 +37,20 @@ def postgres_folder():
     return found[0].resolve().parent if found else None
 
 
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
 class Postgres:
+    """The user `test` may do anything, and any other needs its password."""
+
     def __init__(self):
         self.tools, self.port, self.folder = postgres_folder(), free_port(), tempfile.mkdtemp()
         self._user, self._numbers = "postgres" if os.geteuid() == 0 else None, count()  # It refuses to run as root.
         if self._user:
             shutil.chown(self.folder, self._user)
         self._run("initdb", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-sync")
+        Path(self.folder, "pg_hba.conf").write_text(ACCESS)
         self.start()
 
     def __enter__(self):
@@ -50,11 +71,35 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--mode=immediate")
 
+    def url(self, database="postgres"):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+
     def new_database(self):
-        base, name = f"postgresql://test@127.0.0.1:{self.port}", f"store{next(self._numbers)}"
-        with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{base}/{name}"
+        name = f"store{next(self._numbers)}"
+        execute(self.url(), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    @contextmanager
+    def behind_pgbouncer(self):
+        """The URL of a new database, through a pool that gives each transaction another connection."""
+        port, config = free_port(), Path(self.folder, "pgbouncer.ini")
+        config.write_text(POOLER.format(upstream=self.port, port=port))
+        url = self.new_database().replace(f":{self.port}/", f":{port}/")
+
+        def answers():
+            with suppress(psycopg.OperationalError):
+                return execute(url, "SELECT 1")
+
+        with running(pgbouncer_program(), config, user=self._user):
+            wait_for(answers)
+            yield url
+
+
+def execute(url, statement):
+    """The rows that a statement gives in PostgreSQL, if any."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.description and cursor.fetchall()
 
 
 @contextmanager
@@ -71,7 +116,7 @@ def running(*command, **settings):
 
 @contextmanager
 def s3(folder):
-    """A filesystem with the bucket `lake`, and the query that a root's URL needs to reach it."""
+    """A filesystem with the bucket `lake`, and the query that a root's URL needs. The key `reader` cannot write."""
     from pyarrow import fs
 
     ports = {
@@ -79,6 +124,14 @@ def s3(folder):
     }
     flags = [f"-{name}={port}" for name, port in ports.items()]
     flags += ["-ip=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
+    user = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}
+    reader = {
+        "name": "reader",
+        "credentials": [{"accessKey": "reader", "secretKey": "test"}],
+        "actions": ["Read", "List"],
+    }
+    Path(folder, "keys.json").write_text(json.dumps({"identities": [user, reader]}))
+    flags += ["-s3.config=keys.json"]
     os.environ.update(AWS)
     with running(
         "weed", "server", "-s3", f"-dir={folder}", "-volume.max=40", "-master.raftHashicorp", *flags, cwd=folder
@@ -108,7 +161,7 @@ def s3(folder):
 
 @contextmanager
 def dask_cluster(folder, workers=2):
-    """The scheduler's address, and the worker processes."""
+    """The scheduler's address, and the worker processes. The scheduler has no lowdim."""
     from distributed import Client
 
     dask, port = (sys.executable, "-m", "dask"), free_port()
@@ -117,9 +170,12 @@ def dask_cluster(folder, workers=2):
         ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
     )
     settings = {"env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}, "cwd": folder}
+    without_lowdim = Path(folder, "scheduler")  # A module in the working folder hides the installed package.
+    without_lowdim.mkdir()
+    (without_lowdim / "lowdim.py").write_text("raise ModuleNotFoundError('No module named lowdim')")
     worker = (*dask, "worker", address, "--nthreads", 1, "--no-nanny", "--memory-limit", 0, *local)
     with ExitStack() as stack:
-        stack.enter_context(running(*dask, "scheduler", "--port", port, *local, **settings))
+        stack.enter_context(running(*dask, "scheduler", "--port", port, *local, **settings | {"cwd": without_lowdim}))
         processes = [stack.enter_context(running(*worker, **settings)) for _ in range(workers)]
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(workers, timeout=60)

@@ -6,6 +6,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from lowdim.errors import PeerFailure
+from lowdim.server.settings import Settings
+from lowdim.server.workers.cluster import Cluster, map_parts
 from tests.harness import peers
 from tests.harness.answers import close, near, signal, svd_of, with_spectrum
 from tests.harness.server import Server, ok, refused, wait_for
@@ -75,6 +78,9 @@ def test_a_sink_is_whole_and_never_overwritten(server, lake):
     model, name = server.fit("pca", FRAME.to_csv()), f"out/{server.port}"
     body = {"source": "lake/good", "sink": f"lake/{name}"}
     assert server.job_when(server.start_job(f"/v1/models/{model['id']}/transform", body))["status"] == "succeeded"
+    assert {pq.read_schema(file).metadata[b"lowdim.model_id"] for file in (lake / name).glob("part-*")} == {
+        model["id"].encode()
+    }
     written = pd.read_parquet(lake / name).set_index("id")
     assert list(written.index) == list(map(str, range(3000)))
     near(written, server.table(model, "coordinates"))
@@ -127,14 +133,70 @@ def test_a_bucket_as_source_and_sink(need, tmp_path):
         part(0).to_parquet("lake/in/a.parquet", filesystem=bucket)
         with bucket.open_output_stream("lake/in/b.csv") as file:
             file.write(FRAME.iloc[1000:].to_csv(index=False).encode())
-        with server_on(f"s3://lake{query}", tmp_path / "store") as server:
+        wrong = {"key": "s3://test:hunter2@lake", "gone": "s3://gone", "reader": "s3://reader:test@lake"}
+        roots = {name: uri + query for name, uri in (wrong | {"lake": "s3a://lake"}).items()}
+        roots |= {"typo": f"{roots['key']}&regoin=x", "folder": str(tmp_path / "unmounted")}
+        with Server(tmp_path / "store", sources=json.dumps(roots), sinks=json.dumps(roots)) as server:
             model = server.fit("pca", {"source": "lake/in/*"})
             close(model["eigenvalues"], svd_of(ROWS)[0])
             body = {"source": "lake/in", "sink": "lake/scores"}
-            assert ok(server.ask(model, "transform", body))["n_rows"] == 3000
+            reply = ok(server.ask(model, "transform", body))
+            assert reply == {"sink": "lake/scores", "model_id": model["id"], "n_files": 2, "n_rows": 3000}
             refused(server.ask(model, "transform", body), 409, "conflict")
             written = pq.read_table("lake/scores", filesystem=bucket).to_pandas().set_index("id")
             near(written, server.table(model, "transform", FRAME.to_csv()))
+            check_wrong_roots(server, model)
+
+
+def check_wrong_roots(server, model):
+    for source, sink, mention, cause in [
+        ("key", "lake", "key", "ACCESS_DENIED"),
+        ("lake", "key", "key", "ACCESS_DENIED"),
+        ("lake", "reader", "right", "PutObject"),
+        ("gone", "lake", "bucket that does not exist", "bucket gone"),
+        ("lake", "gone", "bucket that does not exist", "NO_SUCH_BUCKET"),
+        ("typo", "lake", "URL", "unknown option"),
+        ("folder", "lake", "folder that does not exist", "unmounted"),
+    ]:
+        reply = server.ask(model, "transform", {"source": f"{source}/in", "sink": f"{sink}/private"})
+        refused(reply, 503, "unavailable", mention, "will not help")
+        assert not any(secret in reply.text for secret in ("hunter2", "127.0.0.1", "unmounted"))
+        wait_for(lambda: cause in server.log.read_text())  # noqa: B023
+    assert not any(secret in server.log.read_text() for secret in ("hunter2", "private"))
+
+
+@pytest.mark.parametrize(
+    ("root", "taken_as"),
+    [
+        ("file:///srv/a%20b", "/srv/a b"),
+        ("file:/srv/a", "/srv/a"),
+        ("S3A://b/c", "s3://b/c"),
+        ("/srv/a:/b", "/srv/a:/b"),
+    ]
+    + [(root, None) for root in ("gs://b", "hdfs://h/a", "dbfs:/a", "s3:/b", "s3://", "file://h/a", "zip::s3://b", "")],
+)
+def test_a_url_is_never_taken_for_a_folder(root, taken_as):
+    if taken_as:
+        assert Settings(sinks={"out": root}).sinks == {"out": taken_as}
+    else:
+        with pytest.raises(ValueError, match="'out' must be a folder"):
+            Settings(sinks={"out": root})
+
+
+def test_a_cluster_of_another_release_or_that_hangs(cluster, monkeypatch):
+    def run(function, timeout=60):
+        return list(map_parts(Cluster(cluster[0], timeout), function, [1]))
+
+    with pytest.raises(PeerFailure, match="finished no part"):
+        run(time.sleep, timeout=0.2)
+    monkeypatch.setattr("lowdim.server.workers.cluster.__version__", "0.1")
+    with pytest.raises(PeerFailure, match="without this release") as failure:
+        run(abs)
+    assert "the server has 0.1" in failure.value.cause
+    monkeypatch.setattr("lowdim.server.workers.cluster.__name__", "not_installed")
+    with pytest.raises(PeerFailure, match="without this release") as failure:
+        run(abs)
+    assert "No module named" in failure.value.cause
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from lowdim.persistence.container import PackedModel
 from lowdim.preprocessing.step import Step
 from lowdim.preprocessing.steps import STEPS
 from lowdim.server.store import models
-from lowdim.server.store.database import Database, database_url
+from lowdim.server.store.database import Database
+from lowdim.server.store.urls import database_url
 from lowdim.spool import Blob
 from tests.harness.answers import counts, near
 from tests.harness.server import Server, refused

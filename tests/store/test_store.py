@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from lowdim.server.store import schema
-from lowdim.server.store.database import database_url
+from lowdim.server.store.urls import database_url
 from tests.harness.answers import SQUARE, near, signal
 from tests.harness.server import LOWDIM, Server, npy, ok, refused, wait_for
 
@@ -24,7 +24,7 @@ def connection(url, replicas):
 
 
 def test_the_migrations_make_the_schema(connection):
-    context = MigrationContext.configure(connection)
+    context = MigrationContext.configure(connection, opts={"version_table": "lowdim_version"})
     assert (context.get_current_revision(), compare_metadata(context, schema.metadata)) == (schema.REVISION, [])
 
 

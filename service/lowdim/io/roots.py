@@ -2,23 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lowdim.errors import FULL_DISK, Forbidden, InvalidOption, Unavailable, listed, quoted
+from lowdim.errors import FULL_DISK, Forbidden, InvalidOption, listed, quoted
+from lowdim.io.root_failures import NO_BUCKET, failure_of, lasting
 
 
 @cache
-def _open(uri: str) -> tuple[Any, str]:
+def _open(name: str, uri: str) -> tuple[Any, str]:
     import pyarrow.fs
 
-    filesystem, base = (
-        pyarrow.fs.FileSystem.from_uri(uri) if uri.startswith("s3://") else (pyarrow.fs.LocalFileSystem(), uri)
-    )
+    try:
+        filesystem, base = (
+            pyarrow.fs.FileSystem.from_uri(uri) if uri.startswith("s3://") else (pyarrow.fs.LocalFileSystem(), uri)
+        )
+    except ValueError:  # Its message quotes the URL, which may hold a key.
+        raise lasting(name, "has a URL that cannot be used", "its URL is malformed, or has an unknown option") from None
     return filesystem, base.rstrip("/")
 
 
@@ -68,7 +72,7 @@ class Root:
     @property
     def filesystem(self) -> Any:
         """Give the PyArrow filesystem that reaches it."""
-        return _open(self.uri)[0]
+        return _open(self.name, self.uri)[0]
 
     @property
     def is_local(self) -> bool:
@@ -77,7 +81,7 @@ class Root:
 
     def path(self, *steps: str) -> str:
         """Give a place's path in the filesystem, unless a link leads it out of the root."""
-        base = _open(self.uri)[1]
+        base = _open(self.name, self.uri)[1]
         path = "/".join([base, *steps])
         if self.is_local and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
             raise Forbidden(f"{quoted(self.label(*steps))} is a link that leads out of its root.")
@@ -102,6 +106,17 @@ class Root:
         """List the files that match a pattern, by name, and each once however many links lead to it."""
         found = sorted(self._glob(pattern), reverse=True)
         return sorted({self._real(*steps): steps for steps in found}.values())
+
+    def require_present(self) -> None:
+        """Raise if the folder or bucket itself is missing, which otherwise looks like an empty one."""
+        if self.is_local:
+            if not os.path.exists(self.uri):
+                raise lasting(self.name, "names a folder that does not exist", f"{self.uri} does not exist")
+            return
+        bucket = self.path().partition("/")[0]
+        with suppress(OSError):  # A key may be allowed a prefix, and not to ask about the bucket.
+            if self.filesystem.get_file_info(bucket).type.name == "NotFound":
+                raise lasting(self.name, NO_BUCKET, f"the bucket {bucket} does not exist")
 
     def refuse_managed_tables(self, files: list[tuple[str, ...]]) -> None:
         """Refuse files of a table with a log. Its folder also holds deleted and replaced rows."""
@@ -144,10 +159,10 @@ class Root:
 
     @contextmanager
     def reachable(self) -> Iterator[None]:
-        """Turn a failure of the filesystem into `Unavailable`."""
+        """Turn a failure of the filesystem into `PeerFailure`."""
         try:
             yield
         except OSError as error:
             if error.errno in FULL_DISK:  # A full disk has an answer of its own.
                 raise
-            raise Unavailable(f"The root {quoted(self.name)} cannot be read or written now. Try again.") from None
+            raise failure_of(self.name, error) from None

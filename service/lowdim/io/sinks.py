@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from lowdim.errors import Conflict, InvalidOption, quoted
+from lowdim.errors import Conflict, InvalidOption, Unavailable, quoted
+from lowdim.io.durable import sync
 from lowdim.io.roots import Root
 from lowdim.io.sources import Files, Part
 from lowdim.io.writers import write_arrow
 from lowdim.table import Table
 
-FINISHED = "_SUCCESS"
+FINISHED, MODEL_ID = "_SUCCESS", "lowdim.model_id"
 _STAGING = re.compile(r"\.(?P<name>.+)\.partial-[0-9a-f]{8}")
 
 
@@ -39,32 +40,38 @@ class Sink:
     def _staging(self) -> tuple[str, ...]:
         return *self.steps[:-1], f".{self.steps[-1]}.partial-{self.attempt}"
 
-    def fill(self, files: Files, apply: Callable[[Table], Table]) -> dict[str, Any]:
-        """Write what `apply` makes of each batch into the hidden folder, a file for each part."""
+    def fill(self, files: Files, apply: Callable[[Table], Table], model_id: str) -> dict[str, Any]:
+        """Write what `apply` makes of each batch into the hidden folder, a file for each part, with the model's ID."""
         self.require_new()
         files = files.numbered()
         names = {(part.steps, part.start): f"part-{number:05}.parquet" for number, part in enumerate(files.parts)}
         with self.root.reachable():
             self.root.filesystem.create_dir(self.root.path(*self._staging))
-        rows = sum(files.map_parts(partial(self._write_part, names, apply)))
-        return {"sink": self.root.label(*self.steps), "n_files": len(names), "n_rows": rows}
+        rows = sum(files.map_parts(partial(self._write_part, names, apply, model_id)))
+        return {"sink": self.root.label(*self.steps), "model_id": model_id, "n_files": len(names), "n_rows": rows}
 
     def _write_part(
-        self, names: dict[Any, str], apply: Callable[[Table], Table], part: Part, batches: Iterator[Table]
+        self,
+        names: dict[Any, str],
+        apply: Callable[[Table], Table],
+        model_id: str,
+        part: Part,
+        batches: Iterator[Table],
     ) -> int:
         counts = []
 
         def results() -> Iterator[Table]:
-            for batch in batches:
-                counts.append(len(batch))
-                yield apply(batch)
+            with part.root.reachable():  # Or the sink's root would be blamed for the source's.
+                for batch in batches:
+                    counts.append(len(batch))
+                    yield apply(batch)
 
         path = self.root.path(*self._staging, names[part.steps, part.start])
-        with self.root.reachable(), self.root.filesystem.open_output_stream(path) as out:
-            write_arrow(results(), out, parquet=True)
-        if self.root.is_local:
-            with open(path, "rb") as file:
-                os.fsync(file.fileno())
+        with self.root.reachable():
+            with self.root.filesystem.open_output_stream(path) as out:
+                write_arrow(results(), out, parquet=True, metadata={MODEL_ID: model_id})
+            if self.root.is_local:
+                sync(path)
         return sum(counts)
 
     def require_new(self) -> None:
@@ -91,7 +98,7 @@ class Sink:
         with root.reachable():
             filesystem.open_output_stream(root.path(*self._staging, FINISHED)).close()
             if root.is_local:
-                os.rename(root.path(*self._staging), root.path(*self.steps))  # Fails if another has filled it since.
+                self._rename()
             else:
                 self._move_files()
             for left in root.children(*self.steps[:-1]):  # By attempts whose server was killed.
@@ -99,6 +106,15 @@ class Sink:
                 if found and found["name"] == self.steps[-1]:
                     with suppress(OSError):
                         filesystem.delete_dir(left.path)
+
+    def _rename(self) -> None:
+        """The files' names reach the disk before the folder's, and that before the caller is answered."""
+        staging = self.root.path(*self._staging)
+        sync(staging)
+        os.rename(staging, self.root.path(*self.steps))  # Fails if another has filled it since.
+        for end in range(len(self.steps)):
+            with suppress(PermissionError):  # A folder may let us write, and not read.
+                sync(self.root.path(*self.steps[:end]))
 
     def _move_files(self) -> None:
         """A bucket cannot rename a folder, so a marker that is not Parquet spoils it until the last file is there.
@@ -118,7 +134,7 @@ class Sink:
     def discard(self) -> None:
         """Remove the hidden folder. Dask's workers finish the parts that they have begun, so it may take some tries."""
         for _ in range(10):
-            with suppress(OSError):
+            with suppress(OSError, Unavailable):
                 if self.root.kind(*self._staging) == "NotFound":
                     return
                 self.root.filesystem.delete_dir(self.root.path(*self._staging))

@@ -89,6 +89,7 @@ class Files:
             if files != [tuple(pattern)]:  # A file that is named in full is meant.
                 root.refuse_managed_tables(files)
         if not files:
+            root.require_present()
             raise NotFound(f"No file matches the source {quoted(source)}. Check its path, and its letter case.")
         parts = [part for found in map_threads(partial(_split, root, options, purpose), files) for part in found]
         keys = keys_of([part.steps for part in parts])

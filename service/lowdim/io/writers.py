@@ -87,7 +87,9 @@ def write_npy(tables: Iterable[Table]) -> list[Blob]:
     return [Blob(npy.header_of((count, values.shape[1]), values.dtype)), out.finish()]
 
 
-def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = False) -> list[Blob]:
+def write_arrow(
+    tables: Iterable[Table], out: Any = None, *, parquet: bool = False, metadata: dict[str, str] | None = None
+) -> list[Blob]:
     """Write an Arrow or a Parquet file: to `out`, if one is given."""
     leave_event_loop()
     import pyarrow.parquet as pq
@@ -95,7 +97,7 @@ def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = Fal
     batches, spool = map(_record_batch, tables), Spool()
     first = next(batches)
     open_writer = partial(pq.ParquetWriter, use_dictionary=False, compression="none") if parquet else pa.ipc.new_file
-    with open_writer(out or spool, first.schema) as writer:
+    with open_writer(out or spool, first.schema.with_metadata(metadata) if metadata else first.schema) as writer:
         for batch in chain([first], batches):
             writer.write_batch(batch)
     return [spool.finish()]

@@ -25,7 +25,8 @@ def create() -> "ASGIApp":
     # Imported only now, so that the worker loads its libraries on another core meanwhile.
     from lowdim.server.application import build
     from lowdim.server.service import Service
-    from lowdim.server.store.database import Database, database_url
+    from lowdim.server.store.database import Database
+    from lowdim.server.store.urls import database_url
     from lowdim.server.tasks.warmup import for_event_loop
 
     for_event_loop()

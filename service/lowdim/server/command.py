@@ -61,7 +61,8 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
 
 def backup(settings: Settings, file: Path) -> None:
     """Copy the SQLite store to a new file."""
-    from lowdim.server.store.database import Database, database_url
+    from lowdim.server.store.database import Database
+    from lowdim.server.store.urls import database_url
 
     Database(database_url(settings.database_url, settings.data_dir)).copy_to(file)
 

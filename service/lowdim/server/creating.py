@@ -20,9 +20,9 @@ from lowdim.server.dependencies import Prefer
 from lowdim.server.exchange import Exchange
 from lowdim.server.running import Run, start_job, wants_job
 from lowdim.server.store import jobs, models
-from lowdim.server.store.database import Clash
 from lowdim.server.store.idempotency import IdempotencyKey
 from lowdim.server.store.models import Entry, Insertion
+from lowdim.server.store.refusals import Clash
 from lowdim.server.tasks import fitting, multipart
 from lowdim.server.tasks.fitting import Created, ModelNeeded
 from lowdim.server.tasks.upload import Upload

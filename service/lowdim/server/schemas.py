@@ -141,6 +141,7 @@ class SinkResult(Shape):
     """A folder that has been written."""
 
     sink: str
+    model_id: str
     n_files: int
     n_rows: int
 

@@ -15,7 +15,7 @@ from lowdim.server.jobs import Jobs
 from lowdim.server.settings import Settings
 from lowdim.server.store.catalog import Catalog
 from lowdim.server.store.database import Database
-from lowdim.server.workers.cluster import map_parts
+from lowdim.server.workers.cluster import Cluster, map_parts
 from lowdim.server.workers.runner import Report, Runner, Task
 from lowdim.server.workers.scratch import Scratch
 from lowdim.spool import IN_MEMORY
@@ -32,7 +32,8 @@ class Service:
         self.receiver = Receiver(settings, runner.admission.require_room)
         self.catalog = Catalog(database, settings.data_dir)
         self.jobs = Jobs(database, scratch)
-        self.roots = StorageRoots(settings.sources, settings.sinks, partial(map_parts, settings.dask_scheduler))
+        cluster = Cluster(settings.dask_scheduler, settings.dask_timeout_seconds) if settings.dask_scheduler else None
+        self.roots = StorageRoots(settings.sources, settings.sinks, partial(map_parts, cluster))
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def run(

@@ -5,6 +5,7 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
@@ -26,10 +27,18 @@ def _as_prefix(path: str) -> str:
 
 
 def _as_roots(roots: dict[str, str]) -> dict[str, str]:
-    return {
-        name: root if root.startswith("s3://") else str(Path(root).expanduser().resolve())
-        for name, root in roots.items()
-    }
+    return {name: _as_root(name, root.strip()) for name, root in roots.items()}
+
+
+def _as_root(name: str, root: str) -> str:
+    """Give a root as an s3:// URL or an absolute path. No other URL may be taken for a folder's name."""
+    if bucket := re.fullmatch(r"s3[an]?://([^/?].*)", root, re.IGNORECASE):
+        return f"s3://{bucket[1]}"
+    if folder := re.fullmatch(r"file:(?://(?:localhost)?|(?!//))(/.*)", root, re.IGNORECASE):
+        root = unquote(folder[1])
+    elif not root or re.match(r"[a-z][\w+.:-]*:/", root, re.IGNORECASE):
+        raise ValueError(f"the root '{name}' must be a folder, file:///folder or s3://bucket. Mount any other storage")
+    return str(Path(root).expanduser().resolve())
 
 
 def _half_the_memory() -> int:
@@ -61,6 +70,7 @@ class Settings(BaseSettings):
     sources: Roots = {}
     sinks: Roots = {}
     dask_scheduler: str | None = None
+    dask_timeout_seconds: PositiveFloat = 900
 
 
 def require_known_variables() -> None:

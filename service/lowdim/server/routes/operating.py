@@ -26,7 +26,7 @@ async def is_alive() -> schemas.Health:
 
 @router.get("/readyz", dependencies=[allow(Permission.PROBE)])
 async def is_ready(exchange: Current) -> schemas.Health:
-    """Tell whether the database answers."""
+    """Tell whether the database answers, and takes writes."""
     await require_ready(exchange.service.database)
     return schemas.Health(status="ok")
 
@@ -43,9 +43,10 @@ async def get_metrics() -> Response:
 
 
 async def require_ready(database: Database) -> None:
-    """Raise unless the database answers a query soon."""
+    """Raise unless the database answers a query soon, and can be written."""
     try:
         async with asyncio.timeout(READY_SECONDS):
             await database.read(models.newest, page_size=1)
+            await database.require_writable()
     except TimeoutError:
         raise Unavailable("The database does not answer. Try again in a few seconds.") from None

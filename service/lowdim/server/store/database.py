@@ -12,22 +12,26 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from lowdim.errors import Conflict, DamagedModel, Error, NotFound, StorageFull, Unavailable
-from lowdim.server import log
+from lowdim.errors import Conflict, Error, NotFound, Unavailable
+from lowdim.io.durable import sync
 from lowdim.server.locks import locked
-from lowdim.server.store.schema import REVISION
+from lowdim.server.store import revisions
+from lowdim.server.store.refusals import READ_ONLY, code_of, translated
+from lowdim.server.store.schema import models
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Statements = Callable[Concatenate[Connection, Arguments], Result]
 
 READERS, LOADERS, WRITERS = 4, 2, 4
+CONNECTIONS = READERS + LOADERS + WRITERS
 LONG_LOG, VACUUM_PAGES = 2**22, 256
 _MIGRATION_LOCK = 0x6C6F7764696D  # "lowdim"
 _NEW_FILE = ("page_size = 16384", "auto_vacuum = INCREMENTAL")
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # A commit outlives a power cut.
+    "fullfsync = ON",  # On macOS too.
     "foreign_keys = ON",
     "secure_delete = FAST",  # `erase` cuts off whole free pages, since overwriting them would need free disk.
     "wal_autocheckpoint = 0",  # Done by `_checkpoint`, after the caller has its answer.
@@ -35,39 +39,16 @@ _PRAGMAS = (
 )
 
 
-class Clash(Exception):
-    """A write broke a constraint, as when another request has just stored the same idempotency key."""
-
-
-def database_url(given: str | None, data_dir: Path) -> sql.URL:
-    """Give the URL to connect to: the operator's, or that of the SQLite file in the data directory."""
-    url = sql.make_url(given) if given else sql.URL.create("sqlite", database=str(data_dir / "lowdim.sqlite3"))
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        patience = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
-        return url.set(drivername="postgresql+psycopg", query=patience | dict(url.query))
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise Unavailable("LOWDIM_DATABASE_URL must be postgresql://… or sqlite:///path.")
-    return url
-
-
 class Database:
     """Pools of connections and threads. Work is a function of a connection."""
 
     def __init__(self, url: sql.URL) -> None:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        self._engine = sql.create_engine(
-            url,
-            pool_size=READERS + LOADERS + WRITERS,
-            pool_pre_ping=not self.file,
-            hide_parameters=True,
-            connect_args={"timeout": 60, "isolation_level": None} if self.file else {},
-        )
+        self._engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
         self._readers, self._writers = ThreadPoolExecutor(READERS), ThreadPoolExecutor(1 if self.file else WRITERS)
         self._loaders = ThreadPoolExecutor(LOADERS)
         self.has_remains = bool(self.file)
         """Whether bytes of deleted models may be left, as after a crash or while a reader holds the log."""
-        if self.file:
-            sql.event.listen(self._engine, "connect", _configure_sqlite)
 
     async def read(
         self, work: Statements[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -82,7 +63,7 @@ class Database:
         return await asyncio.wrap_future(self._loaders.submit(self._read, work))
 
     def _read(self, work: Callable[[Connection], Result]) -> Result:
-        with _translated(), self._engine.connect() as connection:
+        with translated(), self._engine.connect() as connection:
             return work(connection)
 
     async def write(
@@ -103,24 +84,39 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """Open a transaction on the calling thread."""
-        with _translated(), self._sole_writer(), self._engine.begin() as connection:
+        with translated(), self._sole_writer(), self._engine.begin() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    async def require_writable(self) -> None:
+        """Raise unless a write would be taken. It writes nothing, and waits for no writer."""
+        if self.file:
+            if not os.access(self.file, os.W_OK):
+                raise Unavailable("The database's file is gone, or cannot be written. Tell the server's operator.")
+        else:
+            await self.read(lambda connection: connection.execute(models.delete().where(sql.false())).close())
+
     def migrate(self) -> None:
         """Bring the schema up to date. Servers take turns, and one that is killed here changes nothing."""
         if self.file:
-            _make_private(self.file)
+            self._claim(self.file)
         with self.transaction() as connection:
             if not self.file:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            versioned = sql.inspect(connection).has_table("alembic_version")
-            revision = connection.scalar(sql.text("SELECT version_num FROM alembic_version")) if versioned else ""
-            if revision > REVISION:
-                raise Unavailable(f"The database is of a later release (schema {revision}). Upgrade lowdim.")
-            if revision != REVISION:
-                _upgrade(connection)
+            revisions.upgrade(connection)
+
+    def _claim(self, file: Path) -> None:
+        """Look at a file before we change its mode and its journal, since it may be another application's."""
+        plain = sql.create_engine(self._engine.url, poolclass=sql.NullPool, connect_args={"timeout": 60})
+        try:
+            with translated(), self._sole_writer():
+                if file.exists():
+                    with plain.connect() as connection:
+                        revisions.revision_of(connection)
+                _make_private(file)
+        except OSError as error:
+            raise Unavailable(f"The database {file} cannot be opened: {error.strerror}.") from None
 
     def copy_to(self, target: Path) -> None:
         """Make a consistent copy, while others go on writing. It gets its name only when it is whole."""
@@ -130,10 +126,11 @@ class Database:
             raise Conflict(f"{target} exists, and is never overwritten. Name a new file.")
         partial = target.with_name(f".{target.name}.partial")
         os.close(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
-        with _translated(), self._engine.connect() as connection, partial.open("rb") as file:
+        with translated(), self._engine.connect() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(partial),))
-            os.fsync(file.fileno())
+        sync(partial)
         partial.rename(target)
+        sync(target.parent)
         self.close()
 
     def close(self) -> None:
@@ -177,7 +174,7 @@ class Database:
 
     @contextmanager
     def _alone(self) -> Iterator[Any]:
-        with _translated(), self._sole_writer(), self._engine.connect() as connection:
+        with translated(), self._sole_writer(), self._engine.connect() as connection:
             yield connection.connection.driver_connection
 
 
@@ -203,35 +200,34 @@ def _make_private(file: Path) -> None:
                 path.chmod(0o600)
 
 
+def _sqlite_engine(url: sql.URL) -> sql.Engine:
+    arguments = {"timeout": 60, "isolation_level": None}
+    engine = sql.create_engine(url, pool_size=CONNECTIONS, hide_parameters=True, connect_args=arguments)
+    sql.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     is_new = not connection.execute("PRAGMA page_count").fetchone()[0]
     for pragma in _NEW_FILE * is_new + _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _upgrade(connection: Connection) -> None:
-    from alembic import command  # Slow to import, and needed once a release.
-    from alembic.config import Config
+def _postgres_engine(url: sql.URL) -> sql.Engine:
+    """Nothing outlives a transaction, not even a prepared statement: PgBouncer gives the next another session."""
+    engine = sql.create_engine(
+        url,
+        pool_size=CONNECTIONS,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        isolation_level="READ COMMITTED",  # Whatever the default: after a lock, we must see what its holder wrote.
+        connect_args={"prepare_threshold": None},
+    )
+    sql.event.listen(engine, "handle_error", _drop_read_only)
+    return engine
 
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "lowdim.server.store:migrations")
-    command.upgrade(config, "head")
 
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except sql.exc.IntegrityError:
-        raise Clash from None
-    except (sql.exc.DBAPIError, sql.exc.TimeoutError, sqlite3.Error) as error:
-        cause = getattr(error, "orig", error)
-        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or type(cause).__name__
-        log.event("database_error", code=code)
-        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
-            raise StorageFull(
-                "The database's disk is full, and nothing was stored. Free some space, then retry."
-            ) from None
-        if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002"):
-            raise DamagedModel("The database is damaged. Restore it from a backup.") from None
-        raise Unavailable(f"The database cannot be reached ({code}). Try again in a few seconds.") from None
+def _drop_read_only(failure: sql.engine.ExceptionContext) -> None:
+    """Empty the pool when its server has become a standby, so that new connections find the primary."""
+    if code_of(failure.original_exception) == READ_ONLY:
+        failure.is_disconnect = True

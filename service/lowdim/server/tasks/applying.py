@@ -51,7 +51,8 @@ def transform_files(packed: PackedModel, upload: Upload[TransformOptions], sink:
     """Fill a sink with the coordinates of a source's rows."""
     model, (dataset, options) = packed.model, upload.unpack()
     files = dataset.files(options.source or "", model.pipeline.layout.applied_to(options), "new rows")
-    return sink.fill(files.expecting(model.pipeline.expected), partial(projection.transform_batch, model, options))
+    project = partial(projection.transform_batch, model, options)
+    return sink.fill(files.expecting(model.pipeline.expected), project, packed.id)
 
 
 def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | None) -> Reply:

@@ -2,5 +2,8 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+from lowdim.server.store.revisions import VERSIONS
+
+connection = context.config.attributes["connection"]
+context.configure(connection=connection, transactional_ddl=True, version_table=VERSIONS.name)
 context.run_migrations()
