@@ -23,10 +23,8 @@ def upgrade_postgres(folder):
         return databases.upgrade(folder, seconds=30, database_url=postgres.new_database())
 
 
-POSTGRES, PGBOUNCER = (
-    (postgres_folder, "PostgreSQL is not installed"),
-    (pgbouncer_program, "PgBouncer is not installed"),
-)
+POSTGRES = postgres_folder, "PostgreSQL is not installed"
+PGBOUNCER = pgbouncer_program, "PgBouncer is not installed"
 HISTORY = databases.first_release, databases.NO_HISTORY
 NEEDS = {
     "postgres": [POSTGRES],

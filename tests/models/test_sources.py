@@ -78,9 +78,8 @@ def test_a_sink_is_whole_and_never_overwritten(server, lake):
     model, name = server.fit("pca", FRAME.to_csv()), f"out/{server.port}"
     body = {"source": "lake/good", "sink": f"lake/{name}"}
     assert server.job_when(server.start_job(f"/v1/models/{model['id']}/transform", body))["status"] == "succeeded"
-    assert {pq.read_schema(file).metadata[b"lowdim.model_id"] for file in (lake / name).glob("part-*")} == {
-        model["id"].encode()
-    }
+    makers = {pq.read_schema(file).metadata[b"lowdim.model_id"] for file in (lake / name).glob("part-*")}
+    assert makers == {model["id"].encode()}
     written = pd.read_parquet(lake / name).set_index("id")
     assert list(written.index) == list(map(str, range(3000)))
     near(written, server.table(model, "coordinates"))

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
+import psycopg
 import pytest
 import sqlalchemy as sql
 from alembic import command
@@ -14,7 +15,7 @@ from alembic.config import Config
 from lowdim.errors import Unavailable
 from lowdim.server import failures
 from lowdim.server.routes.operating import require_ready
-from lowdim.server.store import schema
+from lowdim.server.store import revisions, schema
 from lowdim.server.store.database import Database
 from lowdim.server.store.urls import database_url
 from tests.harness.peers import execute, pgbouncer_program
@@ -32,6 +33,14 @@ def run(database, *statements):
     with database.transaction() as connection:
         last = [connection.exec_driver_sql(statement) for statement in statements][-1]
         return last.all() if last.returns_rows else None
+
+
+def as_first_release(database):
+    with database.transaction() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "lowdim.server.store:migrations")
+        command.upgrade(config, "0001")
+    run(database, "CREATE TABLE alembic_version AS SELECT * FROM lowdim_version", "DROP TABLE lowdim_version")
 
 
 @pytest.fixture
@@ -143,11 +152,7 @@ def test_another_applications_revision_is_left_alone(new_database, theirs):
 
 def test_a_store_of_the_first_release_gives_up_the_shared_table(new_database):
     with opened(new_database()) as database:
-        with database.transaction() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", "lowdim.server.store:migrations")
-            command.upgrade(config, "0001")
-        run(database, "CREATE TABLE alembic_version AS SELECT * FROM lowdim_version", "DROP TABLE lowdim_version")
+        as_first_release(database)
         database.migrate()
         assert run(database, "SELECT * FROM lowdim_version") == [(schema.REVISION,)]
         with database.transaction() as connection:
@@ -155,6 +160,22 @@ def test_a_store_of_the_first_release_gives_up_the_shared_table(new_database):
         run(database, "UPDATE lowdim_version SET version_num = '9999'")
         with pytest.raises(Unavailable, match="later release"):
             database.migrate()
+
+
+def test_an_upgrade_gives_way_to_running_servers(postgres, monkeypatch):
+    url = postgres.new_database()
+    with opened(url) as database:
+        as_first_release(database)
+        with psycopg.connect(url) as running:
+            running.execute("DELETE FROM models")
+
+            def go_on(*_):  # It would wait for ever if the upgrade had kept the tables that it got.
+                running.execute("SET lock_timeout = 5000; DELETE FROM aliases; DELETE FROM jobs")
+                running.commit()
+
+            monkeypatch.setattr(revisions, "log_cause", go_on)
+            database.migrate()
+        assert run(database, "SELECT * FROM lowdim_version") == [(schema.REVISION,)]
 
 
 def test_another_applications_tables_are_refused(postgres, tmp_path):
