@@ -77,7 +77,7 @@ def large_store(draw: Draw) -> Rows:
             with Database(database_url(None, server.folder)).transaction() as connection:
                 for number in range(size):
                     copy = model.described(id=f"pca_{number:020x}")
-                    models.insert(connection, models.Insertion(copy.summary, PackedModel.of(copy)))
+                    models.insert(connection, "default", models.Insertion(copy.summary, PackedModel.of(copy)))
             sqlite3.connect(server.folder / "lowdim.sqlite3").execute("PRAGMA wal_checkpoint(TRUNCATE)")
             unseen = (f"/v1/models/pca_{number:020x}/transform" for number in draw.sample(range(size), 99))
             sides[size] = {

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -35,6 +36,25 @@ def need(request):
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("store"), allowed_hosts="pca.example") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def keyed(tmp_path_factory):
+    """A server with a key of each scope in the space `lab`, and others. Each entry's key is its name."""
+    entries = [{"name": scope, "space": "lab", "allow": scope} for scope in ("apply", "read", "compute", "write")]
+    entries += [{"name": "colleague", "space": "lab", "allow": ["apply", "compute"]}]
+    entries += [{"name": "shop", "space": "shop", "roots": ["till"]}]
+    secrets, roots = (
+        tmp_path_factory.mktemp("secrets"),
+        {name: tmp_path_factory.mktemp(name) for name in ("lake", "till")},
+    )
+    (secrets / "LOWDIM_KEYS").write_text(json.dumps([entry | {"key": entry["name"]} for entry in entries]))
+    for root in roots.values():
+        (root / "rows.csv").write_text("a,b\n1,2\n3,5\n4,4\n")
+    settings = {"api_keys": "full-1, full-2", "read_keys": "read-1", "cors_origins": "https://board.example"}
+    settings |= {"secrets_dir": secrets, "sources": json.dumps(roots, default=str)}
+    with Server(tmp_path_factory.mktemp("store"), **settings) as server:
         yield server
 
 

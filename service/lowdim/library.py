@@ -38,7 +38,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 FilePath = str | os.PathLike[str]
 
-SERVER_ONLY = ("alias", "move_alias", "store", "include", "source", "sink", "format")
+SERVER_ONLY = ("alias", "move_alias", "expires_in", "store", "include", "source", "sink", "format")
 
 
 def _on_all_cores(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -43,6 +43,7 @@ def _not_boolean(value: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(_not_boolean)]
+Seconds = Annotated[float, Field(gt=0, le=2**31 - 1), BeforeValidator(_not_boolean)]
 Name = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 Level = Annotated[float, Field(gt=0, lt=1)]
 

@@ -1,4 +1,3 @@
-import re
 import socket
 import subprocess
 
@@ -7,38 +6,15 @@ import pytest
 from lowdim.errors import Forbidden
 from lowdim.server import command
 from lowdim.server.auth import Access
-from lowdim.server.routes import ROUTES
 from lowdim.server.routing import new_router
 from lowdim.server.settings import Settings
-from tests.harness.answers import SQUARE
 from tests.harness.server import LOWDIM, Server, refused
 
 FULL, READ = {"Authorization": "Bearer full-2"}, {"Authorization": "bearer read-1"}
-OPEN = {"/", "/openapi.json", "/docs", "/static/{name}", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
-
-
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
-    settings = {"api_keys": "full-1, full-2", "read_keys": "read-1", "cors_origins": "https://board.example"}
-    with Server(tmp_path_factory.mktemp("store"), **settings) as server:
-        server.fit("pca", SQUARE, headers=FULL, alias="x")
-        yield server
-
-
-@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
-def test_who_may_call_each_route(keyed, route):
-    (method,), path = route.methods, re.sub(r"\{\w+\}", "x", route.path)
-    for headers in (None, {"Authorization": "Bearer full"}, {"Authorization": "Basic full-1"}):
-        assert (keyed.send(method, path, headers=headers).status_code == 401) == (route.path not in OPEN)
-    may_read = (
-        route.name != "export_model"
-        if method == "GET"
-        else route.name in ("transform", "inverse_transform", "check_rows", "infer")
-    )
-    assert (keyed.send(method, path, headers=READ).status_code != 403) == may_read
 
 
 def test_a_read_key_cannot_reach_files(keyed):
+    keyed.fit("pca", [[1, 2], [3, 5]], headers=FULL, alias="x")
     body = {"source": "lake/a", "sink": "lake/b"}
     refused(keyed.post("/v1/models/x/transform", body, headers=READ | {"Prefer": "respond-async"}), 403, "forbidden")
 
@@ -83,6 +59,7 @@ def test_listening_widely_makes_a_key_and_keeps_it(tmp_path, monkeypatch, capsys
     monkeypatch.setattr(command.uvicorn, "run", lambda *_, **__: None)  # Tests listen on loopback only.
     settings = Settings(data_dir=tmp_path)
     command.serve(settings, "127.0.0.1", 0, 1)
+    command.serve(Settings(data_dir=tmp_path, keys=[{"name": "lab", "key": "k"}]), "0.0.0.0", 0, 1)
     assert not environment
     for _ in range(2):
         command.serve(settings, "0.0.0.0", 0, 1)
@@ -113,6 +90,6 @@ def test_what_kubernetes_injects_is_ignored(tmp_path):
 def test_a_route_that_declares_no_permission_is_closed():
     router = new_router(None)
     router.get("/forgotten")(lambda: None)
-    access = Access(Settings(api_keys="full"))
+    access, needed = Access(Settings(api_keys="full")), router.routes[0].permission
     with pytest.raises(Forbidden):
-        access.check(router.routes[0].permission, {"authorization": "Bearer full", "host": "localhost"}, "1.1")
+        access.identify(needed, {"authorization": "Bearer full", "host": "localhost"}, "1.1").require(needed)

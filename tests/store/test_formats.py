@@ -46,6 +46,8 @@ def test_released_stores_and_files_open_whole(folder, tmp_path):
                 ok(server.post("/v1/models/import", (folder / f"{alias}.npz").read_bytes())),
             )
             assert all(stored[key] == value for key, value in kept["model"].items() if key != "links")
+            history = ok(server.get(f"/v1/aliases/{alias}/history"))["history"]
+            assert history == [{"model_id": stored["id"], "moved_at": stored["created_at"]}]
             assert kept["model"].get("links", {}).items() <= stored["links"].items()
             for model in (stored, imported):
                 found = answers(server, model, kept["rows"])

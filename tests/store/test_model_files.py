@@ -104,7 +104,9 @@ def test_a_stored_model_of_a_newer_release_says_so(tmp_path):
     model = MODELS["pca"]()
     with Server(tmp_path) as server:
         with Database(database_url(None, tmp_path)).transaction() as connection:
-            models.insert(connection, models.Insertion(model.summary, replace(PackedModel.of(model), version=99)))
+            models.insert(
+                connection, "default", models.Insertion(model.summary, replace(PackedModel.of(model), version=99))
+            )
         refused(server.ask({"id": model.summary.id}, "transform", [1, 2, 3, 4]), 422, "not_available", "Upgrade")
         assert server.send("DELETE", f"/v1/models/{model.summary.id}").is_success
     assert sqlite3.connect(tmp_path / "lowdim.sqlite3").execute("SELECT count(*) FROM models").fetchone() == (0,)

@@ -37,11 +37,20 @@ class StorageRoots:
     sinks: dict[str, str]
     map_parts: Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
+    def only(self, names: frozenset[str] | None) -> "StorageRoots":
+        """Give the roots of these names, or for None all."""
+        if names is None:
+            return self
+        sources, sinks = (
+            {name: uri for name, uri in roots.items() if name in names} for roots in (self.sources, self.sinks)
+        )
+        return StorageRoots(sources, sinks, self.map_parts)
+
 
 def permitted(roots: StorageRoots | None) -> StorageRoots:
     """Give the roots, unless the caller may use none."""
     if roots is None:
-        raise Forbidden("A read key cannot use source. Send the rows themselves, or use a full key.")
+        raise Forbidden("source needs a key that may write. With this key, send the rows themselves.")
     return roots
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from lowdim.numerics.selection import DEFAULT_N_COMPONENTS, ComponentSelection
-from lowdim.options import Name, Options, between_commas, option
+from lowdim.options import Name, Options, Seconds, between_commas, option
 from lowdim.preprocessing.options import Preparing
 
 ALIAS_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
@@ -30,11 +30,12 @@ Included = Annotated[tuple[Literal["coordinates", "loadings"], ...], BeforeValid
 
 
 class Naming(Options):
-    """What a new model is called."""
+    """What a new model is called, and how long it is kept."""
 
     name: Name | None = option(None, "Free text, to find the model by.")
     alias: Alias | None = option(None, "Point this alias at the new model, in the same transaction.")
     move_alias: bool = option(False, "Take the alias even if it points at another model.")
+    expires_in: Seconds | None = option(None, "Delete the model after so many seconds, once no alias holds it.")
 
     @model_validator(mode="after")
     def _check_naming(self) -> Self:
@@ -65,6 +66,8 @@ class Fitting(Naming, Preparing):
             raise ValueError("give n_components or min_variance, not both")
         if self.alias and not self.store:
             raise ValueError("an alias needs a stored model, so leave out store=false")
+        if self.expires_in and not self.store:
+            raise ValueError("store=false keeps nothing that could expire, so leave out expires_in")
         return self
 
     @property

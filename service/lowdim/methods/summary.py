@@ -99,7 +99,7 @@ def first_labels(labels: Labels) -> list[str]:
 def as_applied(options: Options, **settled: Any) -> dict[str, Any]:
     """Give the options for a summary, with the values that the fit `settled` on."""
     unused = LATER_OPTIONS - options.model_dump(include=LATER_OPTIONS, exclude_defaults=True).keys()
-    values = options.model_dump(exclude={"name", "alias", "move_alias", *unused}) | settled
+    values = options.model_dump(exclude={"name", "alias", "move_alias", "expires_in", *unused}) | settled
     return without_row_labels(
         {name: first_labels(value) if isinstance(value, tuple) else value for name, value in values.items()}
     )

@@ -36,6 +36,7 @@ def build(service: Service) -> ASGIApp:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await service.jobs.sweep()
         chores = [asyncio.create_task(service.jobs.keep_sweeping()), asyncio.create_task(_watch(service))]
+        chores.append(asyncio.create_task(service.catalog.keep_expiring()))
         await service.runner.until_warm()
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
         gc.set_threshold(5000)
@@ -80,7 +81,9 @@ async def _on_error(request: Request, error: Exception) -> Response:
 async def _on_no_route(request: Request, error: Any) -> Response:
     exchange, path = Exchange.of(request.scope), request.scope["path"]
     try:
-        exchange.service.access.check(Permission.READ, exchange.headers, request.scope["http_version"])
+        exchange.caller = exchange.service.access.identify(
+            Permission.READ, exchange.headers, request.scope["http_version"]
+        )
     except Error as refusal:
         return response_to(refusal, exchange)
     if error.status_code != 405:

@@ -1,7 +1,6 @@
 """Who may call what. It is decided from the headers, before a body is read."""
 
 import hashlib
-import hmac
 import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -10,6 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from lowdim.errors import Forbidden, Unauthenticated
+from lowdim.server.keys import DEFAULT_SPACE, Key
 from lowdim.server.settings import Settings
 
 EXPOSED_HEADERS = ["Location", "ETag", "Retry-After", "Server-Timing", "Content-Disposition", "Preference-Applied"]
@@ -31,6 +31,11 @@ class Permission(StrEnum):
     APPLY = auto()
     """To put its own rows through a model."""
     READ = auto()
+    """To read models, their rows and plots."""
+    COMPUTE = auto()
+    """To analyse its own tables, and store nothing."""
+    WATCH = auto()
+    """To watch and cancel jobs. It comes with each scope that can start one."""
     WRITE = auto()
     NOBODY = auto()
     """Of a route that declares no permission."""
@@ -41,21 +46,45 @@ class Caller:
     """Whose request it is: the name of the key, the space that it works in, and what it may do."""
 
     name: str | None = None
-    space: str = "default"
+    space: str = DEFAULT_SPACE
     allowed: frozenset[Permission] = frozenset()
+    roots: frozenset[str] | None = None
+    """The sources and sinks that it may use if it may write. None stands for all."""
+
+    @classmethod
+    def of(cls, key: Key) -> "Caller":
+        """Give the caller who holds a key."""
+        return cls(key.name, key.space, frozenset().union(*(_GRANTS[scope] for scope in key.allow)), key.roots)
+
+    def require(self, needed: Permission, purpose: str = "This route") -> None:
+        """Refuse a caller who lacks a permission."""
+        if needed in self.allowed or needed in _OPEN:
+            return
+        if needed is Permission.NOBODY:
+            raise Forbidden("This route declares no permission, so it is closed.")
+        enough = " or ".join(scope for scope, granted in _GRANTS.items() if needed in granted)
+        own = " and ".join(scope for scope in _GRANTS if Permission(scope) in self.allowed)
+        raise Forbidden(f"{purpose} needs a key that may {enough}. This key may only {own}.")
 
 
+_OPEN = Permission.PROBE, Permission.PUBLIC
+_GRANTS = {
+    "apply": frozenset({Permission.APPLY}),
+    "read": frozenset({Permission.READ, Permission.WATCH}),
+    "compute": frozenset({Permission.COMPUTE, Permission.WATCH}),
+    "write": frozenset(Permission) - {*_OPEN, Permission.NOBODY},
+}
 ANYONE = Caller()
-_READ_KEY = Caller(allowed=frozenset({Permission.APPLY, Permission.READ}))
-_FULL_KEY = Caller(allowed=_READ_KEY.allowed | {Permission.WRITE})
+_LOCAL_USER = Caller(allowed=_GRANTS["write"])
 
 
 class Access:
     """The operator's keys, hosts and origins."""
 
     def __init__(self, settings: Settings) -> None:
-        self._full, self._read = (list(map(_digest, keys)) for keys in (settings.api_keys, settings.read_keys))
-        self._keyless = not (self._full or self._read)
+        # Of a key in both API_KEYS and READ_KEYS, the first counts.
+        self._callers = {_digest(key.key.get_secret_value()): Caller.of(key) for key in reversed(settings.all_keys)}
+        self._keyless = not self._callers
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = [origin.lower().rstrip("/") for origin in settings.cors_origins]
 
@@ -77,8 +106,8 @@ class Access:
             "*" in self._origins or origin in self._origins or bool(self._keyless and _LOCAL_ORIGIN.fullmatch(origin))
         )
 
-    def check(self, needed: Permission, headers: dict[str, str], http_version: str) -> Caller:
-        """Raise unless a request may go on. Gives its caller."""
+    def identify(self, needed: Permission, headers: dict[str, str], http_version: str) -> Caller:
+        """Give a request's caller, as far as a route that has this need must know it, or refuse a stranger."""
         if needed is Permission.PROBE:
             return ANYONE
         if self._keyless or self._hosts:
@@ -88,20 +117,12 @@ class Access:
             self._check_proxy(headers, http_version)
         if needed is Permission.PUBLIC:
             return ANYONE
-        caller = _FULL_KEY if self._keyless else self._granted_by(headers.get("authorization", ""))
-        if needed is Permission.NOBODY:
-            raise Forbidden("This route declares no permission, so it is closed.")
-        if needed not in caller.allowed:
-            raise Forbidden("A read key may read models and put rows through them. Use a full key for this.")
-        return caller
+        return _LOCAL_USER if self._keyless else self._holder_of(headers.get("authorization", ""))
 
-    def _granted_by(self, authorization: str) -> Caller:
+    def _holder_of(self, authorization: str) -> Caller:
         scheme, _, key = authorization.partition(" ")
-        given = _digest(key.strip() if scheme.lower() == "bearer" else "")
-        if _among(given, self._full):
-            return _FULL_KEY
-        if _among(given, self._read):
-            return _READ_KEY
+        if scheme.lower() == "bearer" and (caller := self._callers.get(_digest(key.strip()))):
+            return caller
         raise Unauthenticated("This server needs a key. Send it as the header Authorization: Bearer KEY.")
 
     def _check_host(self, host: str) -> None:
@@ -133,9 +154,5 @@ def foreign_origin() -> Forbidden:
 
 
 def _digest(key: str) -> bytes:
-    """Hash a key. Digests are all one length, so comparing them does not tell a key's."""
+    """Hash a key. The time that it takes to look a digest up tells nothing of the keys."""
     return hashlib.sha256(key.encode()).digest()
-
-
-def _among(digest: bytes, known: list[bytes]) -> bool:
-    return sum(hmac.compare_digest(digest, each) for each in known) > 0

@@ -36,7 +36,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     _require_extra("postgres", "psycopg", needed=(settings.database_url or "").startswith("postgres"))
     _require_extra("dask", "distributed", needed=bool(settings.dask_scheduler))
     print(f"lowdim {__version__} keeps its files in {settings.data_dir}", file=sys.stderr)
-    if not (_is_loopback(host) or settings.api_keys or settings.read_keys):
+    if not (_is_loopback(host) or settings.all_keys):
         key = os.environ["LOWDIM_API_KEYS"] = _kept_key(settings.data_dir)
         print(f"lowdim listens beyond this machine, so it needs a key. Send: Authorization: Bearer {key}", flush=True)
     if workers > 1:

@@ -15,14 +15,16 @@ from lowdim.errors import Conflict, InvalidOption
 from lowdim.io.writers import dumps
 from lowdim.methods.summary import offered_routes, without_row_labels
 from lowdim.persistence.container import ROWS, PackedModel, Parts
+from lowdim.server.auth import Permission
 from lowdim.server.bodies import respond
 from lowdim.server.dependencies import Prefer
 from lowdim.server.exchange import Exchange
 from lowdim.server.running import Run, start_job, wants_job
 from lowdim.server.store import jobs, models
 from lowdim.server.store.database import Clash
-from lowdim.server.store.idempotency import IdempotencyKey
+from lowdim.server.store.idempotency import IdempotencyKey, Spent
 from lowdim.server.store.models import Entry, Insertion
+from lowdim.server.store.schema import qualified
 from lowdim.server.tasks import fitting, multipart
 from lowdim.server.tasks.fitting import Created, ModelNeeded
 from lowdim.server.tasks.upload import Upload
@@ -42,9 +44,15 @@ class ModelMaker:
 
     def __init__(self, exchange: Exchange, key: str | None, *, as_job: bool) -> None:
         self._exchange, self._service, self._key_text, self._as_job = exchange, exchange.service, key, as_job
+        self._caller, self._space = exchange.caller, exchange.space
+        self._may_store = Permission.WRITE in exchange.caller.allowed
         self._key: IdempotencyKey | None = None
         self._parent_name: str | None = None
         self._parts: Parts = ()
+
+    async def fit(self, method: fitting.Method, upload: Upload[Any]) -> Response:
+        """Fit a model. Only the task learns whether it is to be stored, since options may stand in the body."""
+        return await self.make(partial(fitting.fit, method, may_store=self._may_store), upload, inline=True)
 
     async def change(self, task: MakeTask, upload: Upload[Any], parent: str, parts: Parts) -> Response:
         """Make a model from these parts of another. If that moves the parent's own alias, no other change is lost."""
@@ -53,7 +61,10 @@ class ModelMaker:
 
     async def make(self, task: MakeTask, upload: Upload[Any], *, inline: bool = False) -> Response:
         """Make a model, unless an earlier try of the same request has made it."""
-        self._key = await self._idempotency_key(upload)
+        if self._as_job:
+            self._caller.require(Permission.WRITE, "A fit as a job stores its model, and so")
+        # A caller who stores nothing can always retry, and must not be given the model of another's request.
+        self._key = await self._idempotency_key(upload) if self._may_store else None
         earlier = await self._earlier()
         parent = await self._parent() if self._parent_name and not earlier else None
 
@@ -74,15 +85,14 @@ class ModelMaker:
             raise InvalidOption("Idempotency-Key is empty. Send a key of your own for each request, or no such header.")
         content = await asyncio.to_thread(multipart.digest, upload.body, upload.content_type)
         asked = dumps([self._exchange.scope["path"], sorted(upload.query, key=lambda pair: pair[0])])
-        return IdempotencyKey(
-            *(hashlib.sha256(data).hexdigest() for data in (self._key_text.encode(), asked + content))
-        )
+        digest, fingerprint = (hashlib.sha256(data).hexdigest() for data in (self._key_text.encode(), asked + content))
+        return IdempotencyKey(qualified(self._space.name, digest), fingerprint)
 
     async def _earlier(self) -> Entry | None:
-        return await self._service.database.read(models.made_by, self._key) if self._key else None
+        return await self._space.read(models.made_by, self._key) if self._key else None
 
     async def _parent(self) -> PackedModel:
-        return await self._service.catalog.open(self._parent_name or "", self._parts, fresh=True)
+        return await self._space.open(self._parent_name or "", self._parts, fresh=True)
 
     async def _compute(
         self, task: Callable[[Any], Created], parent: PackedModel | None, run: Run, inline: bool
@@ -90,7 +100,8 @@ class ModelMaker:
         try:
             return await run(partial(task, parent), inline=inline)
         except ModelNeeded as needed:
-            reference = await self._service.catalog.open(needed.reference, ROWS, fresh=True)
+            self._caller.require(Permission.READ, "align_to")
+            reference = await self._space.open(needed.reference, ROWS, fresh=True)
             return await run(partial(task, reference), inline=inline)
 
     async def _commit(self, created: Created, run: Run) -> Created | Entry:
@@ -98,7 +109,7 @@ class ModelMaker:
         if not (created.again and created.move_alias and created.alias == self._parent_name):
             return await self._insert(created, run, replaces_parent=False)
         again = created.again
-        async with self._service.turn_at(created.alias or ""):
+        async with self._service.turn_at(self._space.name, created.alias or ""):
             for number in range(MOST_TRIES):
                 with suppress(models.Moved):
                     return await self._insert(created, run, replaces_parent=True)
@@ -112,21 +123,28 @@ class ModelMaker:
             raise InvalidOption("A job has only its stored model to give. Leave out store=false, or the Prefer header.")
         if created.packed is None:
             return created
-        alias, database = (created.alias, created.move_alias), self._service.database
-        builds_on_parent = self._parent_name is not None
+        self._caller.require(Permission.WRITE, "Storing a model")
         new = Insertion(
-            created.summary, created.packed, *alias, self._key, run.job_id, builds_on_parent, replaces_parent
+            created.summary,
+            created.packed,
+            created.alias,
+            created.move_alias,
+            self._key,
+            run.job_id,
+            builds_on_parent=self._parent_name is not None,
+            replaces_parent=replaces_parent,
+            expires_at=created.expires_at,
         )
         try:
-            await database.write(models.insert, new)
+            await self._space.write(models.insert, new)
         except Clash:
             if winner := await self._earlier():
                 return winner
             raise Conflict("Another try of this request ended at the same moment. Send it again.") from None
-        except models.Spent:
+        except Spent:
             if replaces_parent:  # Its change lives on in what the alias holds.
-                return await database.read(models.entry, created.alias or "")
-            raise Conflict("This request has already been carried out, and its model has since been deleted.") from None
+                return await self._space.read(models.entry, created.alias or "")
+            raise Conflict("This request has already been carried out, and its model is no longer stored.") from None
         if created.move_alias:
             self._service.catalog.changed()
         return created
@@ -134,7 +152,8 @@ class ModelMaker:
     async def _reply(self, made: Created | Entry) -> Response:
         if isinstance(made, Created):
             summary_json = made.packed.summary_json if made.packed else made.summary.model_dump_json().encode()
-            entry, tables = Entry(made.summary.id, summary_json, [made.alias] if made.alias else []), made.tables
+            entry = Entry(made.summary.id, summary_json, [made.alias] if made.alias else [], made.expires_at)
+            tables = made.tables
         else:
             entry, tables = made, await self._repeated_tables(made)
         prefix, self._exchange.model_id = self._service.settings.root_path, entry.id
@@ -147,7 +166,7 @@ class ModelMaker:
     async def _repeated_tables(self, entry: Entry) -> dict[str, list[Blob]]:
         if not orjson.loads(entry.summary_json)["options"]["include"]:
             return {}
-        packed = await self._service.catalog.load(entry.id or "", ROWS)
+        packed = await self._space.open(entry.id or "", ROWS)
         return await self._exchange.run(partial(fitting.repeat_tables, packed), inline=True)
 
 
@@ -159,10 +178,10 @@ Maker = Annotated[ModelMaker, Depends(_maker)]
 
 
 def shown(entry: Entry, prefix: str) -> dict[str, Any]:
-    """Give a model's summary with what is not stored in it: its aliases, and links to what it can give."""
+    """Give a model's summary with what is not stored in it: its aliases, its expiry, and links to what it can give."""
     summary: dict[str, Any] = orjson.loads(entry.summary_json)
     base = f"{prefix}/v1/models/{entry.id}"
     links = {"self": base, **{name.replace("-", "_"): f"{base}/{name}" for name in offered_routes(summary)}}
     links["explorer"] = f"{prefix}/?model={entry.id}"
-    added = {"aliases": entry.aliases, "links": links if entry.id else {}}
+    added = {"aliases": entry.aliases, "expires_at": entry.expires_at, "links": links if entry.id else {}}
     return summary | {"options": without_row_labels(summary["options"])} | added

@@ -60,7 +60,7 @@ class Receive:
             raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
         exchange.body = await service.receiver.body(exchange.receive, int(headers.get("content-length", 0)))
         content_type, accept = headers.get("content-type", ""), headers.get("accept", "")
-        roots = service.roots if Permission.WRITE in exchange.caller.allowed else None
+        roots = service.roots.only(exchange.caller.roots) if Permission.WRITE in exchange.caller.allowed else None
         return Upload(self.kind, exchange.body, content_type, exchange.query, accept, roots)
 
 

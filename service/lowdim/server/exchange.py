@@ -10,11 +10,13 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from lowdim.errors import InvalidOption
+from lowdim.errors import Error, Forbidden, InvalidOption
 from lowdim.persistence.container import PackedModel, Parts
-from lowdim.server.auth import ANYONE, Caller
+from lowdim.server.auth import ANYONE, Caller, Permission
 from lowdim.server.bodies import respond
+from lowdim.server.privacy import without_training_labels
 from lowdim.server.service import Service
+from lowdim.server.store.spaces import Space
 from lowdim.server.tasks.replies import Reply
 from lowdim.server.workers.runner import Task
 from lowdim.spool import Blob
@@ -36,6 +38,8 @@ class Exchange:
     body: Blob = NO_BODY
     """Once it has been received. Its file is removed when the request ends, unless a job takes it over."""
     caller: Caller = ANYONE
+    opened: PackedModel | None = None
+    """The model that `open_model` gave last."""
     model_id: str | None = None
     """The model that answers, for the reply's headers and the log."""
     problem_code: str | None = None
@@ -57,9 +61,22 @@ class Exchange:
         except UnicodeDecodeError:
             raise InvalidOption("The query string is not UTF-8. Percent-encode it from UTF-8.") from None
 
+    @property
+    def space(self) -> Space:
+        """Give the part of the store that the caller works in."""
+        if not self.caller.allowed:
+            raise Forbidden("This route asks for no key, so it has no space to work in.")
+        return Space(self.caller.space, self.service.database, self.service.catalog)
+
+    def as_told(self, problem: Error) -> Error:
+        """Give a refusal in words that the caller may see."""
+        if self.opened is None or Permission.READ in self.caller.allowed:
+            return problem
+        return without_training_labels(problem, self.opened)
+
     async def open_model(self, reference: str, parts: Parts) -> PackedModel:
         """Give these parts of the model that an ID or an alias names, as the one that answers."""
-        packed = await self.service.catalog.open(reference, parts)
+        packed = self.opened = await self.space.open(reference, parts)
         self.model_id = packed.id
         return packed
 

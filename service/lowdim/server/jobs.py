@@ -10,7 +10,6 @@ from lowdim.server import problems
 from lowdim.server.failures import as_problem
 from lowdim.server.store import jobs
 from lowdim.server.store.database import Database
-from lowdim.server.store.idempotency import IdempotencyKey
 from lowdim.server.workers.scratch import Scratch
 
 Work = Callable[[str, Callable[[float], None]], Awaitable[object]]
@@ -29,10 +28,10 @@ class Jobs:
         self._database, self._scratch = database, scratch
         self._watchers: set[asyncio.Task[None]] = set()
 
-    async def start(self, work: Work, place: ExitStack, key: IdempotencyKey | None) -> jobs.Job:
+    async def start(self, work: Work, place: ExitStack, origin: jobs.Origin) -> jobs.Job:
         """Record a job and begin its work. `place` is the job's place in the queue, which it holds until it ends."""
         with place:
-            job, is_new = await self._database.write(jobs.create, self._scratch.owner, key)
+            job, is_new = await self._database.write(jobs.create, self._scratch.owner, origin)
             if is_new:
                 watcher, kept = asyncio.create_task(self._watch(job["id"], work)), place.pop_all()
                 self._watchers.add(watcher)
@@ -52,7 +51,7 @@ class Jobs:
             told, told_at = None, time.monotonic()
             while not (await asyncio.wait([working], timeout=LOOK_SECONDS))[0]:
                 with suppress(Error):  # The work may outlast the database's absence.
-                    if (await self._database.read(jobs.get, job_id))["status"] not in ("queued", "running"):
+                    if await self._database.read(jobs.has_ended, job_id):
                         return  # It has just succeeded, or was cancelled, perhaps through another replica.
                     if progress != told or time.monotonic() - told_at > BEAT_SECONDS:
                         told, told_at = progress, time.monotonic()

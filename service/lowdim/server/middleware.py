@@ -85,7 +85,7 @@ def response_to(error: BaseException, exchange: Exchange) -> Response:
         return Response(status_code=HUNG_UP)
     if isinstance(error, CancelledError):  # uvicorn cancels what outlasts the drain.
         error = Unavailable("The server is stopping. Send the request again.")
-    problem = as_problem(error)
+    problem = exchange.as_told(as_problem(error))
     exchange.problem_code = problem.code
     return problems.response(problem, exchange.scope["path"])
 

@@ -51,7 +51,8 @@ class Route(APIRoute):
     def admit(self, exchange: Exchange) -> None:
         """Raise unless the caller has the permission, and everything that it sent would take effect."""
         scope, headers = exchange.scope, exchange.headers
-        exchange.caller = exchange.service.access.check(self.permission, headers, scope["http_version"])
+        exchange.caller = exchange.service.access.identify(self.permission, headers, scope["http_version"])
+        exchange.caller.require(self.permission)
         if not exchange.caller.allowed:  # Probes and pages are fetched with whatever their tools add.
             return
         is_read = scope["method"] in ("GET", "HEAD")

@@ -7,6 +7,7 @@ from typing import TypeVar
 from starlette.responses import Response
 
 from lowdim.errors import InvalidOption, TooLarge
+from lowdim.server.auth import Permission
 from lowdim.server.bodies import respond_json
 from lowdim.server.exchange import NO_BODY, Exchange
 from lowdim.server.store import jobs
@@ -41,7 +42,11 @@ def wants_job(prefer: str | None) -> bool:
 
 
 async def start_job(
-    exchange: Exchange, work: Callable[[Run], Awaitable[object]], key: IdempotencyKey | None = None
+    exchange: Exchange,
+    work: Callable[[Run], Awaitable[object]],
+    key: IdempotencyKey | None = None,
+    *,
+    is_private: bool = False,
 ) -> Response:
     """Begin work as a job, which takes over the request's body, and give the 202."""
     service, body = exchange.service, exchange.body
@@ -52,7 +57,8 @@ async def start_job(
         finally:
             body.close()
 
-    job = await service.jobs.start(as_job, service.runner.admission.reserve(), key)
+    origin = jobs.Origin(exchange.caller, key, is_private)
+    job = await service.jobs.start(as_job, service.runner.admission.reserve(), origin)
     exchange.body = NO_BODY
     location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
     return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
@@ -69,7 +75,7 @@ async def answer_or_start_job(
         result = _as_result(await run(task, inline=inline))
         await exchange.service.database.write(jobs.succeed, run.job_id or "", exchange.model_id, result)
 
-    return await start_job(exchange, work)
+    return await start_job(exchange, work, is_private=exchange.scope["route"].permission is not Permission.READ)
 
 
 def _as_result(reply: Reply) -> str:

@@ -70,6 +70,7 @@ class Model(Summary):
     """A model: its summary, its aliases, and links to what it can give."""
 
     aliases: list[str]
+    expires_at: datetime | None = Field(description="From then on it is gone, unless an alias holds it.")
     links: dict[str, str] = Field(description="By ID, never by alias.")
     coordinates: NumberTable | None = Field(None, description="With `include`, in the reply to a fit.")
     loadings: NumberTable | None = Field(None, description="With `include`, in the reply to a fit.")
@@ -123,6 +124,19 @@ class Alias(Shape):
 
     alias: str
     model_id: str
+
+
+class AliasMove(Shape):
+    """An alias's move to a model, which may since have been deleted."""
+
+    model_id: str
+    moved_at: datetime
+
+
+class AliasHistory(Shape):
+    """An alias's latest moves, newest first."""
+
+    history: list[AliasMove]
 
 
 class AliasList(Shape):

@@ -33,7 +33,7 @@ class Service:
         self.catalog = Catalog(database, settings.data_dir)
         self.jobs = Jobs(database, scratch)
         self.roots = StorageRoots(settings.sources, settings.sinks, partial(map_parts, settings.dask_scheduler))
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     async def run(
         self,
@@ -59,9 +59,9 @@ class Service:
         with self.runner.admission.reserve():
             return await watch(self.runner.offload(task, need, report))
 
-    def turn_at(self, alias: str) -> asyncio.Lock:
+    def turn_at(self, space: str, alias: str) -> asyncio.Lock:
         """Give the lock under which this process's requests build on an alias one after another."""
-        return self._turns.setdefault(alias, asyncio.Lock())
+        return self._turns.setdefault((space, alias), asyncio.Lock())
 
     def close(self) -> None:
         """End the workers, close the database, and remove this process's files."""

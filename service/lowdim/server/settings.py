@@ -2,15 +2,24 @@
 
 import os
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
 import psutil
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from lowdim.resources import cgroup_limit, usable_cores
+from lowdim.server.keys import Key, parse_keys, short_keys
 
 # Kubernetes injects these for each Service whose name begins with lowdim. Its …_PORT is an address, never a number.
 _INJECTED = re.compile(r"LOWDIM(_\w+)?_(SERVICE_\w+=.*|PORT_\w+=.*|PORT=\w+://.*)")
@@ -18,7 +27,7 @@ _FLAGS = ("LOWDIM_HOST", "LOWDIM_PORT", "LOWDIM_WORKERS")
 
 
 def _split(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+    return [item.strip() for item in re.split("[,\n]", value) if item.strip()] if isinstance(value, str) else value
 
 
 def _as_prefix(path: str) -> str:
@@ -61,15 +70,58 @@ class Settings(BaseSettings):
     sources: Roots = {}
     sinks: Roots = {}
     dask_scheduler: str | None = None
+    secrets_dir: Path | None = None
+    keys: Annotated[list[Key], NoDecode] = Field(default=[], validate_default=False)  # It is checked against those above.
+
+    @field_validator("keys", mode="before")
+    @classmethod
+    def _parse_keys(cls, given: Any, info: ValidationInfo) -> list[Key]:
+        others = short_keys(info.data.get("api_keys", []), info.data.get("read_keys", []))
+        return parse_keys(given, others, {*info.data.get("sources", ()), *info.data.get("sinks", ())})
+
+    @property
+    def all_keys(self) -> list[Key]:
+        """Give the keys, in whichever way they were set."""
+        return [*self.keys, *short_keys(self.api_keys, self.read_keys)]
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Read the files of SECRETS_DIR just as variables are read."""
+        variables = EnvSettingsSource(settings_cls)
+        if folder := variables.env_vars.get("lowdim_secrets_dir"):
+            files = _secrets(Path(folder).expanduser())
+            if twice := sorted(files.keys() & variables.env_vars.keys()):
+                raise SettingsError(f"{twice[0].upper()} is both a variable and a file in {folder}. Keep one.")
+            variables.env_vars = {**variables.env_vars, **files}
+        return init_settings, variables
 
 
-def require_known_variables() -> None:
+def _secrets(folder: Path) -> dict[str, str]:
+    """Give the texts of a folder's LOWDIM_ files, by lower-case name. Other files, such as `..data`, are others'."""
+    try:
+        files = {file.name.lower(): file for file in folder.iterdir()}
+        texts = {name: file.read_text("utf-8-sig") for name, file in files.items() if name.startswith("lowdim_")}
+    except OSError as error:
+        raise SettingsError(f"LOWDIM_SECRETS_DIR: {error.filename} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"LOWDIM_SECRETS_DIR: a file in {folder} is not UTF-8 text.") from None
+    if not texts and (bare := sorted(files.keys() & Settings.model_fields.keys())):
+        raise SettingsError(f"LOWDIM_SECRETS_DIR: name the file {files[bare[0]]} LOWDIM_{bare[0].upper()}.")
+    require_known_variables(texts, f" in {folder}")
+    return {name: text.strip() for name, text in texts.items() if text.strip()}
+
+
+def require_known_variables(variables: Mapping[str, str] | None = None, place: str = "") -> None:
     """Refuse a misspelt setting, which could otherwise start a server with no keys, or on an empty store."""
     known = [f"LOWDIM_{name.upper()}" for name in Settings.model_fields]
-    for name, value in os.environ.items():
+    for name, value in (os.environ if variables is None else variables).items():
         name = name.upper()
         if not name.startswith("LOWDIM_") or name in known or _INJECTED.fullmatch(f"{name}={value}"):
             continue
         if name in _FLAGS:
-            raise SettingsError(f"{name} is no setting. Use lowdim serve --{name.removeprefix('LOWDIM_').lower()}.")
-        raise SettingsError(f"{name} is no setting. Did you mean {get_close_matches(name, known, 1, 0)[0]}?")
+            raise SettingsError(
+                f"{name}{place} is no setting. Use lowdim serve --{name.removeprefix('LOWDIM_').lower()}."
+            )
+        raise SettingsError(f"{name}{place} is no setting. Did you mean {get_close_matches(name, known, 1, 0)[0]}?")

@@ -44,14 +44,24 @@ Guard = Annotated[Precondition, Depends(_precondition)]
 @router.get("", dependencies=[allow(Permission.READ)])
 async def list_aliases(exchange: Current) -> schemas.AliasList:
     """List aliases."""
-    return schemas.AliasList.model_validate({"aliases": await exchange.service.database.read(aliases.every)})
+    return schemas.AliasList.model_validate({"aliases": await exchange.space.read(aliases.every)})
 
 
 @router.get("/{alias}", dependencies=[allow(Permission.READ)], response_model=schemas.Alias, responses=NOT_MODIFIED)
 async def get_alias(exchange: Current, alias: AliasName, if_none_match: IfNoneMatch = None) -> Response:
     """Get the model that an alias points at."""
-    model_id = await exchange.service.database.read(aliases.target, require_plain(alias, aliases.missing))
+    model_id = await exchange.space.read(aliases.target, require_plain(alias, aliases.missing))
     return not_modified(if_none_match, _validators(model_id)) or _shown(exchange, alias, model_id)
+
+
+@router.get("/{alias}/history", dependencies=[allow(Permission.READ)])
+async def get_alias_history(exchange: Current, alias: AliasName) -> schemas.AliasHistory:
+    """List the models that an alias has pointed at.
+
+    These are its last 100 moves, newest first. To roll back, PUT an earlier `model_id`.
+    """
+    history = await exchange.space.read(aliases.history, require_plain(alias, aliases.missing))
+    return schemas.AliasHistory.model_validate({"history": history})
 
 
 @router.put("/{alias}", dependencies=[allow(Permission.WRITE)], response_model=schemas.Alias)
@@ -62,15 +72,18 @@ async def put_alias(
     parse_options(Naming, [("alias", alias)], {})
     target = await exchange.run(upload.options, inline=True)
     reference = require_plain(target.model_id, models.missing)
-    model_id = await exchange.service.database.write(models.point_alias, alias, reference, guard)
+    model_id = await exchange.space.write(models.point_alias, alias, reference, guard)
     exchange.service.catalog.changed()
     return _shown(exchange, alias, model_id)
 
 
 @router.delete("/{alias}", dependencies=[allow(Permission.WRITE)], status_code=204)
 async def delete_alias(exchange: Current, alias: AliasName, guard: Guard) -> None:
-    """Delete an alias. Its model stays."""
-    await exchange.service.database.write(aliases.delete, require_plain(alias, aliases.missing), guard)
+    """Delete an alias and its history.
+
+    Its model stays, unless it is past its `expires_at`.
+    """
+    await exchange.space.write(aliases.delete, require_plain(alias, aliases.missing), guard)
     exchange.service.catalog.changed()
 
 

@@ -1,6 +1,5 @@
 """Routes that make a model."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Response
@@ -31,22 +30,22 @@ TOWNS = {"index": ["a", "b", "c"], "data": [[0, 3, 4], [3, 0, 5], [4, 5, 0]]}
 MODEL_FILE = {"application/octet-stream": schemas.FILE}
 
 
-@router.post("/pca", dependencies=[allow(Permission.WRITE)], status_code=201, responses=FITTED)
+@router.post("/pca", dependencies=[allow(Permission.COMPUTE)], status_code=201, responses=FITTED)
 async def fit_pca(maker: Maker, upload: Annotated[Upload[Any], takes(PcaOptions, STUDENTS)]) -> Response:
     """Fit a PCA.
 
     It equals R's `prcomp`. A 201 means that the model is durable; with `store=false` the reply is a 200.
     """
-    return await maker.make(partial(tasks.fit, pca.fit_pca), upload, inline=True)
+    return await maker.fit(pca.fit_pca, upload)
 
 
-@router.post("/pcoa", dependencies=[allow(Permission.WRITE)], status_code=201, responses=FITTED)
+@router.post("/pcoa", dependencies=[allow(Permission.COMPUTE)], status_code=201, responses=FITTED)
 async def fit_pcoa(maker: Maker, upload: Annotated[Upload[Any], takes(PcoaOptions, TOWNS)]) -> Response:
     """Fit a PCoA.
 
     From distances, or from features with a `metric`. It equals R's `cmdscale`.
     """
-    return await maker.make(partial(tasks.fit, pcoa.fit_pcoa), upload, inline=True)
+    return await maker.fit(pcoa.fit_pcoa, upload)
 
 
 @router.post("/models/import", dependencies=[allow(Permission.WRITE)], status_code=201, responses=MADE)

@@ -58,7 +58,7 @@ async def get_model_metadata(exchange: Current, model: ModelName) -> schemas.Inf
 @router.get("/models/{model}/ready", dependencies=[allow(Permission.APPLY)])
 async def is_model_ready(exchange: Current, model: ModelName) -> dict[str, str | bool]:
     """Tell whether a model exists."""
-    exchange.model_id = await exchange.service.catalog.resolve(model)
+    exchange.model_id = await exchange.space.resolve(model)
     return {"name": model, "ready": True}
 
 

@@ -17,23 +17,25 @@ router = new_router("Managing", "/v1/jobs")
 JobId = Annotated[str, Path(description="A job's ID.")]
 
 
-@router.get("", dependencies=[allow(Permission.READ)], response_model_exclude_unset=True)
+@router.get("", dependencies=[allow(Permission.WATCH)], response_model_exclude_unset=True)
 async def list_jobs(exchange: Current, query: Annotated[PageQuery, Query()]) -> schemas.JobPage:
     """List jobs, newest first."""
-    found, token = await exchange.service.database.read(jobs.newest, query.page_size, query.page_token)
+    found, token = await exchange.service.database.read(jobs.newest, exchange.caller, query.page_size, query.page_token)
     return schemas.JobPage.model_validate({"jobs": found, "next_page_token": token})
 
 
-@router.get("/{id}", dependencies=[allow(Permission.READ)], response_model_exclude_unset=True)
+@router.get("/{id}", dependencies=[allow(Permission.WATCH)], response_model_exclude_unset=True)
 async def get_job(exchange: Current, id: JobId) -> schemas.Job:
     """Get a job's status and progress."""
-    return schemas.Job(**await exchange.service.database.read(jobs.get, require_plain(id, jobs.missing)))
+    job = await exchange.service.database.read(jobs.get, exchange.caller, require_plain(id, jobs.missing))
+    return schemas.Job(**job)
 
 
-@router.delete("/{id}", dependencies=[allow(Permission.WRITE)], response_model_exclude_unset=True)
+@router.delete("/{id}", dependencies=[allow(Permission.WATCH)], response_model_exclude_unset=True)
 async def cancel_job(exchange: Current, id: JobId) -> schemas.Job:
     """Cancel a job.
 
     Its work stops, and nothing is stored. A job that has already ended stays as it is.
     """
-    return schemas.Job(**await exchange.service.database.write(jobs.cancel, require_plain(id, jobs.missing)))
+    job = await exchange.service.database.write(jobs.cancel, exchange.caller, require_plain(id, jobs.missing))
+    return schemas.Job(**job)

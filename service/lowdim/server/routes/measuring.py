@@ -30,25 +30,25 @@ SITES = {
 }
 
 
-@router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)
+@router.post("/preview", dependencies=[allow(Permission.COMPUTE)], response_model=schemas.Preview)
 async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(DistanceReading, STUDENTS)]) -> Response:
     """See how a table would be read, without fitting it."""
     return await exchange.answer(partial(tasks.preview, upload), inline=True)
 
 
-@router.post("/distances", dependencies=[allow(Permission.WRITE)], responses=table_reply())
+@router.post("/distances", dependencies=[allow(Permission.COMPUTE)], responses=table_reply())
 async def distances(exchange: Current, upload: Annotated[Upload[Any], takes(DistancesOptions, STUDENTS)]) -> Response:
     """Get the distances between rows."""
     return await exchange.answer(partial(tasks.table, pairwise.distances, upload), inline=True)
 
 
-@router.post("/covariance", dependencies=[allow(Permission.WRITE)], responses=table_reply())
+@router.post("/covariance", dependencies=[allow(Permission.COMPUTE)], responses=table_reply())
 async def covariance(exchange: Current, upload: Annotated[Upload[Any], takes(CovarianceOptions, STUDENTS)]) -> Response:
     """Get the covariances between features, over n − 1."""
     return await exchange.answer(partial(tasks.table, pairwise.covariance, upload), inline=True)
 
 
-@router.post("/correlation", dependencies=[allow(Permission.WRITE)], responses=table_reply(GappedTable))
+@router.post("/correlation", dependencies=[allow(Permission.COMPUTE)], responses=table_reply(GappedTable))
 async def correlation(
     exchange: Current, upload: Annotated[Upload[Any], takes(CovarianceOptions, STUDENTS)]
 ) -> Response:
@@ -56,7 +56,7 @@ async def correlation(
     return await exchange.answer(partial(tasks.table, pairwise.correlation, upload), inline=True)
 
 
-@router.post("/permanova", dependencies=[allow(Permission.WRITE)], response_model=Permanova, responses=AS_JOB)
+@router.post("/permanova", dependencies=[allow(Permission.COMPUTE)], response_model=Permanova, responses=AS_JOB)
 async def permanova(
     exchange: Current, upload: Annotated[Upload[Any], takes(PermanovaOptions, SITES)], prefer: Prefer = None
 ) -> Response:
@@ -67,7 +67,7 @@ async def permanova(
     return await answer_or_start_job(exchange, partial(tasks.record, group_tests.permanova, upload), prefer)
 
 
-@router.post("/permdisp", dependencies=[allow(Permission.WRITE)], response_model=Permdisp, responses=AS_JOB)
+@router.post("/permdisp", dependencies=[allow(Permission.COMPUTE)], response_model=Permdisp, responses=AS_JOB)
 async def permdisp(
     exchange: Current, upload: Annotated[Upload[Any], takes(PermdispOptions, SITES)], prefer: Prefer = None
 ) -> Response:

@@ -33,14 +33,14 @@ class ModelsQuery(PageQuery):
 
     method: Method | None = option(None, "Only models of this method.")
     name: Name | None = option(None, "Only models of exactly this name.")
-    search: Name | None = option(None, "Only models with this in their name or ID.")
+    search: Name | None = option(None, "Only models with this in their name, ID or aliases.")
     created_before: datetime | None = option(None, "Only models older than this. UTC, unless it has an offset.")
 
 
 @router.get("", dependencies=[allow(Permission.READ)], response_model=schemas.ModelPage)
 async def list_models(exchange: Current, query: Annotated[ModelsQuery, Query()]) -> Response:
     """List models, newest first."""
-    entries, token = await exchange.service.database.read(models.newest, **dict(query))
+    entries, token = await exchange.space.read(models.newest, **dict(query))
     listed = [shown(entry, exchange.service.settings.root_path) for entry in entries]
     return respond_json({"models": listed, "next_page_token": token})
 
@@ -49,7 +49,7 @@ async def list_models(exchange: Current, query: Annotated[ModelsQuery, Query()])
 async def get_model(exchange: Current, model: ModelName, if_none_match: IfNoneMatch = None) -> Response:
     """Get a model's summary."""
     service = exchange.service
-    entry = await service.database.read(models.entry, require_plain(model, models.missing))
+    entry = await exchange.space.read(models.entry, require_plain(model, models.missing))
     exchange.model_id, headers = entry.id, validators(entry.id, entry.aliases)
     return not_modified(if_none_match, headers) or respond_json(
         shown(entry, service.settings.root_path), headers=headers
@@ -63,6 +63,6 @@ async def delete_model(exchange: Current, model: ModelName) -> None:
     It is a 409 while an alias points at it.
     """
     service = exchange.service
-    exchange.model_id = await service.database.write(models.delete, require_plain(model, models.missing))
-    service.catalog.changed(deleted=exchange.model_id)
+    exchange.model_id = await exchange.space.write(models.delete, require_plain(model, models.missing))
+    service.catalog.changed(exchange.model_id)
     await service.database.erase()

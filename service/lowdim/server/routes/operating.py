@@ -8,6 +8,7 @@ from lowdim.errors import Unavailable
 from lowdim.server import metrics, schemas
 from lowdim.server.auth import Permission
 from lowdim.server.dependencies import Current
+from lowdim.server.keys import DEFAULT_SPACE
 from lowdim.server.routing import allow, new_router
 from lowdim.server.schemas import reply_in
 from lowdim.server.store import models
@@ -46,6 +47,6 @@ async def require_ready(database: Database) -> None:
     """Raise unless the database answers a query soon."""
     try:
         async with asyncio.timeout(READY_SECONDS):
-            await database.read(models.newest, page_size=1)
+            await database.read(models.newest, DEFAULT_SPACE, page_size=1)
     except TimeoutError:
         raise Unavailable("The database does not answer. Try again in a few seconds.") from None

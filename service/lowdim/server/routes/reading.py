@@ -55,7 +55,7 @@ class ModelReader:
         """Answer with a task's reply. A model never changes, so a 304 is known before any of it is loaded."""
         exchange, scope = self.exchange, self.exchange.scope
         question = scope["route"].name, scope["path_params"].get("kind"), scope["query_string"], self.accept
-        exchange.model_id = await exchange.service.catalog.resolve(self.reference)
+        exchange.model_id = await exchange.space.resolve(self.reference)
         if unchanged := not_modified(self.if_none_match, validators(exchange.model_id, *question)):
             return unchanged
         packed = await exchange.open_model(self.reference, parts)
@@ -156,6 +156,6 @@ async def get_plot(reader: Reader, kind: PlotKind, query: Annotated[PlotQuery, Q
 async def export_model(reader: Reader) -> Response:
     """Get the model as a file that `import` and plain NumPy can open.
 
-    It may hold the training rows themselves, so a read key cannot have it.
+    It may hold the training rows themselves, so it needs a key that may write.
     """
     return await reader.answer(tasks.export, WHOLE)

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
 from lowdim.errors import Conflict, NotFound, PreconditionFailed, quoted
-from lowdim.server.store.schema import aliases
+from lowdim.server.store.paging import moment
+from lowdim.server.store.schema import alias_moves, aliases, qualified
 
-TARGET = sql.select(aliases.c.model_id).where(aliases.c.alias == sql.bindparam("reference"))
+KEPT_MOVES = 100
+
+TARGET = sql.select(aliases.c.model_id).where(aliases.c.alias == sql.bindparam("alias"))
 
 
 @dataclass(frozen=True)
@@ -28,28 +32,44 @@ class Precondition:
             raise PreconditionFailed(f"The alias {quoted(alias)} {state}, so it was not changed. Get its ETag again.")
 
 
-def move(connection: Connection, alias: str, model_id: str, precondition: Precondition) -> None:
+def move(connection: Connection, space: str, alias: str, model_id: str, precondition: Precondition) -> None:
     """Point an alias at a model, if it meets a precondition."""
-    precondition.require(alias, before := held(connection, alias))
+    precondition.require(alias, before := held(connection, space, alias))
     try:
-        point(connection, alias, model_id, move=before is not None)
+        point(connection, space, alias, model_id, move=before is not None)
     except Conflict:  # Another request has just made the alias.
-        move(connection, alias, model_id, precondition)
+        move(connection, space, alias, model_id, precondition)
 
 
-def point(connection: Connection, alias: str, model_id: str, *, move: bool) -> None:
+def point(connection: Connection, space: str, alias: str, model_id: str, *, move: bool) -> None:
     """Make an alias. One that exists is a conflict, unless it may `move`."""
     insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(aliases)
-    insert = insert.values(alias=alias, model_id=model_id)
+    insert = insert.values(alias=qualified(space, alias), space=space, model_id=model_id)
     upsert = insert.on_conflict_do_update(index_elements=["alias"], set_={"model_id": model_id})
-    if connection.scalar((upsert if move else insert.on_conflict_do_nothing()).returning(aliases.c.alias)) is None:
+    statement = upsert if move else insert.on_conflict_do_nothing()
+    if not connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount:
         raise taken(alias)
+    older = _moves(space, alias).with_only_columns(alias_moves.c.number).offset(KEPT_MOVES).correlate(None)
+    connection.execute(alias_moves.delete().where(alias_moves.c.number.in_(older)))
 
 
-def held(connection: Connection, alias: str) -> str | None:
+def held(connection: Connection, space: str, alias: str) -> str | None:
     """Give the model that an alias points at, and keep it from moving until the transaction ends."""
-    model_id: str | None = connection.scalar(TARGET.with_for_update(), {"reference": alias})
+    model_id: str | None = connection.scalar(TARGET.with_for_update(), {"alias": qualified(space, alias)})
     return model_id
+
+
+def history(connection: Connection, space: str, alias: str) -> list[dict[str, Any]]:
+    """List an alias's latest moves, newest first."""
+    rows = connection.execute(_moves(space, alias).limit(KEPT_MOVES)).all()
+    if not rows:
+        raise missing(alias)
+    return [{"model_id": row.model_id, "moved_at": moment(row.moved_at)} for row in rows]
+
+
+def _moves(space: str, alias: str) -> sql.Select[Any]:
+    ours = alias_moves.c.alias == qualified(space, alias)
+    return alias_moves.select().where(ours).order_by(alias_moves.c.number.desc())
 
 
 def taken(alias: str) -> Conflict:
@@ -60,9 +80,9 @@ def taken(alias: str) -> Conflict:
     )
 
 
-def target(connection: Connection, alias: str) -> str:
+def target(connection: Connection, space: str, alias: str) -> str:
     """Give the ID of an alias's model."""
-    model_id: str | None = connection.scalar(TARGET, {"reference": alias})
+    model_id: str | None = connection.scalar(TARGET, {"alias": qualified(space, alias)})
     if model_id is None:
         raise missing(alias)
     return model_id
@@ -73,24 +93,35 @@ def missing(alias: str) -> NotFound:
     return NotFound(f"There is no alias {quoted(alias)}. GET /v1/aliases lists those there are.")
 
 
-def every(connection: Connection) -> list[dict[str, str]]:
+def every(connection: Connection, space: str) -> list[dict[str, str]]:
     """List all aliases with their models, by name."""
-    return [
-        {"alias": row.alias, "model_id": row.model_id}
-        for row in connection.execute(aliases.select().order_by(aliases.c.alias))
-    ]
+    return [{"alias": alias, "model_id": model_id} for alias, model_id in connection.execute(_listed(space))]
 
 
-def of_models(connection: Connection, model_ids: list[str]) -> dict[str, list[str]]:
+def of_models(connection: Connection, space: str, model_ids: list[str]) -> dict[str, list[str]]:
     """Give the aliases of each of these models."""
     names = defaultdict(list)
-    for row in connection.execute(aliases.select().where(aliases.c.model_id.in_(model_ids)).order_by(aliases.c.alias)):
-        names[row.model_id].append(row.alias)
+    for alias, model_id in connection.execute(_listed(space).where(aliases.c.model_id.in_(model_ids))):
+        names[model_id].append(alias)
     return names
 
 
-def delete(connection: Connection, alias: str, precondition: Precondition) -> None:
-    """Delete an alias, if it meets a precondition."""
-    precondition.require(alias, held(connection, alias))
-    if not connection.execute(aliases.delete().where(aliases.c.alias == alias)).rowcount:
+def targets_with(space: str, text: str) -> sql.Select[Any]:
+    """Give a query for the models whose aliases hold a text, in any letter case."""
+    return sql.select(aliases.c.model_id).where(aliases.c.space == space, _bare(space).icontains(text, autoescape=True))
+
+
+def _listed(space: str) -> sql.Select[str, str]:
+    return sql.select(_bare(space), aliases.c.model_id).where(aliases.c.space == space).order_by(aliases.c.alias)
+
+
+def _bare(space: str) -> sql.ColumnElement[str]:
+    """Undo `qualified`, in a query."""
+    return sql.func.substr(aliases.c.alias, len(qualified(space, "")) + 1, type_=sql.Text)
+
+
+def delete(connection: Connection, space: str, alias: str, precondition: Precondition) -> None:
+    """Delete an alias and its history, if it meets a precondition."""
+    precondition.require(alias, held(connection, space, alias))
+    if not connection.execute(aliases.delete().where(aliases.c.alias == qualified(space, alias))).rowcount:
         raise missing(alias)

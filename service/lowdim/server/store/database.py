@@ -207,6 +207,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     is_new = not connection.execute("PRAGMA page_count").fetchone()[0]
     for pragma in _NEW_FILE * is_new + _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+    connection.create_function("lower", 1, lambda text: text and text.casefold())  # Its own knows only ASCII.
 
 
 def _upgrade(connection: Connection) -> None:

@@ -1,7 +1,5 @@
 """Stored models: a summary, and parts in checksummed chunks."""
 
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,22 +13,15 @@ from lowdim.methods.summary import Summary
 from lowdim.persistence import versions
 from lowdim.persistence.container import IN_MEMORY, PackedModel, Parts, parts_to_load
 from lowdim.server import log
-from lowdim.server.store import aliases, jobs
+from lowdim.server.store import aliases, chunks, expiry, jobs
 from lowdim.server.store.idempotency import IdempotencyKey
-from lowdim.server.store.paging import microseconds, page
-from lowdim.server.store.schema import chunks, models, spent_keys
+from lowdim.server.store.paging import microseconds, moment, page
+from lowdim.server.store.schema import models, qualified
 from lowdim.spool import spooled
-
-CHUNK = 2**20
-SPENT_KEY_DAYS = 30
 
 
 class Moved(Exception):
     """The alias no longer points at the model that the new one was built on."""
-
-
-class Spent(Exception):
-    """An earlier try of this request made a model, which has since been deleted."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +31,7 @@ class Entry:
     id: str | None
     summary_json: bytes
     aliases: list[str]
+    expires_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -56,67 +48,74 @@ class Insertion:
     """Whether the request changes a model, and so must not be carried out twice."""
     replaces_parent: bool = False
     """Whether the alias must still point at the model's parent."""
+    expires_at: datetime | None = None
 
 
-def insert(connection: Connection, new: Insertion) -> None:
+def insert(connection: Connection, space: str, new: Insertion) -> None:
     """Store a model with its alias, its key and its job's success: all or nothing."""
     summary, packed, key = new.summary, new.packed, new.key
-    if new.alias and new.replaces_parent and aliases.held(connection, new.alias) != summary.parent:
+    if new.alias and new.replaces_parent and aliases.held(connection, space, new.alias) != summary.parent:
         raise Moved
+    if key:  # An expired model keeps its key until it is swept.
+        delete_expired(connection, models.c.request_key == key.digest)
     sizes = orjson.dumps({name: part.size for name, part in packed.parts.items()}).decode()
     row = {
         "id": packed.id,
+        "space": space,
         "method": summary.method,
         "name": summary.name,
         "created_at": microseconds(summary.created_at),
+        "expires_at": new.expires_at and microseconds(new.expires_at),
         "format": packed.version,
         "parts": sizes,
-        "checksum": _checksum(packed.summary_json, packed.id, sizes, packed.version),
+        "checksum": chunks.checksum(packed.summary_json, qualified(space, packed.id), sizes, packed.version),
         "request_key": key and key.digest,
         "fingerprint": key and key.fingerprint,
         "summary": packed.summary_json,
     }
     connection.execute(_INSERT_MODEL, row)
     if key and new.builds_on_parent:  # After the insert, which waits for any delete of the key's earlier model.
-        _require_unspent(connection, key)
+        key.require_unspent(connection)
     for name, part in packed.parts.items():
-        for number, data in enumerate(part.chunks(CHUNK)):
-            place = {"model_id": packed.id, "part": name, "number": number}
-            connection.execute(_INSERT_CHUNK, {**place, "data": data, "checksum": _checksum(data, *place.values())})
+        chunks.write(connection, packed.id, name, part)
     if new.alias:
-        aliases.point(connection, new.alias, packed.id, move=new.move_alias)
+        aliases.point(connection, space, new.alias, packed.id, move=new.move_alias)
     if new.job_id:
         jobs.succeed(connection, new.job_id, packed.id)
 
 
-def _require_unspent(connection: Connection, key: IdempotencyKey) -> None:
-    if fingerprint := connection.scalar(
-        sql.select(spent_keys.c.fingerprint).where(spent_keys.c.request_key == key.digest)
-    ):
-        key.require_same(fingerprint)
-        raise Spent
-
-
-_INSERT_MODEL, _INSERT_CHUNK = models.insert(), chunks.insert()
-_RESOLVE = sql.select(models.c.id).where(models.c.id == sql.bindparam("reference")).union_all(aliases.TARGET)
+_INSERT_MODEL = models.insert()
 # One statement, so that an alias that moves meanwhile never leads to a deleted model.
-_BY_REFERENCE = models.select().where(models.c.id.in_(_RESOLVE))
+_NAMED = models.select().where(
+    models.c.id == sql.func.coalesce(aliases.TARGET.scalar_subquery(), sql.bindparam("id")),
+    models.c.space == sql.bindparam("space"),
+    expiry.ALIVE,
+)
+_RESOLVE = _NAMED.with_only_columns(models.c.id, models.c.expires_at)
 
 
-def resolve(connection: Connection, reference: str) -> str:
-    """Give the ID that an ID or an alias stands for."""
-    model_id: str | None = connection.scalar(_RESOLVE, {"reference": reference})
-    if model_id is None:
+def resolve(connection: Connection, space: str, reference: str) -> tuple[str, int | None]:
+    """Give the ID that an ID or an alias stands for, and the time at which that model is due to expire."""
+    row = _named(connection, _RESOLVE, space, reference)
+    return row.id, row.expires_at
+
+
+def _named(connection: Connection, query: sql.Select[Any], space: str, reference: str) -> Any:
+    row = connection.execute(query, {"space": space, "id": reference, "alias": qualified(space, reference)}).first()
+    if row is None:
         raise missing(reference)
-    return model_id
+    return row
 
 
-def point_alias(connection: Connection, alias: str, reference: str, precondition: aliases.Precondition) -> str:
+def point_alias(
+    connection: Connection, space: str, alias: str, reference: str, precondition: aliases.Precondition
+) -> str:
     """Point an alias at a model, and give that model's ID. Its row is locked, so that it is not deleted meanwhile."""
+    precondition.require(alias, aliases.held(connection, space, alias))
     while True:
-        model_id = resolve(connection, reference)
+        model_id, _ = resolve(connection, space, reference)
         if connection.scalar(sql.select(models.c.id).where(models.c.id == model_id).with_for_update(read=True)):
-            aliases.move(connection, alias, model_id, precondition)
+            aliases.move(connection, space, alias, model_id, precondition)
             return model_id
 
 
@@ -125,43 +124,46 @@ def missing(reference: str) -> NotFound:
     return NotFound(f"No model has the ID or alias {quoted(reference)}. GET /v1/models lists those there are.")
 
 
-def made_by(connection: Connection, key: IdempotencyKey) -> Entry | None:
+def made_by(connection: Connection, space: str, key: IdempotencyKey) -> Entry | None:
     """Give the model that an earlier try of this request made, if it still exists."""
-    row = connection.execute(models.select().where(models.c.request_key == key.digest)).first()
+    query = models.select().where(models.c.request_key == key.digest, models.c.space == space, expiry.ALIVE)
+    row = connection.execute(query).first()
     if row is None:
         return None
     key.require_same(row.fingerprint)
-    return _entry(connection, row)
+    return _entries(connection, space, [_whole(row)])[0]
 
 
-def entry(connection: Connection, reference: str) -> Entry:
+def entry(connection: Connection, space: str, reference: str) -> Entry:
     """Give the summary and aliases of the model that an ID or an alias names."""
-    row = connection.execute(_BY_REFERENCE, {"reference": reference}).first()
-    if row is None:
-        raise missing(reference)
-    return _entry(connection, row)
+    return _entries(connection, space, [_whole(_named(connection, _NAMED, space, reference))])[0]
 
 
-def _entry(connection: Connection, row: Any) -> Entry:
-    if not _is_whole(row):
-        raise _damaged(row.id)
-    return Entry(row.id, row.summary, aliases.of_models(connection, [row.id])[row.id])
+def _entries(connection: Connection, space: str, rows: list[Any]) -> list[Entry]:
+    names = aliases.of_models(connection, space, [row.id for row in rows])
+    return [Entry(row.id, row.summary, names[row.id], row.expires_at and moment(row.expires_at)) for row in rows]
 
 
-def load(connection: Connection, model_id: str, wanted: Parts) -> PackedModel:
+def load(connection: Connection, space: str, model_id: str, wanted: Parts) -> PackedModel:
     """Give the parts of a model that a use needs, each checked against its checksums."""
-    row = _row(connection, model_id)
+    row = _whole(_named(connection, _NAMED, space, model_id))
     versions.require_known(row.format)
     sizes = orjson.loads(row.parts)
-    parts = {
-        name: spooled(_chunks(connection, model_id, name, sizes[name]), IN_MEMORY)
-        for name in parts_to_load(wanted, sizes)
-    }
+    try:
+        parts = {
+            name: spooled(chunks.read(connection, model_id, name, sizes[name]), IN_MEMORY)
+            for name in parts_to_load(wanted, sizes)
+        }
+    except chunks.Broken:
+        resolve(connection, space, model_id)  # It may just have been deleted.
+        log.event("damaged_model", model_id=model_id)
+        raise _damaged(model_id) from None
     return PackedModel(model_id, row.format, row.summary, parts)
 
 
 def newest(
     connection: Connection,
+    space: str,
     page_size: int,
     page_token: str | None = None,
     method: str | None = None,
@@ -170,76 +172,61 @@ def newest(
     created_before: datetime | None = None,
 ) -> tuple[list[Entry], str | None]:
     """Give a page of the models that match, newest first, and the token of the next page."""
-    conditions = [] if name is None else [models.c.name == name]
+    conditions = [models.c.space == space, expiry.ALIVE]
+    if name is not None:
+        conditions.append(models.c.name == name)
     if method:  # With a name, the name's index is the one to use.
-        conditions.append((models.c.method + "" if conditions else models.c.method) == method)
+        conditions.append((models.c.method if name is None else models.c.method + "") == method)
     if search:
-        conditions.append(
-            sql.or_(*(column.icontains(search, autoescape=True) for column in (models.c.name, models.c.id)))
-        )
+        matches = (column.icontains(search, autoescape=True) for column in (models.c.name, models.c.id))
+        conditions.append(sql.or_(*matches, models.c.id.in_(aliases.targets_with(space, search))))
     if created_before:
         conditions.append(models.c.created_at < microseconds(created_before))
     rows, next_token = page(connection, models, conditions, page_size, page_token)
-    names = aliases.of_models(connection, [row.id for row in rows])
-    return [Entry(row.id, row.summary, names[row.id]) for row in rows if _is_whole(row)], next_token
+    return _entries(connection, space, list(filter(_is_whole, rows))), next_token
 
 
-def delete(connection: Connection, reference: str) -> str:
+def delete(connection: Connection, space: str, reference: str) -> str:
     """Delete a model, unless an alias points at it. Gives its ID."""
-    model_id = resolve(connection, reference)
-    row = connection.execute(models.select().where(models.c.id == model_id).with_for_update()).first()
-    if names := aliases.of_models(connection, [model_id])[model_id]:
+    model_id, _ = resolve(connection, space, reference)
+    connection.execute(sql.select(models.c.id).where(models.c.id == model_id).with_for_update())
+    if names := aliases.of_models(connection, space, [model_id])[model_id]:
         raise Conflict(f"The alias {listed(names)} points at this model. Move or delete the alias first.")
-    connection.execute(models.delete().where(models.c.id == model_id))
-    if row and row.request_key and _is_whole(row):
-        _keep_key_of_update(connection, row)
+    _remove(connection, model_id)
     return model_id
 
 
-def _keep_key_of_update(connection: Connection, row: Any) -> None:
+def delete_expired(connection: Connection, which: sql.ColumnElement[bool] | None = None) -> list[str]:
+    """Delete some expired models, of any space, and give their IDs."""
+    model_ids = expiry.claim(connection, which)
+    for model_id in model_ids:
+        _remove(connection, model_id)
+    return model_ids
+
+
+def _remove(connection: Connection, model_id: str) -> None:
     """Later models hold an update's rows, so its retry must be known even when its own model is gone."""
-    summary, now = orjson.loads(row.summary), microseconds()
-    if summary["parent"] and summary["options"].get("updatable"):
-        expired = spent_keys.c.deleted_at < now - SPENT_KEY_DAYS * 86400 * 10**6
-        connection.execute(spent_keys.delete().where(expired | (spent_keys.c.request_key == row.request_key)))
-        spent = {"request_key": row.request_key, "fingerprint": row.fingerprint, "deleted_at": now}
-        connection.execute(spent_keys.insert(), spent)
-
-
-def _row(connection: Connection, model_id: str) -> Any:
     row = connection.execute(models.select().where(models.c.id == model_id)).first()
-    if row is None:
-        raise missing(model_id)
+    connection.execute(models.delete().where(models.c.id == model_id))
+    if row and row.request_key and _is_whole(row):
+        summary = orjson.loads(row.summary)
+        if summary["parent"] and summary["options"].get("updatable"):
+            IdempotencyKey(row.request_key, row.fingerprint).spend(connection)
+
+
+def _whole(row: Any) -> Any:
     if not _is_whole(row):
-        raise _damaged(model_id)
+        raise _damaged(row.id)
     return row
 
 
 def _is_whole(row: Any) -> bool:
-    whole = isinstance(row.summary, bytes) and row.checksum == _checksum(row.summary, row.id, row.parts, row.format)
+    """The checksum covers the space, so release 1.0.0, which knows of none, serves only the default one's models."""
+    place = qualified(row.space, row.id), row.parts, row.format
+    whole = isinstance(row.summary, bytes) and row.checksum == chunks.checksum(row.summary, *place)
     if not whole:
         log.event("damaged_model", model_id=row.id)
     return bool(whole)
-
-
-def _chunks(connection: Connection, model_id: str, part: str, size: int) -> Iterator[bytes]:
-    query = sql.select(chunks.c.data, chunks.c.checksum).where(chunks.c.model_id == model_id, chunks.c.part == part)
-    for number in range(-(-size // CHUNK)):
-        row = connection.execute(query.where(chunks.c.number == number)).first()
-        if (
-            row is None
-            or not isinstance(row.data, bytes)
-            or row.checksum != _checksum(row.data, model_id, part, number)
-        ):
-            _row(connection, model_id)  # It may just have been deleted.
-            log.event("damaged_model", model_id=model_id)
-            raise _damaged(model_id)
-        yield row.data
-
-
-def _checksum(data: bytes, *place: object) -> int:
-    """Give a CRC of bytes and their place, so that bytes in the wrong row are damage too."""
-    return zlib.crc32(data, zlib.crc32(" ".join(map(str, place)).encode()))
 
 
 def _damaged(model_id: str) -> DamagedModel:

@@ -3,16 +3,18 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from lowdim.errors import Forbidden
 from lowdim.io.dataset import Dataset
 from lowdim.io.readers import inflated
 from lowdim.io.writers import write_json
 from lowdim.methods import deriving
 from lowdim.methods.deriving import DeriveOptions
 from lowdim.methods.model import Model
-from lowdim.methods.options import Naming
+from lowdim.methods.options import Fitting, Naming
 from lowdim.methods.summary import Summary, identity
 from lowdim.methods.updating import Addition, UpdateOptions
 from lowdim.persistence import model_file
@@ -42,18 +44,30 @@ class Created:
     """Those to embed in the reply, as JSON."""
     alias: str | None
     move_alias: bool
+    expires_at: datetime | None
     again: Callable[[PackedModel], "Created"] | None = None
     """Makes the same change to another parent, in case the alias has moved on meanwhile."""
 
 
-def fit(
-    method: Callable[[Dataset, Any, Model | None], Model], upload: Upload[Any], reference: PackedModel | None
-) -> Created:
+Method = Callable[[Dataset, Any, Model | None], Model]
+
+
+def fit(method: Method, upload: Upload[Any], reference: PackedModel | None, *, may_store: bool = True) -> Created:
     """Fit a model by a method's function. `reference` is the model that `align_to` names, once that is known."""
     dataset, options = upload.unpack()
+    if options.store and not may_store:
+        raise _not_stored(options)
     if options.align_to is not None and reference is None:
         raise ModelNeeded(options.align_to)
     return _created(method(dataset, options, reference.model if reference else None), options)
+
+
+def _not_stored(options: Fitting) -> Forbidden:
+    means_to_store = options.says("store") or options.alias or options.expires_in
+    return Forbidden(
+        "Storing a model needs a key that may write. With this key, set store=false.",
+        fixes=[] if means_to_store else [{"store": False}],
+    )
 
 
 def update(upload: Upload[UpdateOptions], parent: PackedModel) -> Created:
@@ -99,7 +113,8 @@ def repeat_tables(packed: PackedModel) -> dict[str, list[Blob]]:
 def _created(model: Model, options: Naming) -> Created:
     report(0.95)
     tables, packed = _embedded(model), PackedModel.of(model) if model.summary.id else None
-    return Created(model.summary, packed, tables, options.alias, options.move_alias)
+    expires_at = model.summary.created_at + timedelta(seconds=options.expires_in) if options.expires_in else None
+    return Created(model.summary, packed, tables, options.alias, options.move_alias, expires_at)
 
 
 def _embedded(model: Model) -> dict[str, list[Blob]]:

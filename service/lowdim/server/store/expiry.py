@@ -1,0 +1,30 @@
+"""Models that are past their time, and that no alias holds. No query finds them, and a sweeper then deletes them."""
+
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from lowdim.server.store.paging import microseconds
+from lowdim.server.store.schema import aliases, models
+
+MOST_AT_ONCE = 20
+
+_NOW = sql.bindparam("now", callable_=microseconds, type_=sql.BigInteger)
+_IS_HELD = sql.exists().where(aliases.c.model_id == models.c.id).correlate(models)
+EXPIRED = (models.c.expires_at <= _NOW) & ~_IS_HELD
+ALIVE = models.c.expires_at.is_(None) | ~EXPIRED
+
+
+def is_due(connection: Connection) -> bool:
+    """Tell whether any model has expired."""
+    return connection.scalar(sql.select(models.c.id).where(EXPIRED).limit(1)) is not None
+
+
+def claim(connection: Connection, which: sql.ColumnElement[bool] | None = None) -> list[str]:
+    """Lock some expired models until the transaction ends, and give their IDs.
+
+    A sweeper passes by those that another server has locked. Whoever names `which` it wants waits for them.
+    """
+    query = sql.select(models.c.id).where(EXPIRED, sql.true() if which is None else which).limit(MOST_AT_ONCE)
+    locked = list(connection.scalars(query.with_for_update(of=models, skip_locked=which is None)))
+    # Only a new statement sees an alias that was committed while the first one ran.
+    return list(connection.scalars(query.where(models.c.id.in_(locked)))) if locked else []
