@@ -45,6 +45,12 @@ def test_bad_keys_stop_the_start_and_are_never_printed(start, keys, hint):
     assert "s3cret" not in str(stop.value)
 
 
+def test_an_empty_file_of_keys_does_not_open_the_server(start, tmp_path):
+    (tmp_path / "LOWDIM_API_KEYS").write_text("\n")
+    with pytest.raises(SystemExit, match="is empty"):
+        start(secrets_dir=tmp_path)
+
+
 def test_secrets_as_kubernetes_mounts_them(start, tmp_path):
     files = {"LOWDIM_KEYS": json.dumps([LAB]), "lowdim_api_keys": "a\r\nb", "LOWDIM_CORES": "3", "LOWDIM_SINKS": ""}
     (tmp_path / "..2027").mkdir()

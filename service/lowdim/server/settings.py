@@ -71,7 +71,8 @@ class Settings(BaseSettings):
     sinks: Roots = {}
     dask_scheduler: str | None = None
     secrets_dir: Path | None = None
-    keys: Annotated[list[Key], NoDecode] = Field(default=[], validate_default=False)  # It is checked against those above.
+    # It is checked against the other keys and the roots, so it comes after them.
+    keys: Annotated[list[Key], NoDecode] = Field(default=[], validate_default=False)
 
     @field_validator("keys", mode="before")
     @classmethod
@@ -99,7 +100,7 @@ class Settings(BaseSettings):
 
 
 def _secrets(folder: Path) -> dict[str, str]:
-    """Give the texts of a folder's LOWDIM_ files, by lower-case name. Other files, such as `..data`, are others'."""
+    """Give the texts of a folder's LOWDIM_ files, by lower-case name. Other files, such as `..data`, are passed by."""
     try:
         files = {file.name.lower(): file for file in folder.iterdir()}
         texts = {name: file.read_text("utf-8-sig") for name, file in files.items() if name.startswith("lowdim_")}
@@ -110,6 +111,9 @@ def _secrets(folder: Path) -> dict[str, str]:
     if not texts and (bare := sorted(files.keys() & Settings.model_fields.keys())):
         raise SettingsError(f"LOWDIM_SECRETS_DIR: name the file {files[bare[0]]} LOWDIM_{bare[0].upper()}.")
     require_known_variables(texts, f" in {folder}")
+    keys = {name: text.strip() for name, text in texts.items() if name.endswith("keys")}
+    if keys and not any(keys.values()):  # A server process that starts later would otherwise ask for no key.
+        raise SettingsError(f"{min(keys).upper()} in {folder} is empty. Put the keys in it, or remove it.")
     return {name: text.strip() for name, text in texts.items() if text.strip()}
 
 

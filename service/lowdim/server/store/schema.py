@@ -72,7 +72,6 @@ aliases = Table(
     Column("model_id", Text, ForeignKey("models.id"), nullable=False),
     _space(),
     Index("aliases_by_model", "model_id"),
-    Index("aliases_by_space", "space", "alias"),
 )
 
 # Triggers on `aliases` add these rows, so no move goes unrecorded, whichever release makes it.

@@ -26,7 +26,6 @@ def upgrade() -> None:
         op.drop_index(f"models_by_{name}")
         op.create_index(f"models_by_{name}", "models", ["space", *columns, "created_at", "id"])
     op.create_index("models_by_expiry", "models", ["expires_at"])
-    op.create_index("aliases_by_space", "aliases", ["space", "alias"])
     op.create_index("jobs_by_space", "jobs", ["space", "created_at", "id"])
     op.create_table(
         "alias_moves",
