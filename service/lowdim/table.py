@@ -44,6 +44,8 @@ class ReadAs:
     """False where the columns are the keys of JSON objects, whose order means nothing."""
     annotation_columns: Labels = ()
     """With the samples in columns: the other columns, which are no samples."""
+    dropped_features: Labels = ()
+    """Those of a sparse format that were left out, and not kept as metadata."""
     feature_type: str | None = None
     """Where a 10x file has features of several types: the one that was read."""
     line_of: Callable[[str, str], int | None] | None = field(default=None, compare=False, repr=False)

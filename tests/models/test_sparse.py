@@ -148,3 +148,15 @@ def test_a_group_test_takes_sparse_rows():
         lowdim.permanova(each, about, metric="braycurtis", group="site") for each in (sparse.csr_array(rows), rows)
     ]
     close(*([result.pseudo_f, result.p_value] for result in results))
+
+
+@pytest.mark.parametrize("names", [None, list("abcdef")])
+@pytest.mark.parametrize(
+    "option, places", [("exclude_features", [5]), ("exclude_features", [1]), ("features", [2, 1, 0])]
+)
+def test_features_that_the_fit_left_out_stay_out_of_new_rows(names, option, places):
+    rows = lowdim.read_table(sparse.csr_array(counts(12, 6, level=9)))
+    rows.columns = names or rows.columns
+    model = lowdim.pca(rows, preprocess="relative", **{option: [rows.columns[at] for at in places]})
+    near(model.transform(rows), model.coordinates)
+    near(model.transform(rows, absent_features="zero"), model.coordinates)

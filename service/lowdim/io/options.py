@@ -70,7 +70,7 @@ class Layout:
         """Give the layout of a table that was read with these options."""
         return cls(
             table.read_as.id_column,
-            list(table.metadata),
+            [*table.metadata, *table.read_as.dropped_features],
             list(options.na_values),
             options.repeated_features,
             wildcards(options.samples),

@@ -11,7 +11,7 @@ from lowdim.io.annotated import Annotated, Side
 from lowdim.io.layout.profile import without_na_values
 from lowdim.io.layout.repeats import numbered_apart, repeated_names, summed_into
 from lowdim.io.options import Expected, Reading
-from lowdim.labels import Labels, are_names, as_labels, pick, pick_one
+from lowdim.labels import Labels, are_names, as_labels, pick, pick_one, take
 from lowdim.matrix import Array, Either, dense, is_sparse, n_bytes, stored, with_stored
 from lowdim.resources import expect, reserve
 from lowdim.table import Column, ReadAs, Table, as_text
@@ -79,8 +79,11 @@ def _by_rows(matrix: Either) -> Either:
 
 
 def _selected(table: Table, at: list[int] | Array) -> Table:
+    """Keep these features. The others' names are noted, so that a model passes over them in later tables too."""
     reserve(2.1 * n_bytes(table.values))
-    return table.select(at)
+    others = take(table.columns, np.setdiff1d(np.arange(len(table.columns)), at))
+    dropped = [*table.read_as.dropped_features, *(name for name in others if name not in table.metadata)]
+    return replace(table.select(at), read_as=replace(table.read_as, dropped_features=dropped))
 
 
 def _of_one_type(table: Table, expected: Expected | None) -> Table:
@@ -93,7 +96,7 @@ def _of_one_type(table: Table, expected: Expected | None) -> Table:
     others = {name for name, stays in zip(numbered_apart(table.columns), is_kept, strict=True) if not stays}
     if expected and (len(expected.names) == len(types) or not others.isdisjoint(expected.names)):
         return table
-    return replace(_selected(table, np.flatnonzero(is_kept)), read_as=replace(table.read_as, feature_type=kept))
+    return _selected(replace(table, read_as=replace(table.read_as, feature_type=kept)), np.flatnonzero(is_kept))
 
 
 def _relabelled(table: Table, options: Reading, expected: Expected | None) -> Table:
