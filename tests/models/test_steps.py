@@ -52,8 +52,19 @@ def test_savgol_equals_scipy(window, derivative):
     near(found, signal.savgol_filter(ROWS, window, 2, deriv=derivative), 1e-10)
 
 
-def test_wavelengths_out_of_order_are_sorted_by_the_fix():
-    spectra = pd.DataFrame(ROWS, columns=[str(nm) for nm in range(980, 1020)])
+@pytest.mark.parametrize("step", ["snv", "savgol"])
+def test_a_property_beside_wavelengths_is_no_part_of_the_spectrum(step):
+    spectra = pd.DataFrame(ROWS, columns=[f"{nm} nm" for nm in range(980, 1020)])
+    table = spectra.assign(octane=85 + ROWS[:, 0] / 7)
+    with pytest.raises(lowdim.Error, match="octane") as refusal:
+        lowdim.pca(table, preprocess=step)
+    fixed = lowdim.pca(table, preprocess=step, **refusal.value.fixes[0])
+    near(fixed.transform(table), lowdim.pca(spectra, preprocess=step).coordinates)
+
+
+@pytest.mark.parametrize("form", ["{}", "X{}", "{} nm", "NIR.{}.nm"])
+def test_wavelengths_out_of_order_are_sorted_by_the_fix(form):
+    spectra = pd.DataFrame(ROWS, columns=[form.format(nm) for nm in range(980, 1020)])
     with pytest.raises(lowdim.Error, match="out of order") as refusal:
         lowdim.pca(spectra.sort_index(axis=1), preprocess="savgol")
     fixed = lowdim.pca(spectra.sort_index(axis=1), preprocess="savgol", **refusal.value.fixes[0])

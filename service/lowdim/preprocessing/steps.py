@@ -1,18 +1,18 @@
 """The steps that `preprocess` can name, and that of `top_features`. A new one is a class here, under `@step`."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from typing_extensions import override
 
-from lowdim.errors import DegenerateData, InvalidOption, InvalidTable, quoted
-from lowdim.labels import Labels, are_names, take
+from lowdim.errors import DegenerateData, InvalidOption, quoted
+from lowdim.labels import take
 from lowdim.matrix import Array, by_row, dense, row_sums, with_stored
 from lowdim.numerics import savgol, vst
 from lowdim.numerics.moments import Moments
 from lowdim.numerics.scaling import EPSILON
+from lowdim.preprocessing import wavelengths
 from lowdim.preprocessing.step import Staged, Step, UnknownColumns, float_copy, learned
 from lowdim.table import Table
 
@@ -153,6 +153,11 @@ class StandardNormalVariate(Step):
     unknown_columns = UnknownColumns.REFUSED
 
     @override
+    def fit(self, rows: Staged) -> Self:
+        wavelengths.require_only(rows.table.columns, self.option)
+        return self
+
+    @override
     def transform(self, table: Table) -> Table:
         centred = _row_centred(float_copy(table.values))
         std = np.linalg.norm(centred, axis=1) / np.sqrt(max(1, len(table.columns) - 1))
@@ -177,7 +182,8 @@ class SavitzkyGolay(Step):
         names = rows.table.columns
         if self.window > len(names):
             raise InvalidOption(f"window is {self.window}, and there are {len(names)} features. Give a smaller one.")
-        _require_in_order(names)
+        wavelengths.require_only(names, self.option)
+        wavelengths.require_in_order(names, self.option)
         return self
 
     @override
@@ -262,15 +268,3 @@ def _nonzero(table: Table, divisors: Array, fault: str) -> Array:
         row = table.index[int(divisors.argmin())]
         raise DegenerateData(f"Row {quoted(row)} {fault}. Leave it out.", row)
     return divisors
-
-
-def _require_in_order(names: Labels) -> None:
-    """Refuse wavelengths that neither rise nor fall, as happens when they are sorted as text."""
-    with suppress(ValueError):
-        places = np.array([float(name.lstrip("X")) for name in names] if are_names(names) else [])
-        if len(set(np.sign(np.diff(places)))) > 1:
-            raise InvalidTable(
-                "preprocess=savgol takes neighbouring columns for neighbouring wavelengths, and these are out of "
-                "order. Sort the columns, or list them in order in features.",
-                fixes=[{"features": take(names, np.argsort(places))}],
-            )
