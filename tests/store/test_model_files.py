@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 import lowdim
 from lowdim.persistence import model_file
 from lowdim.persistence.container import PackedModel
-from lowdim.preprocessing.step import Step
+from lowdim.preprocessing.step import Step, learned
 from lowdim.preprocessing.steps import STEPS
 from lowdim.server.store import models
 from lowdim.server.store.database import Database, database_url
@@ -112,12 +112,12 @@ def test_a_stored_model_of_a_newer_release_says_so(tmp_path):
 
 @dataclass(frozen=True)
 class OverMaximum(Step):
-    name, streams = "log1p", False  # It borrows a name, since the options' choices are fixed on import.
+    name, learns = "log1p", "the maxima"  # It borrows a name, since the options' choices are fixed on import.
 
-    maxima: np.ndarray | None = None
+    maxima: np.ndarray = learned()
 
-    def fit(self, table):
-        return replace(self, maxima=table.values.max(axis=0).astype(float))
+    def fit(self, rows):
+        return replace(self, maxima=rows.whole().values.max(axis=0).astype(float))
 
     def transform(self, table):
         return replace(table, values=table.values / self.maxima)
@@ -128,3 +128,14 @@ def test_a_step_that_learns_is_stored_in_format_2(monkeypatch, tmp_path):
     lowdim.pca(ROWS, preprocess="log1p").save(tmp_path / "model")
     assert json.loads(np.load(tmp_path / "model")["model"].tobytes())["version"] == 2
     near(lowdim.load(tmp_path / "model").transform(ROWS[:2]), lowdim.pca(ROWS / ROWS.max()).coordinates.values[:2])
+
+
+@pytest.mark.parametrize("step, name, value", [("1", "window", 5.0), ("2", "positions", None), ("0", "trend", 1)])
+def test_a_step_with_a_field_of_the_wrong_kind_is_refused(step, name, value):
+    rng = np.random.default_rng(0)
+    rows = rng.negative_binomial(5, 5 / (5 + rng.lognormal(4, 1, 60)), (12, 60))
+    manifest, arrays = opened(lowdim.pca(rows, preprocess="vst,savgol", window=5, top_features=9))
+    assert not is_refused(signed(manifest, arrays))
+    assert is_refused(signed(manifest, arrays | {"fit.features.steps.0.geometric_means": np.zeros(60)}))
+    manifest["fit"]["features"]["steps"][step][name] = value
+    assert is_refused(signed(manifest, arrays))

@@ -29,7 +29,7 @@ class FromNewerRelease(Exception):
 
 
 class Format2(Format1):
-    """A step is stored as its name and its fields, which may be numbers, text or arrays."""
+    """A step is stored as its name and its fields, which may be numbers or arrays."""
 
     version = 2
 
@@ -100,8 +100,13 @@ def _with_tree(pcoa: MetricPcoa, fit: Node) -> UnifracPcoa:
 def _read_step(node: Node) -> Step:
     if (kind := TopFeatures if node.type == TopFeatures.name else STEPS.get(node.type)) is None:
         raise FromNewerRelease
-    return kind(**{field.name: _read_field(node[field.name]) for field in fields(kind)})
+    return kind(**{field.name: _read_field(node[field.name], field.type) for field in fields(kind)})
 
 
-def _read_field(node: Node) -> Any:
-    return node.arrays[node.path] if isinstance(node.value, dict) else node.value
+def _read_field(node: Node, kind: Any) -> Any:
+    if kind is int:
+        return node.count()
+    if kind is float:
+        return node.number()
+    array = node.arrays[node.path]
+    return node.array(*array.shape, whole=array.dtype.kind == "i")

@@ -136,7 +136,8 @@ class VarianceStabilising(Step):
     @override
     def suits(self, n_inputs: int) -> bool:
         means, trend = self.geometric_means, self.trend
-        return np.shape(means) == (n_inputs,) and np.shape(trend) == (2,) and min(*trend, means.min()) >= 0 < trend[0]
+        fits = means.shape == (n_inputs,) and trend.shape == (2,)
+        return fits and bool(min(*trend, means.min()) >= 0 and min(trend[0], means.max()) > 0)
 
     def _require_counts(self, table: Table) -> None:
         self._refuse(table, lambda cells: cells < 0, "counts, which are never negative")
