@@ -161,3 +161,10 @@ def test_features_are_shown_by_their_metadata(api):
     derived = ok(api.post(f"/v1/models/{model['id']}/derive", files={"feature_metadata": renamed}))
     assert "gene" in api.ask(derived, "plots/loadings", feature_labels="symbol").text
     refused(api.ask(model, "plots/loadings", feature_labels="name"), 422, "invalid_option", "symbol")
+
+
+@pytest.mark.parametrize("middle, spread, top", [(0, 1, 1), (0, 1, 3), (55, 18, 100)])
+def test_a_survey_whose_items_agree_is_not_taken_for_counts(middle, spread, top):
+    rng = np.random.default_rng(0)
+    answers = middle + spread * (rng.normal(size=(200, 1)) + rng.normal(size=(200, 12)))
+    assert lowdim.pca(answers.round().clip(0, top)).summary.warnings == []

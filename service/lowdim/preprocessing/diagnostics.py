@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from lowdim.errors import listed, quoted
 from lowdim.labels import Labels, take
-from lowdim.matrix import Array, Matrix, is_sparse, row_sums, stored
+from lowdim.matrix import Array, Matrix, column_sums, is_sparse, marked, row_sums, stored
 from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Table
@@ -111,12 +111,20 @@ def about_totals(values: Matrix) -> Iterator[Caution]:
 
 
 def are_uneven_counts(values: Matrix) -> bool:
-    """Tell whether some rows are counts of many things with unequal totals, and no ratings on a short scale."""
+    """Tell whether some rows are counts of many things with unequal totals, and no ratings."""
     if values.shape[0] < 6 or values.shape[1] < 10:
         return False
-    cells, totals = stored(values), row_sums(values)
-    is_short_scale = cells.max(initial=0) <= 10 and 2 * np.count_nonzero(cells) > np.prod(values.shape)
-    return bool(cells.min(initial=0) >= 0 and not is_short_scale and totals.max() > 1.3 * totals.min())
+    totals = row_sums(values)
+    return bool(stored(values).min(initial=0) >= 0 and totals.max() > 1.3 * totals.min() and not _are_ratings(values))
+
+
+def _are_ratings(values: Matrix) -> bool:
+    """Ratings fill a short scale, or have a ceiling that many features reach. Counts have none."""
+    cells = stored(values)
+    top = cells.max()
+    if top <= 10 and 2 * np.count_nonzero(cells) > np.prod(values.shape):
+        return True
+    return bool(4 * np.count_nonzero(column_sums(marked(values, lambda cells: cells == top))) > values.shape[1])
 
 
 def about_first_axis(totals: Array, coordinates: Array) -> Iterator[Caution]:
