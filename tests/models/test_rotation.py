@@ -125,3 +125,8 @@ def test_over_http(api):
     near(api.table(copy, "transform", {"data": ROWS}), R["varimax"][0]["scores"])
     for kind in ("scatter", "biplot", "scree", "loadings", "pairs"):
         assert "RC1" in api.ask(model, f"plots/{kind}").text
+
+
+def test_a_pcoa_says_that_parallel_analysis_is_for_a_pca():
+    with pytest.raises(lowdim.Error, match="parallel is for a PCA"):
+        lowdim.pcoa(np.eye(4), metric="euclidean", n_components="parallel")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 from typing_extensions import override
 
 from lowdim.errors import NotAvailable
@@ -37,6 +37,13 @@ class PcoaOptions(Measuring, Fitting):
 
     correction: Correction = option("none", "Add a constant to the distances so that no eigenvalue is negative.")
     spectrum: bool | None = option(None, "Also compute every eigenvalue. By default, up to 1,000 samples.")
+
+    @field_validator("n_components", mode="before")
+    @classmethod
+    def _not_parallel(cls, value: object) -> object:
+        if value == "parallel":
+            raise ValueError("parallel is for a PCA. For a PCoA, give a count or all, or min_variance in its place")
+        return value
 
     @model_validator(mode="after")
     def _check_pcoa(self) -> Self:
