@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 
 import lowdim
+from lowdim.analysis.outliers import NewOutliersOptions, new_outliers
+from lowdim.io.dataset import Dataset
 from lowdim.numerics import pca
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import Allowance, as_granted
@@ -160,3 +162,12 @@ def test_features_that_the_fit_left_out_stay_out_of_new_rows(names, option, plac
     model = lowdim.pca(rows, preprocess="relative", **{option: [rows.columns[at] for at in places]})
     near(model.transform(rows), model.coordinates)
     near(model.transform(rows, absent_features="zero"), model.coordinates)
+
+
+@pytest.mark.parametrize("explain", ["t2", "q"])
+def test_too_many_shares_of_posted_rows_get_a_cure_that_applies(explain):
+    rows = sparse.random_array((400, 3000), density=0.003, rng=0, format="csr")
+    options = NewOutliersOptions(explain=explain)
+    shares = new_outliers(lowdim.pca(rows, n_components=2), Dataset.of(rows), options)
+    with pytest.raises(lowdim.Error, match="Send fewer rows"):
+        as_granted(Allowance(host_memory=1e7), list, shares)

@@ -26,6 +26,7 @@ from lowdim.table import Column, Table
 
 FEWEST_FOR_CONSTANT = 20  # A feature that stays the same in fewer rows may do so by chance.
 MOST_MEMOS = 64
+_FEWER_ROWS = "Send fewer rows, or set top instead"
 
 
 class Monitoring(Options):
@@ -77,9 +78,9 @@ class _Measured:
     def explained(self, shares: Array, features: Labels) -> Table:
         return Table(np.where(np.isnan(self.q_shares[:, None]), np.nan, shares), self.labels, features)
 
-    def t2_shares(self, solution: PcaSolution) -> Array:
+    def t2_shares(self, solution: PcaSolution, cure: str) -> Array:
         n_cells = len(self.scores) * len(solution.vectors)
-        reserve(24 * n_cells, "Page the table with limit")
+        reserve(24 * n_cells, cure)
         expect(cells=4 * n_cells, flops=2 * n_cells * len(solution.eigenvalues))
         return causes.t2_shares(solution, self.scores)
 
@@ -99,7 +100,7 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
 
     def explained(at: Selection) -> Table:
         rows = measured.rows(at)
-        shares = rows.t2_shares(solution)
+        shares = rows.t2_shares(solution, "Page the table with limit")
         return rows.explained(shares if query.explain == "t2" else np.zeros_like(shares), model.pipeline.features)
 
     if query.explain:
@@ -125,7 +126,7 @@ def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) ->
     for batch in model.read(dataset, options):
         rows, measured = _new_rows(model, solution, batch, options)
         if options.explain:
-            shares = measured.t2_shares(solution) if options.explain == "t2" else _q_shares(solution, rows)
+            shares = measured.t2_shares(solution, _FEWER_ROWS) if options.explain == "t2" else _q_shares(solution, rows)
             yield measured.explained(shares, model.pipeline.features)
         else:
             limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
@@ -141,7 +142,7 @@ def _with_causes(
 
 
 def _q_shares(solution: PcaSolution, rows: Array) -> Array:
-    shares: Array = np.square(solution.residuals(dense(rows, "explain=q", "Send fewer rows, or set top instead")))
+    shares: Array = np.square(solution.residuals(dense(rows, "explain=q", _FEWER_ROWS)))
     return shares
 
 
