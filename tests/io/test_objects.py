@@ -198,3 +198,16 @@ def test_an_option_that_an_object_cannot_use_is_refused():
 def test_no_data_frame_library_is_imported():
     code = "import sys, lowdim.io.readers as r; r.payload_of([[1]]); print({'pandas', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("names", [range(300), [f"g{at}" for at in range(300)]], ids=["numbered", "named"])
+@pytest.mark.parametrize(
+    "index", [range(3), range(5, 8), pd.Index(list("abc"), name="id"), pd.Index(list("abc"), name="g7")]
+)
+def test_a_wide_frame_is_converted_as_arrow_converts_it(names, index):
+    frame = pd.DataFrame(np.arange(900.0).reshape(3, 300), index, names)
+    frame.iloc[1, 2] = np.nan
+    for table in (frame, frame.astype({names[4]: "category", names[9]: int})):
+        ours, theirs = payload_of(table).content, pa.Table.from_pandas(table)
+        assert ours.equals(theirs)
+        assert ours.schema.pandas_metadata["index_columns"] == theirs.schema.pandas_metadata["index_columns"]

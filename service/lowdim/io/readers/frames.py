@@ -2,12 +2,17 @@
 
 import sys
 import warnings
+from collections import Counter
+from itertools import count
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, UnsupportedFormat, shorten
 from lowdim.labels import require_unique
+
+WIDE = 200
 
 
 def is_pandas(value: object) -> bool:
@@ -26,12 +31,30 @@ def of_pandas(frame: Any) -> pa.Table:
     require_unique(list(map(str, frame.columns)), "column")
     try:
         with warnings.catch_warnings(action="ignore"):  # Arrow warns that names become text, which is what we want.
-            return pa.Table.from_pandas(frame)
+            return _converted(frame)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         if isinstance(error, MemoryError):
             raise
         reason = shorten("; ".join(map(str, reversed(error.args))), 200)  # Arrow names the column last.
         raise InvalidTable(f"The DataFrame cannot be read ({reason}). Give each column one plain type.") from None
+
+
+def _converted(frame: Any) -> pa.Table:
+    """Convert the commonest type of number as one array, since Arrow spends long on each column of a wide frame."""
+    names, kinds = list(frame.columns), list(frame.dtypes)
+    counts = Counter(kind for kind in kinds if isinstance(kind, np.dtype) and kind.kind in "iuf")
+    if len(names) < WIDE or not counts or set(map(type, names)) not in ({str}, {int}):
+        return pa.Table.from_pandas(frame)
+    commonest = max(counts, key=counts.__getitem__)
+    is_bulk = np.array([kind == commonest for kind in kinds])
+    rest = pa.Table.from_pandas(frame.iloc[:, ~is_bulk])
+    names = [*map(str, names), *rest.column_names[np.count_nonzero(~is_bulk) :]]  # The index comes last.
+    if len(set(names)) < len(names):
+        return pa.Table.from_pandas(frame)
+    cells = pa.array(frame.iloc[:, is_bulk].to_numpy().ravel("F"), from_pandas=True)
+    bulk, others = (cells.slice(at * len(frame), len(frame)) for at in count()), iter(rest.columns)
+    columns = [*(next(bulk if taken else others) for taken in is_bulk), *others]
+    return pa.table(columns, names=names, metadata=rest.schema.metadata)
 
 
 def of_stream(value: object) -> pa.Table:
