@@ -211,3 +211,9 @@ def test_a_wide_frame_is_converted_as_arrow_converts_it(names, index):
         ours, theirs = payload_of(table).content, pa.Table.from_pandas(table)
         assert ours.equals(theirs)
         assert ours.schema.pandas_metadata["index_columns"] == theirs.schema.pandas_metadata["index_columns"]
+
+
+def test_a_sparse_frame_stays_sparse():
+    frame = pd.DataFrame([[0, 2], [3, 0], [0, 0]], list("abc"), list("xy"))
+    table = read_whole(payload_of(frame.astype(pd.SparseDtype(float, 0))).open(Reading()), Reading())
+    assert sparse.issparse(table.values) and table.to_pandas().equals(frame.astype(float))

@@ -92,6 +92,7 @@ OBJECTS = (
     Format("a SciPy sparse matrix", objects.is_matrix, objects.read_matrix),
     Format("an AnnData", objects.is_anndata, objects.read_anndata, ("layer",)),
     Format("a list or dict", json_values.recognises, json.read, ("decimal",), load=json_values.document_of),
+    Format("a sparse DataFrame", objects.is_frame, objects.read_frame),
     Format("a pandas DataFrame", frames.is_pandas, arrow.read_table, ("decimal",), load=frames.of_pandas),
     Format("an Arrow or Polars table", frames.is_stream, arrow.read_table, ("decimal",), load=frames.of_stream),
     Format("a sparse lowdim Table", objects.is_table, objects.read_table),

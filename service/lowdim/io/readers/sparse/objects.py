@@ -1,4 +1,4 @@
-"""Python's own sparse tables: SciPy's matrices, anndata's objects, and a sparse `Table` that is passed back in."""
+"""Python's own sparse tables: those of SciPy, pandas and anndata, and a sparse `Table` that is passed back in."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from lowdim.errors import UnsupportedFormat
 from lowdim.io.annotated import Annotated, Side
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Reading
-from lowdim.io.readers import arrays
+from lowdim.io.readers import arrays, frames
 from lowdim.io.readers.sparse.building import admitted, of_scipy
 from lowdim.io.readers.sparse.h5ad import chosen_layer
 from lowdim.labels import as_labels
@@ -35,6 +35,19 @@ def read_table(table: Table, options: Reading, purpose: Purpose) -> CellReader:
     """Open a sparse table."""
     samples, features = Side(table.index, table.metadata), Side(table.columns, table.feature_metadata)
     return CellReader.of_annotated("table", Annotated(of_scipy(table.values), samples, features))
+
+
+def is_frame(value: Any) -> bool:
+    """Tell whether a value is a pandas DataFrame whose columns are all sparse numbers, with zeros left out."""
+    if not (frames.is_pandas(value) and value.size and hasattr(value, "sparse")):
+        return False
+    return all(kind.kind in "biuf" and np.array_equal(kind.fill_value, 0) for kind in set(value.dtypes))
+
+
+def read_frame(frame: Any, options: Reading, purpose: Purpose) -> CellReader:
+    """Open a sparse DataFrame."""
+    index, columns = (list(map(str, labels)) for labels in (frame.index, frame.columns))
+    return CellReader.of_annotated("sparse", Annotated.of(of_scipy(frame.sparse.to_coo()), index, columns))
 
 
 def is_anndata(value: object) -> bool:
