@@ -110,3 +110,10 @@ def test_over_http(api):
         other = read(io.BytesIO(api.ask(model, "associations", format=format).content)).set_index("id")
         pd.testing.assert_frame_equal(other, table, check_names=False, check_dtype=False)
     assert api.ask(model, "associations", limit=0, format="csv").text.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["cage", "subject_no"])
+def test_associations_and_group_tests_agree_on_which_numbers_are_codes(name):
+    rows, sheet = np.random.default_rng(0).normal(size=(10, 3)), {name: [1, 1, 2, 2, 3, 3, 4, 4, 5, 6]}
+    assert lowdim.pca(rows, sheet).associations(permutations=0).metadata["kind"] == ["category"]
+    assert lowdim.permanova(rows, sheet, metric="euclidean", group=name).n_groups == 6

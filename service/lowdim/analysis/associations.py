@@ -22,7 +22,6 @@ from lowdim.table import Column, Table
 
 STATISTICS = ["n", "r_squared", "p_value"]
 BLOCK_CELLS = 2**23  # Of the fits that are permuted together.
-_RUNS = re.compile(r"(?i)(.*[ _.-])?(batch|run|lane|plate|flow ?cell|chip|cage)([ _.-]?(no\.?|number))?")
 _SEQUENCES = re.compile(r"(?i).*(order|day|week|month|depth|dose)s?")
 
 
@@ -148,8 +147,7 @@ def _is_category(name: str, column: Column) -> bool:
     """Numbers are codes only if they are whole, recur, and have a name such as `batch`."""
     if isinstance(column, list):
         return True
-    is_named = names_codes(name) or names_classes(name) or may_name_classes(name) or names_identifiers(name)
-    if not (is_named or _RUNS.fullmatch(name)):
+    if not (names_codes(name) or names_classes(name) or may_name_classes(name) or names_identifiers(name)):
         return False
     numbers = column[np.isfinite(column)]
     return not (numbers % 1).any() and len(np.unique(numbers)) < len(numbers)

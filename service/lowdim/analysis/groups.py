@@ -16,9 +16,8 @@ from lowdim.resources import expect
 from lowdim.table import Column, Table, as_text
 
 MOST_CODES = 12  # Up to this many distinct numbers may be categories, such as years, digits or doses.
-_CODE_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|code|group|class|cluster|subject|patient|site|plot|block|batch))|.*(ID|Id)"
-)
+_CODE_WORDS = "id|code|group|class|cluster|subject|patient|site|plot|block|batch|run|lane|plate|flow ?cell|chip|cage"
+_CODE_NAME = re.compile(rf"(?i:(.*[ _.-])?({_CODE_WORDS})([ _.-]?(no\.?|number))?)|.*(ID|Id)")
 
 
 def categories(column: Column) -> tuple[list[str], Array]:
