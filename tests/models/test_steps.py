@@ -168,3 +168,8 @@ def test_a_survey_whose_items_agree_is_not_taken_for_counts(middle, spread, top)
     rng = np.random.default_rng(0)
     answers = middle + spread * (rng.normal(size=(200, 1)) + rng.normal(size=(200, 12)))
     assert lowdim.pca(answers.round().clip(0, top)).summary.warnings == []
+
+
+def test_inference_tools_are_told_the_width_that_the_fit_took(api):
+    model = api.fit("pca", npy(ROWS), top_features=4)
+    assert ok(api.get(f"/v2/models/{model['id']}"))["inputs"][0]["shape"] == [-1, 40]

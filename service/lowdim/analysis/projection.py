@@ -11,6 +11,7 @@ from lowdim.io.dataset import Dataset
 from lowdim.io.options import Expected, Reading
 from lowdim.io.writers import Encoding
 from lowdim.labels import are_names, lookup, pick
+from lowdim.matrix import dense
 from lowdim.methods.model import Model, require_finite
 from lowdim.options import Name, option
 from lowdim.preprocessing.matching import match
@@ -55,7 +56,7 @@ def inverse_transform(model: Model, dataset: Dataset, options: InverseOptions) -
         table, _ = match(table, components if -1 in at else [components[place] for place in at], "components")
         require_complete(table, "Send a number for each component.")
         coordinates = np.zeros((len(table), len(components)))
-        coordinates[:, pick(table.columns, components, "component")] = table.values
+        coordinates[:, pick(table.columns, components, "component")] = dense(table.values)
         n_cells = len(table) * len(model.pipeline.features)
         reserve(24 * n_cells, "Send fewer rows")
         expect(cells=3 * n_cells, flops=2 * n_cells * len(components))

@@ -147,7 +147,11 @@ def _by_products(
     n_kept = _n_resolved(found.values, scaling, selection, float(side.offset @ side.offset))
     vectors = side.axes(found.vectors[:, : n_kept or n_components])
     if n_kept:
-        return _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
+        solution = _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
+        if solution.residual_width is None and is_sparse(rows):  # The residual of counts is far from white noise.
+            total, squares = side.spectrum_beyond(found.vectors[:, :n_kept].T)
+            return replace(solution, residual_width=total**2 / squares if 0 < squares < np.inf else None)
+        return solution
     if is_sparse(rows):
         return _by_deflation(replace(side, is_wide=False), selection) if n_samples * n_features > DENSE else None
     is_thin = eigen.suits_krylov(min(rows.shape), n_components)

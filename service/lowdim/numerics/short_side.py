@@ -1,7 +1,7 @@
 """The product of a standardised table with itself, on its shorter side. The table may be dense or sparse."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -102,27 +102,32 @@ class ShortSide:
         SVD, and leaves a sparse table sparse. Fewer than `n_pairs` come back if the rank is lower.
         """
         values, axes = np.empty(0), np.empty((0, self.size))
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (4 * sparse.WIDTH, self.size))
-
-        def off_the_axes(block: Array) -> Array:
-            for _ in range(2):
-                block = block - (block @ axes.T) @ axes
-            return block
-
-        def operator(block: Array) -> Array:
-            return off_the_axes(self.times(off_the_axes(block)))
-
-        while (rest := float(np.vdot(probes, operator(probes))) / len(probes)) > NOTHING * values[:1].sum():
+        while (rest := self.spectrum_beyond(axes)[0]) > NOTHING * values[:1].sum():
             if len(values) == n_pairs:
                 return values, axes.T, rest
-            if (found := self.krylov(n_pairs - len(values), operator)) is None:
+            if (found := self.krylov(n_pairs - len(values), partial(self._times_beyond, axes))) is None:
                 return None
             resolved = found.values > np.sqrt(RESOLUTION) * found.values[0]
             values, axes = np.r_[values, found.values[resolved]], np.vstack([axes, found.vectors.T[resolved]])
         return values, axes.T, 0.0
 
+    def spectrum_beyond(self, axes: Array) -> tuple[float, float]:
+        """Estimate Σλ and Σλ² of the eigenvalues that orthonormal rows leave, by random probes (Hutchinson, 1989)."""
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (2 * sparse.WIDTH, self.size))
+        image = self._times_beyond(axes, probes)
+        return float(np.vdot(probes, image)) / len(probes), float(np.vdot(image, image)) / len(probes)
+
+    def _times_beyond(self, axes: Array, block: Array) -> Array:
+        return _off_the_axes(axes, self.times(_off_the_axes(axes, block)))
+
     def _centred(self, block: Array) -> Array:
         return block - block.mean(axis=1, keepdims=True) if self.scaling.centred else block
+
+
+def _off_the_axes(axes: Array, block: Array) -> Array:
+    for _ in range(2):
+        block = block - (block @ axes.T) @ axes
+    return block
 
 
 def standardised(rows: Array, scaling: Scaling) -> Array:

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Annotated, Any
 
-import orjson
 from fastapi import Header, Response
 
 from lowdim import __version__
+from lowdim.persistence.container import FIT
 from lowdim.preprocessing.options import Filling
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
@@ -42,16 +42,13 @@ async def infer(
 @router.get("/models/{model}", dependencies=[allow(Permission.APPLY)], response_model_exclude_unset=True)
 async def get_model_metadata(exchange: Current, model: ModelName) -> schemas.InferenceModel:
     """Get a model's input and output tensors."""
-    summary = orjson.loads((await exchange.open_model(model, ())).summary_json)
+    packed = await exchange.open_model(model, FIT)
+    method, n_inputs, n_outputs = await exchange.run(partial(tasks.tensor_widths, packed), inline=True)
     return schemas.InferenceModel(
         name=model,
-        platform=f"lowdim_{summary['method']}",
-        inputs=[
-            schemas.Tensor(
-                name=tensors.INPUT, datatype="FP64", shape=[-1, summary["n_features"] or summary["n_samples"]]
-            )
-        ],
-        outputs=[schemas.Tensor(name=tensors.OUTPUT, datatype="FP64", shape=[-1, summary["n_components"]])],
+        platform=f"lowdim_{method}",
+        inputs=[schemas.Tensor(name=tensors.INPUT, datatype="FP64", shape=[-1, n_inputs])],
+        outputs=[schemas.Tensor(name=tensors.OUTPUT, datatype="FP64", shape=[-1, n_outputs])],
     )
 
 

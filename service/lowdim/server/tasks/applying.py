@@ -55,6 +55,12 @@ def transform_files(packed: PackedModel, upload: Upload[TransformOptions], sink:
     return sink.fill(files.expecting(model.pipeline.expected), project, packed.id)
 
 
+def tensor_widths(packed: PackedModel) -> tuple[str, int, int]:
+    """Give a model's method, and the lengths of the rows that `infer` takes and gives."""
+    model = packed.model
+    return model.summary.method, len(model.pipeline.inputs), model.summary.n_components
+
+
 def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | None) -> Reply:
     """Give the coordinates of a tensor's rows, by the Open Inference Protocol."""
     model, request = packed.model, tensors.read(inflated(upload.body), header_length)
