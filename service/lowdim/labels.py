@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, overload
 
 import numpy as np
+import pyarrow as pa
 
 from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted, unknown
 from lowdim.matrix import Array, Selection
@@ -69,7 +70,7 @@ def take(items: Any, at: Selection) -> Any:
     """Give labels, or a column, at a slice or an array of positions."""
     if isinstance(items, list) and not isinstance(at, slice):
         return [items[position] for position in at.tolist()]
-    return items[at]
+    return items.take(at) if isinstance(items, pa.Array) and not isinstance(at, slice) else items[at]
 
 
 def positions(labels: Labels) -> dict[str, int]:
@@ -128,6 +129,11 @@ def same_for_r(label: str, column: str) -> bool:
     """Tell whether a column has this label, as written or as R's data frames change it: "1 a" to "X1.a"."""
     plain = "".join(character if character.isalnum() or character == "_" else "." for character in label)
     return column in (label, plain, f"X{plain}")
+
+
+def present(choices: Iterable[str], labels: Labels) -> list[int]:
+    """Give the positions of the labels that a caller named, and pass over any other choice."""
+    return [at for at in lookup(expand(choices, labels), labels) if at >= 0]
 
 
 def pick_one(choice: str, labels: Labels, what: str, option: str) -> int:

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, get_args
 import numpy as np
 
 from lowdim import plots
-from lowdim.analysis import dispersion, group_tests, projection
+from lowdim.analysis import comparison, dispersion, group_tests, projection
 from lowdim.analysis.associations import AssociationsQuery, associations_of
 from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
 from lowdim.errors import Error, InvalidOption
@@ -139,6 +139,14 @@ def outliers(model: Model, rows: Any, options: Mapping[str, Any]) -> Table:
 def associations(model: Model, options: Mapping[str, Any]) -> Table:
     """Do `Model.associations`."""
     return associations_of(model, _options(AssociationsQuery, options)).table
+
+
+@_on_all_cores
+def compare(model: Model, other: Model) -> comparison.Comparison:
+    """Do `Model.compare`."""
+    if not isinstance(other, Model):
+        raise InvalidOption("compare takes a model, such as lowdim.load gives.")
+    return comparison.compare(model, other)
 
 
 @_on_all_cores

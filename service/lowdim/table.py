@@ -1,11 +1,12 @@
 """The labelled matrix that every format is read into and every reply is written from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 
 from lowdim.errors import DegenerateData, shorten
 from lowdim.labels import Labels, Numbered, pick_one, take
@@ -71,6 +72,8 @@ class Table:
     read_as: ReadAs = ReadAs()
     feature_metadata: dict[str, Column] = field(default_factory=dict)
     """What describes the number columns, with an item for each."""
+    kept: dict[str, Any] | None = None
+    """The columns of `keep_columns`, until they are appended to a result's metadata. `io/kept.py` has their kinds."""
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -99,7 +102,8 @@ class Table:
     def rows(self, at: Selection) -> Self:
         """Give the rows at a slice or an array of positions."""
         metadata = {name: take(column, at) for name, column in self.metadata.items()}
-        return replace(self, values=self.values[at], index=take(self.index, at), metadata=metadata)
+        kept = self.kept and {name: take(column, at) for name, column in self.kept.items()}
+        return replace(self, values=self.values[at], index=take(self.index, at), metadata=metadata, kept=kept)
 
     def without(self, leaving: Array) -> Self:
         """Give the table without the rows that a mask marks."""
@@ -142,6 +146,8 @@ def concatenate(tables: Sequence[Table]) -> Table:
         if all(isinstance(part, np.ndarray) for part in parts):
             join: Any = np.ma.concatenate if np.ma.isMaskedArray(parts[0]) else np.concatenate
             return join(parts)
+        if isinstance(parts[0], pa.Array):
+            return pa.concat_arrays(parts)
         if all(isinstance(part, Numbered) for part in parts):
             return Numbered(np.concatenate([part.array() for part in parts]))
         return [item for part in parts for item in (as_text(part) if isinstance(part, np.ndarray) else part)]
@@ -149,6 +155,17 @@ def concatenate(tables: Sequence[Table]) -> Table:
     metadata = {name: joined([table.metadata[name] for table in tables]) for name in tables[0].metadata}
     values, index = stacked([table.values for table in tables]), joined([table.index for table in tables])
     return replace(tables[0], values=values, index=index, metadata=metadata)
+
+
+def joined_kept(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Join batches of the columns of `keep_columns`."""
+
+    def joined(parts: list[Any]) -> Any:
+        if isinstance(parts[0], list):
+            return [cell for part in parts for cell in part]
+        return pa.concat_arrays(parts) if isinstance(parts[0], pa.Array) else np.concatenate(parts)
+
+    return {name: joined([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def sample_rows(count: int, size: int) -> Array:

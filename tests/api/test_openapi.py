@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +11,8 @@ from lowdim.errors import Error
 from lowdim.server.problems import CODES
 from tests.harness.server import Server, ok
 
-SPEC = json.loads((Path(__file__).parents[2] / "openapi/openapi.json").read_text())
+ROOT = Path(__file__).parents[2]
+SPEC = json.loads((ROOT / "openapi/openapi.json").read_text())
 EXAMPLES = {
     operation["operationId"]: (path, content["example"])
     for path, methods in SPEC["paths"].items()
@@ -32,6 +35,29 @@ def test_every_code_has_a_status():
 def test_the_examples_work(api, name):
     path, body = EXAMPLES[name]
     assert ok(api.post(path.format(model=api.fit("pca", EXAMPLES["fit_pca"][1], updatable=True)["id"]), body))
+
+
+def test_a_generated_typescript_client_compiles_and_runs(api, need, tmp_path):
+    node, cache = need("node"), Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    modules = cache / "lowdim-ci/typescript/node_modules"
+    need("openapi-typescript", found=shutil.which("openapi-typescript", path=modules / ".bin"))
+    shutil.copytree(ROOT / "tests/typescript", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "node_modules").symlink_to(modules)
+    strict = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"]
+    for command in (
+        [modules / ".bin/openapi-typescript", ROOT / "openapi/openapi.json", "--output", "lowdim.ts"],
+        [modules / ".bin/tsc", *strict, "client.ts"],
+        ["client.js", api.url],
+    ):
+        run = subprocess.run([node, *command], cwd=tmp_path, capture_output=True, text=True)
+        assert run.returncode == 0, run.stdout + run.stderr
+    assert json.loads(run.stdout) == {
+        "eigenvalues": pytest.approx([8 / 3, 2 / 3]),
+        "coordinate": pytest.approx(3),
+        "isSameModel": True,
+        "pValue": pytest.approx(1 / 3),
+        "isJob": True,
+    }
 
 
 def test_schemathesis_finds_no_failure_and_no_reply_outside_the_schema(tmp_path):

@@ -11,7 +11,7 @@ from lowdim.io.layout.labels import LABELS
 from lowdim.io.layout.orientation import ORIENTATION
 from lowdim.io.layout.roles import ROLES
 from lowdim.io.layout.rules import PASS
-from lowdim.io.options import Reading
+from lowdim.io.options import Keeping
 from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
 
@@ -28,7 +28,7 @@ def payload_for(table):
 
 
 def outcome_of(rule):
-    options, purpose = Reading(**rule.example.get("options", {})), rule.example.get("purpose", "features")
+    options, purpose = Keeping(**rule.example.get("options", {})), rule.example.get("purpose", "features")
     try:
         reader = payload_for(rule.table).open(options, purpose)
         reader = replace(reader, known_samples=lambda: rule.example.get("metadata_labels", []))

@@ -1,16 +1,18 @@
 """Outliers by Hotelling's T², which is large far along the axes, and Q, which is large far from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from lowdim.analysis.blaming import Blaming
+from lowdim.analysis.keeping import with_kept
 from lowdim.analysis.tables import Page, Paging, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.io.dataset import Dataset
+from lowdim.io.options import Keeping
 from lowdim.io.writers import Encoding
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Selection, dense, first_columns
@@ -47,7 +49,7 @@ class OutliersQuery(Monitoring, Paging):
     """The options of `training_outliers`."""
 
 
-class NewOutliersOptions(Monitoring, Encoding, NewRows):
+class NewOutliersOptions(Monitoring, Encoding, Keeping, NewRows):
     """The options of `new_outliers`."""
 
 
@@ -122,15 +124,20 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
 def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) -> Iterator[Table]:
     """Judge new rows, a batch at a time."""
     solution = _leading(model, options.n_components)
-    for batch in model.read(dataset, options):
-        rows, measured = _new_rows(model, solution, batch, options)
-        if options.explain:
-            shares = measured.t2_shares(solution) if options.explain == "t2" else _q_shares(solution, rows)
-            yield measured.explained(shares, model.pipeline.features)
-        else:
-            limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
-            verdicts = measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
-            yield _with_causes(verdicts, model, solution, rows, measured, options.top) if options.top else verdicts
+    batches = model.read(dataset, options)
+    if options.keep_columns:
+        return with_kept(replace(_judged(model, solution, batch, options), kept=batch.kept) for batch in batches)
+    return (_judged(model, solution, batch, options) for batch in batches)
+
+
+def _judged(model: Model, solution: PcaSolution, batch: Table, options: NewOutliersOptions) -> Table:
+    rows, measured = _new_rows(model, solution, batch, options)
+    if options.explain:
+        shares = measured.t2_shares(solution) if options.explain == "t2" else _q_shares(solution, rows)
+        return measured.explained(shares, model.pipeline.features)
+    limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
+    verdicts = measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+    return _with_causes(verdicts, model, solution, rows, measured, options.top) if options.top else verdicts
 
 
 def _with_causes(

@@ -14,7 +14,7 @@ from lowdim.io.annotated import Annotated, Side
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Selection
 from lowdim.resources import reserve
-from lowdim.table import Column
+from lowdim.table import Column, joined_kept
 
 Purpose = Literal["features", "new rows", "distances", "metadata"]
 """`new rows` are features whose results go back in the same order, so a row with no values is still a row."""
@@ -92,6 +92,8 @@ class Cells:
     """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
     feature_metadata: Mapping[str, Column] = field(default_factory=dict)
     """What describes the columns, with an item for each of the leading ones that may be features."""
+    sent: dict[str, Any] | None = None
+    """Where the format has types: the columns that `keep_columns` names, as they came."""
 
     def rows(self, at: Selection) -> "Cells":
         """Give the rows at a slice or an array of positions."""
@@ -105,7 +107,8 @@ class Cells:
             )
         n_rows, line_of = len(self.numbers), self.line_of
         moved = line_of and (lambda row, column: line_of(int(np.arange(n_rows)[at][row]), column))
-        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index, line_of=moved)
+        sent = self.sent and {name: take(column, at) for name, column in self.sent.items()}
+        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index, line_of=moved, sent=sent)
 
     def columns(self, at: Array) -> "Cells":
         """Give the columns at these rising positions."""
@@ -209,9 +212,10 @@ def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) ->
     n_columns = first.numbers.shape[1]
     numbers = np.empty_like(first.numbers, dtype=np.float64, shape=(expected, n_columns))
     n_rows, held, text_cells, index = 0, 0, [], list[str]()
-    opaque = first.opaque
+    opaque, sent = first.opaque, []
     for block in chain([first, second], rest):
         opaque |= block.opaque
+        sent.append(block.sent or {})
         end = n_rows + len(block.numbers)
         if block.text_cells is not None:
             text_cells.append(replace(block.text_cells, rows=block.text_cells.rows + n_rows))
@@ -225,6 +229,7 @@ def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) ->
         index += block.index or ()
         if n_rows >= enough:
             break
+    first = replace(first, sent=joined_kept(sent)) if first.sent else first
     return replace(
         first, numbers=numbers[:n_rows], text_cells=TextCells.join(text_cells), index=index or None, opaque=opaque
     )

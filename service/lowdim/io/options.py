@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
+from typing_extensions import override
+
 from lowdim.labels import Labels, are_names
 from lowdim.options import Names, Options, option
 from lowdim.table import Table
@@ -32,6 +34,22 @@ class Reading(Options):
     decimal: Literal[".", ","] | None = option(None, "The decimal mark. By default it is found.")
     sheet: str | None = option(None, "The name of a workbook's sheet. By default, the first one with numbers.")
     layer: str | None = option(None, "The matrix of an h5ad to use in place of `X`: a layer's name, or `raw`.")
+
+    @property
+    def kept(self) -> Labels:
+        """Give the choices of columns that are to come back as they were sent."""
+        return ()
+
+
+class Keeping(Reading):
+    """How to read rows, and which of their columns to append to the result."""
+
+    keep_columns: Names = option((), "Columns of the request to append to the result, as they were sent.")
+
+    @property
+    @override
+    def kept(self) -> Labels:
+        return self.keep_columns
 
 
 class Sampling(Reading):

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from lowdim.io.cells import CellReader
 from lowdim.io.options import Expected, Reading
-from lowdim.labels import split_choices
+from lowdim.labels import Labels, present, split_choices
 from lowdim.table import Column, Table
 
 Keys = tuple[tuple[str, str | None], ...]
@@ -36,12 +36,19 @@ def beside_keys(options: Reading, keys: Keys, reader: CellReader, expected: Expe
     taken = {options.id_column, *split_choices(options.features, columns), *(expected.names if expected else ())}
     given = [name for name in split_choices(options.metadata_columns, [*columns, *names]) if name not in names]
     held = [name for name in names if name in columns and name not in taken]
-    return options.model_copy(update={"metadata_columns": (*given, *held)})
+    update = {"metadata_columns": (*given, *held)}
+    if options.kept:
+        in_folders = set(names) - set(columns)
+        kept = split_choices(options.kept, [*columns, *names])
+        update["keep_columns"] = tuple(name for name in kept if name not in in_folders)
+    return options.model_copy(update=update)
 
 
-def with_keys(table: Table, keys: Keys) -> Table:
+def with_keys(table: Table, keys: Keys, kept: Labels = ()) -> Table:
     """Give a file's rows with its keys as metadata, unless they have columns of those names."""
     added: dict[str, Column] = {
         name: [value] * len(table) for name, value in keys if name not in table.metadata and name not in table.columns
     }
+    if chosen := [list(added)[at] for at in present(kept, list(added))]:
+        table = replace(table, kept=(table.kept or {}) | {name: added[name] for name in chosen})
     return replace(table, metadata=table.metadata | added) if added else table

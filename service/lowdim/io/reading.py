@@ -6,6 +6,7 @@ from dataclasses import replace
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.layout.columns import ColumnRoles, plain_table
+from lowdim.io.layout.keeping import kept_of_cells, with_kept
 from lowdim.io.layout.orientation import has_samples_in_columns
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.repeats import without_repeats
@@ -25,12 +26,13 @@ def read_whole(
 ) -> Table:
     """Read all rows as one table, n_samples × n_features. `expected` names the features of a model."""
     if reader.annotated and purpose != "metadata":
-        return settled_table(reader.annotated(), reader.format, options, expected, reader.lists)
+        whole = settled_table(reader.annotated(), reader.format, options, expected, reader.lists)
+        return with_kept(whole, options, expected) if options.kept else whole
     cells = _with_rows(_placed(reader.whole(), reader))
     if cells.flat and purpose == "distances" and cells.text_cells is None:
-        return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader)
+        return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader, options)
     if purpose != "metadata" and (table := plain_table(cells, options, expected)) is not None:
-        return _described(table, reader, cells)
+        return _described(table, reader, options, cells)
     profile, is_turned = _oriented(cells, reader, options, purpose, expected)
     left_out: list[str] = []
     if is_turned:
@@ -38,7 +40,7 @@ def read_whole(
         profile = ColumnProfile(cells, options.na_values)
     profile = without_repeats(profile, options)
     roles = find_roles(profile, options, purpose, expected)
-    return _described(roles.table(profile, options), reader, profile.cells, roles, left_out)
+    return _described(roles.table(profile, options), reader, options, profile.cells, roles, left_out)
 
 
 def read_batches(
@@ -67,7 +69,7 @@ def read_batches(
             roles = find_roles(profile := without_repeats(profile, options), options, "features", expected)
         else:
             profile = without_repeats(ColumnProfile(cells, options.na_values), options)
-        yield _described(roles.table(profile, options, start), reader, profile.cells, roles)
+        yield _described(roles.table(profile, options, start), reader, options, profile.cells, roles)
         start += profile.n_rows
     if roles is None:
         raise _no_rows()
@@ -102,6 +104,7 @@ def _oriented(
 def _described(
     table: Table,
     reader: CellReader,
+    options: Reading,
     cells: Cells | None = None,
     roles: ColumnRoles | None = None,
     left_out: Labels = (),
@@ -115,6 +118,8 @@ def _described(
         annotation_columns=left_out,
         line_of=_lines_by_label(table, cells, roles),
     )
+    if options.kept and cells:
+        table.kept = kept_of_cells(table, cells, options)
     return table
 
 

@@ -61,7 +61,7 @@ class Sink:
 
         path = self.root.path(*self._staging, names[part.steps, part.start])
         with self.root.reachable(), self.root.filesystem.open_output_stream(path) as out:
-            write_arrow(results(), out, parquet=True)
+            write_arrow(results(), out, kind="parquet")
         if self.root.is_local:
             with open(path, "rb") as file:
                 os.fsync(file.fileno())

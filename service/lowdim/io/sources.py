@@ -45,9 +45,8 @@ class Part:
         """Read the part."""
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
             reader = self._open(file, options, purpose)
-            options = beside_keys(options, self.keys, reader, expected)
-            for batch in read_batches(reader, options, expected, self.start):
-                yield with_keys(batch, self.keys).numbered_after(self.n_before)
+            for batch in read_batches(reader, beside_keys(options, self.keys, reader, expected), expected, self.start):
+                yield with_keys(batch, self.keys, options.kept).numbered_after(self.n_before)
 
     def _open(self, file: Any, options: Reading, purpose: Purpose) -> CellReader:
         if self.groups is not None:
@@ -98,7 +97,7 @@ class Files:
     def first_batch(self) -> Table:
         """Read the first rows of the first file, which settle the features."""
         with self.parts[0].named():
-            return next(self.parts[0].batches(self.options, self.purpose, None))
+            return next(self.parts[0].batches(self.options, self.purpose, self.expected))
 
     def expecting(self, expected: Expected) -> "Files":
         """Give the same files, to be read for these columns."""

@@ -12,8 +12,10 @@ import orjson
 import pyarrow as pa
 
 from lowdim.errors import NotAcceptable, quoted
+from lowdim.io import kept
 from lowdim.io.numbers import FORMULA, NUMBER
 from lowdim.io.readers import npy
+from lowdim.io.readers.json_text import as_text
 from lowdim.matrix import Array
 from lowdim.numerics.parallel import slices
 from lowdim.options import Options, option
@@ -48,10 +50,16 @@ def write_records(tables: Iterable[Table]) -> list[Blob]:
     """Write a JSON list with an object for each row."""
     out = Spool()
     for number, table in enumerate(_in_batches(tables, objects_a_cell=2)):
-        names, rows = _with_id(table), zip(table.index, _python_rows(table), strict=True)
-        records = [dict(zip(names, (label, *row), strict=True)) for label, row in rows]
-        out.write((b"," if number else b"[") + dumps(records)[1:-1])
+        out.write((b"," if number else b"[") + dumps(_records(table))[1:-1])
     out.write(b"]")
+    return [out.finish()]
+
+
+def write_lines(tables: Iterable[Table]) -> list[Blob]:
+    """Write JSON Lines, with an object for each row."""
+    out = Spool()
+    for table in _in_batches(tables, objects_a_cell=2):
+        out.write(b"".join(dumps(record) + b"\n" for record in _records(table)))
     return [out.finish()]
 
 
@@ -72,13 +80,18 @@ def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
 
 
 def write_npy(tables: Iterable[Table]) -> list[Blob]:
-    """Write the numbers alone, as float64."""
+    """Write the numbers alone."""
     out, count = Spool(), 0
     for table in _in_batches(tables, objects_a_cell=0.02):
         for name, column in table.metadata.items():
             if isinstance(column, list):
                 raise NotAcceptable(
                     f"npy holds only numbers, and column {quoted(name)} is text. Ask for parquet or csv."
+                )
+            if not isinstance(column, np.ndarray) or column.ndim > 1 or column.dtype == object:
+                raise NotAcceptable(
+                    f"npy is one matrix, with no place for the column {quoted(name)}. Ask for parquet or jsonl, or "
+                    "leave out vector and keep_columns."
                 )
         others = [np.ma.filled(np.ma.asarray(column, np.float64), np.nan) for column in table.metadata.values()]
         values = np.c_[table.values, *others] if others else _numbers(table)
@@ -87,17 +100,21 @@ def write_npy(tables: Iterable[Table]) -> list[Blob]:
     return [Blob(npy.header_of((count, values.shape[1]), values.dtype)), out.finish()]
 
 
-def write_arrow(tables: Iterable[Table], out: Any = None, *, parquet: bool = False) -> list[Blob]:
-    """Write an Arrow or a Parquet file: to `out`, if one is given."""
+def write_arrow(tables: Iterable[Table], out: Any = None, *, kind: str = "file") -> list[Blob]:
+    """Write Arrow's `file` or `stream`, or `parquet`: to `out`, if one is given."""
     leave_event_loop()
     import pyarrow.parquet as pq
 
     batches, spool = map(_record_batch, tables), Spool()
     first = next(batches)
-    open_writer = partial(pq.ParquetWriter, use_dictionary=False, compression="none") if parquet else pa.ipc.new_file
-    with open_writer(out or spool, first.schema) as writer:
-        for batch in chain([first], batches):
-            writer.write_batch(batch)
+    parquet = partial(pq.ParquetWriter, use_dictionary=False, compression="none")
+    open_writer = {"file": pa.ipc.new_file, "stream": pa.ipc.new_stream, "parquet": parquet}[kind]
+    try:
+        with open_writer(out or spool, first.schema) as writer:
+            for batch in chain([first], batches):
+                writer.write_batch(batch)
+    except pa.ArrowNotImplementedError:
+        raise NotAcceptable("This format cannot hold the type of a column in keep_columns. Leave that out.") from None
     return [spool.finish()]
 
 
@@ -113,12 +130,14 @@ class Encoder:
 ENCODERS: dict[str, Encoder] = {
     "json": Encoder("application/json", write_json),
     "records": Encoder("application/json; orient=records", write_records),
+    "jsonl": Encoder("application/x-ndjson", write_lines, ("application/jsonl", "application/ndjson")),
     "csv": Encoder("text/csv", partial(write_text, delimiter=b","), ("application/csv",)),
     "tsv": Encoder("text/tab-separated-values", partial(write_text, delimiter=b"\t"), ("text/tsv",)),
     "npy": Encoder("application/x-npy", write_npy),
-    "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow, ("application/vnd.apache.arrow.stream",)),
+    "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow),
+    "arrows": Encoder("application/vnd.apache.arrow.stream", partial(write_arrow, kind="stream")),
     "parquet": Encoder(
-        "application/vnd.apache.parquet", partial(write_arrow, parquet=True), ("application/x-parquet",)
+        "application/vnd.apache.parquet", partial(write_arrow, kind="parquet"), ("application/x-parquet",)
     ),
 }
 if TYPE_CHECKING:
@@ -135,12 +154,21 @@ class Encoding(Options):
 
 def _in_batches(tables: Iterable[Table], objects_a_cell: float) -> Iterator[Table]:
     for table in tables:
-        width = len(table.columns) + 4 * len(table.metadata) + 4
+        width = len(table.columns) + 4 + (sum(map(_width, table.metadata.values())) if table.metadata else 0)
         expect(objects=len(table) * width * objects_a_cell)
         if len(table) * width <= BATCH_CELLS:
             yield table
         else:
             yield from map(table.rows, slices(len(table), max(1, BATCH_CELLS // width)))
+
+
+def _width(column: Column) -> int:
+    """Give about how many numbers cost as much to write as one cell of a column."""
+    return 4 + (column.shape[1] if _is_vectors(column) else 0)  # type: ignore[union-attr]
+
+
+def _is_vectors(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.ndim == 2
 
 
 def _numbers(table: Table) -> Array:
@@ -149,8 +177,16 @@ def _numbers(table: Table) -> Array:
 
 def _python(column: Column) -> list[Any]:
     """Give Python values, with whole numbers as such, so that a year reads 2007."""
-    if isinstance(column, list) or column.dtype.kind != "f":
-        return column if isinstance(column, list) else column.tolist()
+    if isinstance(column, list):
+        return column
+    if isinstance(column, pa.Array):
+        return kept.as_python(column)
+    if _is_vectors(column):
+        return list(column)
+    if column.dtype == object:  # An integer past 64 bits has to be written beforehand.
+        return [orjson.Fragment(as_text(value)) if type(value) in (int, list, dict) else value for value in column]
+    if column.dtype.kind != "f":
+        return list(column.tolist())
     return [
         None if value != value else int(value) if value % 1 == 0 and abs(value) < 2**53 else value
         for value in column.tolist()
@@ -158,11 +194,17 @@ def _python(column: Column) -> list[Any]:
 
 
 def _python_rows(table: Table) -> list[list[Any]]:
-    rows: list[list[Any]] = table.values.tolist()
+    is_single = table.values.itemsize == 4  # As a double, a float32 would be written with twice its digits.
+    rows: list[list[Any]] = orjson.loads(dumps(_numbers(table))) if is_single else table.values.tolist()
     for column in table.metadata.values():
         for row, value in zip(rows, _python(column), strict=True):
             row.append(value)
     return rows
+
+
+def _records(table: Table) -> list[dict[str, Any]]:
+    names, rows = _with_id(table), zip(table.index, _python_rows(table), strict=True)
+    return [dict(zip(names, (label, *row), strict=True)) for label, row in rows]
 
 
 def _with_id(table: Table) -> list[str]:
@@ -177,7 +219,8 @@ def _with_id(table: Table) -> list[str]:
 
 def _text_cell(value: Any) -> bytes:
     if not isinstance(value, str):
-        return b"" if value is None else dumps(value)
+        written = dumps(value)
+        return _text_cell(written.decode()) if written[:1] in b"[{" else written.replace(b"null", b"")
     if not value.isalnum():
         value = "'" + value if _FORMULA.match(value) else value
         value = '"{}"'.format(value.replace('"', '""')) if _NEEDS_QUOTES.search(value) else value
@@ -187,8 +230,11 @@ def _text_cell(value: Any) -> bytes:
 def _record_batch(table: Table) -> pa.RecordBatch:
     reserve(2 * table.values.nbytes + 100 * len(table))
     numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(table.values.T)]
-    others = [
-        pa.array(column, pa.string() if isinstance(column, list) else None, from_pandas=True)
-        for column in table.metadata.values()
-    ]
+    others = list(map(_arrow_column, table.metadata.values()))
     return pa.record_batch([pa.array(list(table.index), pa.string()), *numbers, *others], _with_id(table))
+
+
+def _arrow_column(column: Any) -> pa.Array:
+    if _is_vectors(column):
+        return pa.FixedSizeListArray.from_arrays(column.ravel(), column.shape[1])
+    return kept.as_arrow(column)

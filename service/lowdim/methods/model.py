@@ -104,6 +104,12 @@ class Model:
 
         return library.associations(self, options)
 
+    def compare(self, other: "Model") -> Any:
+        """Give how far another model lies from this: `principal_angles`, `mean_shift` and `procrustes`."""
+        from lowdim import library
+
+        return library.compare(self, other)
+
     def derive(self, metadata: Any = None, *, feature_metadata: Any = None, **options: Any) -> "Model":
         """Give a model with fewer or rotated components, other signs or names, or more metadata."""
         from lowdim import library

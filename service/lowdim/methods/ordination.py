@@ -95,6 +95,11 @@ class Ordination(ABC):
         """Tell what it makes of number columns that it was not fitted on."""
         return UnknownColumns.IGNORED
 
+    @property
+    def axes(self) -> PcaSolution | None:
+        """Give the principal axes, if a row's scores are its projection on some."""
+        return None
+
     def admit(self, table: Table, options: NewRows) -> None:  # noqa: B027
         """Refuse prepared rows that `transform` cannot place, where the caller's options are needed for the fix."""
 

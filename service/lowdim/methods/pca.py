@@ -102,6 +102,11 @@ class Pca(Ordination):
     def total_variance(self) -> float:
         return self.solution.scaling.total_variance
 
+    @property
+    @override
+    def axes(self) -> PcaSolution:
+        return self.solution
+
     @override
     def transform(self, table: Table) -> Array:
         return self.coordinates(project(self.solution, table))

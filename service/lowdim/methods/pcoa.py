@@ -211,6 +211,11 @@ class EuclideanPcoa(Pcoa):
     def unknown_columns(self) -> UnknownColumns:
         return UnknownColumns.COUNTED
 
+    @property
+    @override
+    def axes(self) -> PcaSolution:
+        return self.solution
+
     @override
     def transform(self, table: Table) -> Array:
         return project(self.solution, table)

@@ -64,6 +64,11 @@ class Rotated(Ordination):
     def total_variance(self) -> float:
         return self.principal.total_variance
 
+    @property
+    @override
+    def axes(self) -> PcaSolution:
+        return self.solution
+
     @override
     def transform(self, table: Table) -> Array:
         return self.coordinates(project(self.solution, table))

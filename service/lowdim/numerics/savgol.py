@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import correlate1d
+from scipy.ndimage import convolve1d, correlate1d
 
 from lowdim.matrix import Array
 from lowdim.resources import expect
@@ -17,6 +17,17 @@ def filtered(rows: Array, window: int, derivative: int) -> Array:
     smooth[:, :half] = rows[:, :window] @ fit.T @ values[:half].T
     smooth[:, -half:] = rows[:, -window:] @ fit.T @ values[-half:].T
     return smooth
+
+
+def adjoint(matrix: Array, window: int, derivative: int) -> Array:
+    """Give the features × columns for which rows @ result equals filtered(rows) @ matrix."""
+    expect(cells=matrix.size * window / 4)
+    half, (fit, values) = window // 2, _parabola(window, derivative)
+    inner = np.pad(matrix[half:-half], ((half, half), (0, 0)))
+    result: Array = convolve1d(inner, values[half] @ fit, axis=0, mode="constant")
+    result[:window] += fit.T @ (values[:half].T @ matrix[:half])
+    result[-window:] += fit.T @ (values[-half:].T @ matrix[-half:])
+    return result
 
 
 @lru_cache(16)

@@ -15,6 +15,7 @@ from lowdim.errors import Conflict, InvalidOption
 from lowdim.io.writers import dumps
 from lowdim.methods.summary import offered_routes, without_row_labels
 from lowdim.persistence.container import ROWS, PackedModel, Parts
+from lowdim.resources import Allowance, as_granted
 from lowdim.server.bodies import respond
 from lowdim.server.dependencies import Prefer
 from lowdim.server.exchange import Exchange
@@ -72,7 +73,8 @@ class ModelMaker:
             return None
         if not self._key_text:
             raise InvalidOption("Idempotency-Key is empty. Send a key of your own for each request, or no such header.")
-        content = await asyncio.to_thread(multipart.digest, upload.body, upload.content_type)
+        limits = Allowance(max_body_bytes=self._service.settings.max_body_bytes)
+        content = await asyncio.to_thread(as_granted, limits, multipart.digest, upload.body, upload.content_type)
         asked = dumps([self._exchange.scope["path"], sorted(upload.query, key=lambda pair: pair[0])])
         return IdempotencyKey(
             *(hashlib.sha256(data).hexdigest() for data in (self._key_text.encode(), asked + content))

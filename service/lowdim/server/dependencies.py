@@ -1,16 +1,20 @@
 """What handlers ask FastAPI for: the exchange, a stored model, an upload, and the headers that they act on."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Path, Request
 
 from lowdim.errors import UnsupportedFormat
+from lowdim.io.readers.unwrapping import undeflated
 from lowdim.options import Options
 from lowdim.persistence.container import FIT, LIMITS, PackedModel, Parts
 from lowdim.server.auth import Permission
 from lowdim.server.exchange import Exchange
 from lowdim.server.tasks.upload import Upload
+
+ENCODINGS = ("gzip", "x-gzip", "deflate", "identity")
 
 
 async def _exchange(request: Request) -> Exchange:
@@ -56,9 +60,12 @@ class Receive:
     async def upload(self, exchange: Exchange) -> Upload[Any]:
         """Receive the request's body."""
         headers, service = exchange.headers, exchange.service
-        if headers.get("content-encoding", "gzip").lower() not in ("gzip", "x-gzip", "identity"):
-            raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
+        if (encoding := headers.get("content-encoding", "gzip").lower()) not in ENCODINGS:
+            raise UnsupportedFormat("Of content encodings, only gzip and deflate are read. Use one of them, or none.")
         exchange.body = await service.receiver.body(exchange.receive, int(headers.get("content-length", 0)))
+        if encoding == "deflate":
+            packed, exchange.body = exchange.body, await exchange.run(partial(undeflated, exchange.body), inline=True)
+            packed.close()
         content_type, accept = headers.get("content-type", ""), headers.get("accept", "")
         roots = service.roots if Permission.WRITE in exchange.caller.allowed else None
         return Upload(self.kind, exchange.body, content_type, exchange.query, accept, roots)

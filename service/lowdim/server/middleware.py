@@ -28,7 +28,7 @@ HUNG_UP = 499
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 _BINARY = (
-    *(ENCODERS[name].media_type for name in ("npy", "arrow", "parquet")),
+    *(ENCODERS[name].media_type for name in ("npy", "arrow", "arrows", "parquet")),
     "application/octet-stream",
 )
 

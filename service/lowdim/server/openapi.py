@@ -24,6 +24,14 @@ ATTACHMENTS = {
     "feature_metadata": (schemas.TableInput, "A table about the features, joined by name."),
     "tree": ({"type": "string"}, "For UniFrac: a tree of the features, in Newick."),
 }
+HEADERS = {
+    "X-Request-Id": "The ID that was sent, or a new one.",
+    "X-Model-Id": "The model that answered, even when an alias was named.",
+    "X-Total-Count": "The table's length before paging.",
+    "ETag": "For `If-None-Match`, or on an alias for `If-Match`.",
+    "Location": "The path of the model or the job that was made.",
+    "Retry-After": "With a 503: the seconds to wait.",
+}
 
 
 def complete(document: Schema, routes: Sequence[Route]) -> Schema:
@@ -36,16 +44,49 @@ def complete(document: Schema, routes: Sequence[Route]) -> Schema:
             parameters += _query_parameters(route.upload)
             operation["requestBody"] = {"required": True, "content": _content(route.upload, route.name, components)}
         operation["parameters"] = sorted(map(_plain_parameter, parameters), key=lambda each: each["in"] == "header")
+        for status, response in operation["responses"].items():
+            names = _reply_headers(route, status, {parameter["name"] for parameter in parameters})
+            response["headers"] = {name: {"$ref": f"#/components/headers/{name}"} for name in names}
+            _describe_encodings(response.get("content", {}), components)
         errors = operation["responses"]["default"]["content"]
         if errors["application/json"]["schema"]["$ref"].endswith("/Problem"):
             errors[problems.MEDIA_TYPE] = errors.pop("application/json")
     document["components"] = {
         "schemas": {name: _without_defaults(components[name]) for name in sorted(components)},
+        "headers": {name: {"description": text, "schema": {"type": "string"}} for name, text in HEADERS.items()},
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
     }
     document["tags"] = [{"name": tag} for tag in dict.fromkeys(tag for route in routes for tag in route.tags)]
     document["security"] = [{}, {"key": []}]
     return document
+
+
+def _reply_headers(route: Route, status: str, parameters: set[str]) -> list[str]:
+    makes_model, succeeds = "idempotency-key" in route.headers, status in ("200", "201")
+    is_sent = {
+        "X-Request-Id": True,
+        "X-Model-Id": (succeeds or status == "304") and (makes_model or "{model}" in route.path),
+        "X-Total-Count": status == "200" and "offset" in parameters,
+        "ETag": status in ("200", "304") and ("if-none-match" in route.headers or "{alias}" in route.path),
+        "Location": status == "202" or (status == "201" and makes_model),
+        "Retry-After": status == "default",
+    }
+    return [name for name in HEADERS if is_sent[name]]
+
+
+def _describe_encodings(content: Schema, components: Schema) -> None:
+    """Give a table's other encodings the members of its JSON, since a generated client joins all their types.
+
+    The schema has no `type`, so it holds for text, bytes and lists too.
+    """
+    if "text/csv" not in content:
+        return
+    as_json = content["application/json"]["schema"]
+    name = as_json.get("anyOf", [as_json])[-1]["$ref"].rpartition("/")[2]
+    members = {key: components[name][key] for key in ("properties", "required")}
+    components[f"Encoded{name}"] = members | {"description": "The same table, in the encoding of its media type."}
+    for encoding in content.values():
+        encoding.setdefault("schema", {"$ref": REFERENCE.format(model=f"Encoded{name}")})
 
 
 def _query_parameters(upload: Receive) -> list[Schema]:

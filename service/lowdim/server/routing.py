@@ -1,6 +1,6 @@
 """Routers whose routes are closed unless they declare a permission, and that refuse what they would ignore."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,17 +16,21 @@ from lowdim.server.dependencies import Load, Receive
 from lowdim.server.exchange import Exchange
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Permit:
     permission: Permission
+    by_query: Mapping[bytes, Permission] | None = None
 
     async def __call__(self, request: Request) -> None:
         request.scope["route"].admit(Exchange.of(request.scope))
 
 
-def allow(permission: Permission) -> params.Depends:
-    """Declare who may call a route, among its `dependencies`. It is checked first, before a body is read."""
-    dependency: params.Depends = Depends(_Permit(permission))
+def allow(permission: Permission, by_query: Mapping[bytes, Permission] | None = None) -> params.Depends:
+    """Declare who may call a route, among its `dependencies`. It is checked first, before a body is read.
+
+    `by_query` gives the permission that is enough for a request with exactly such a query string.
+    """
+    dependency: params.Depends = Depends(_Permit(permission, by_query))
     return dependency
 
 
@@ -42,6 +46,7 @@ class Route(APIRoute):
         self.summary, self.description = summary.rstrip("."), " ".join(description.split())
         dependants = list(_walk(self.dependant))
         self.permission = next(each.call.permission for each in dependants if isinstance(each.call, _Permit))
+        self._by_query = next(each.call.by_query for each in dependants if isinstance(each.call, _Permit))
         self.upload = next((each.call for each in dependants if isinstance(each.call, Receive)), None)
         self.parts = next((each.call.parts for each in dependants if isinstance(each.call, Load)), ())
         self.headers = {field.alias.lower() for each in dependants for field in each.header_params}
@@ -51,7 +56,8 @@ class Route(APIRoute):
     def admit(self, exchange: Exchange) -> None:
         """Raise unless the caller has the permission, and everything that it sent would take effect."""
         scope, headers = exchange.scope, exchange.headers
-        exchange.caller = exchange.service.access.check(self.permission, headers, scope["http_version"])
+        needed = self._by_query.get(scope["query_string"], self.permission) if self._by_query else self.permission
+        exchange.caller = exchange.service.access.check(needed, headers, scope["http_version"])
         if not exchange.caller.allowed:  # Probes and pages are fetched with whatever their tools add.
             return
         is_read = scope["method"] in ("GET", "HEAD")

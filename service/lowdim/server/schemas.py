@@ -137,12 +137,13 @@ class Preview(TableFacts):
     head: MixedTable = Field(description="The first rows and columns.")
 
 
-class SinkResult(Shape):
-    """A folder that has been written."""
+class AffineMap(Shape):
+    """coordinates = row · matrix + offset."""
 
-    sink: str
-    n_files: int
-    n_rows: int
+    features: list[str]
+    components: list[str]
+    offset: list[float]
+    matrix: list[list[float]] = Field(description="Features × components.")
 
 
 class Health(Shape):
@@ -200,14 +201,8 @@ class InferenceError(Shape):
 
 
 def table_reply(shape: Any = NumberTable) -> Responses:
-    """Declare a reply that is a table, in each of its encodings."""
-    cell = {"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "null")]}
-    records = {"type": "array", "items": {"type": "object", "additionalProperties": cell}}
-    others = {"records": records, "csv": {"type": "string"}, "tsv": {"type": "string"}}
-    content = {
-        encoder.media_type: {"schema": others.get(name, FILE)} for name, encoder in ENCODERS.items() if name != "json"
-    }
-    return {200: {"model": shape, "content": {"application/json": {}, **content}}}
+    """Declare a reply that is a table, in each of its encodings. `openapi.complete` gives those their schema."""
+    return {200: {"model": shape, "content": {encoder.media_type: {} for encoder in ENCODERS.values()}}}
 
 
 def reply_in(schemas: dict[str, Any]) -> Responses:
@@ -218,4 +213,8 @@ def reply_in(schemas: dict[str, Any]) -> Responses:
 NOT_MODIFIED: Responses = {304: {"description": "Not Modified"}}
 
 
-AS_JOB: Responses = {202: {"model": Job}}
+# Generated clients join the bodies of all successes into one type, so the rare ones are described only in words.
+AS_JOB: Responses = {
+    202: {"description": "With `Prefer: respond-async`: a job, as `GET /v1/jobs/{id}` gives it. Follow `Location`."}
+}
+AS_SINK: Responses = {201: {"description": "With `sink`: `{sink, n_files, n_rows}`, once the folder is written."}}

@@ -11,6 +11,7 @@ from lowdim.io.layout.levels import joined_levels
 from lowdim.io.layout.names import heads_labels, names_labels, verbatim_columns
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Reading
+from lowdim.labels import present
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def find_header(
         n_columns -= 1  # A delimiter ends each line.
     categories = _categorical(directives.values(), n_columns)
     verbatim = {*head.codes(), *categories, *verbatim_columns(names, options, purpose, n_columns)}
+    verbatim.update(present(options.kept, names) if options.kept and names else ())
     return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns), categories)
 
 

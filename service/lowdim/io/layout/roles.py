@@ -21,7 +21,7 @@ from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.role_case import Features, Metadata, RoleCase, names_of, wanted_by
 from lowdim.io.layout.rules import PASS, Pass, Rules
 from lowdim.io.options import Expected, Reading
-from lowdim.labels import are_names, numbered, pick, take
+from lowdim.labels import are_names, numbered, pick, present, take
 from lowdim.resources import expect
 from lowdim.table import Table
 
@@ -262,6 +262,21 @@ def _may_be_no_measurement(case: RoleCase) -> Pass:
     if case.is_at_a_fit and cells.is_saved and not cells.is_transposed and len(left) > 2 and is_clean:
         lookalikes.refuse_lookalikes(case.profile, case.options, case.names, left)
     return PASS
+
+
+@ROLES.rule(
+    "x,page\n1,7\n3,8", options={"keep_columns": ["page"]}, model=Expected(["x"]), features=["x"], metadata=["page"]
+)
+def _kept(case: RoleCase) -> Metadata | Pass:
+    """The caller set `keep_columns`, and the model needs the column neither by its name nor by its position."""
+    if not (case.expected and case.options.kept):
+        return PASS
+    if not case.wanted and np.count_nonzero(case.undecided) == len(case.expected.names):
+        return PASS
+    sent = case.profile.cells.sent or {}
+    lists = [at for places in case.profile.cells.vectors if case.list_name(places) in sent for at in places]
+    taken = set(case.expected.names)
+    return case.set_aside(at for at in {*present(case.options.kept, case.names), *lists} if case.names[at] not in taken)
 
 
 @ROLES.rule("id,soil\na,clay\nb,sand", refusal="no column of numbers")

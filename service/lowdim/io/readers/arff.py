@@ -12,6 +12,7 @@ from lowdim.io.options import Reading
 from lowdim.io.readers import text
 from lowdim.io.readers.dialect import as_utf8, lines_of
 from lowdim.io.readers.text_body import Body, line_at
+from lowdim.labels import present
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
 
@@ -38,7 +39,9 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
         raise _not_read("relational attributes", "MultiInstanceToPropositional")
     names = [name for name, _ in attributes]
     categories = frozenset(at for at, (_, kind) in enumerate(attributes) if kind not in _NUMERIC)
-    verbatim = sorted({*categories, *verbatim_columns(names, options, purpose, len(names))})
+    verbatim = sorted(
+        {*categories, *verbatim_columns(names, options, purpose, len(names)), *present(options.kept, names)}
+    )
     body = _Instances(
         blob, data.end(), blob.size, len(names), names, verbatim=verbatim, declared={"categories": categories}
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from json import JSONDecodeError
 from typing import Any
 
@@ -12,8 +13,8 @@ from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
-from lowdim.io.readers.arrow_types import all_have_length, is_vector, plain_type, vector_length
-from lowdim.labels import split_choices
+from lowdim.io.readers.arrow_types import all_have_length, decoded, is_vector, plain_type, vector_length
+from lowdim.labels import present, split_choices
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
 from lowdim.spool import Blob
 
@@ -87,6 +88,7 @@ def _reader(
         if not schema.names:
             raise InvalidTable("The table has no columns. Send columns of numbers.")
         schema, batches = _with_times_shown(schema, batches)
+        kept = {schema.names[at]: at for at in present(options.kept, schema.names)} if options.kept else {}
         is_plain = all(kind == plain_type(kind) for kind in schema.types)
         schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})
         levels = _naming_levels(schema, batches)
@@ -100,7 +102,10 @@ def _reader(
                     raise _uneven_lists(batches, widths, options, purpose)
                 for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
                     check_deadline()
-                    yield columns.cells(spread_out(piece, widths) if widths or not is_plain else piece, start)
+                    cells = columns.cells(spread_out(piece, widths) if widths or not is_plain else piece, start)
+                    yield (
+                        replace(cells, sent={name: decoded(piece[at]) for name, at in kept.items()}) if kept else cells
+                    )
                     start += len(piece)
         if start == before:
             yield columns.empty

@@ -43,6 +43,14 @@ def plain(column: pa.Array) -> pa.Array:
     return plain(pc.run_end_decode(column) if isinstance(column.type, pa.RunEndEncodedType) else column.storage)
 
 
+def decoded(column: pa.Array) -> pa.Array:
+    """Give the column's values in a type that any rows can be taken from, and that is the same in every batch."""
+    if isinstance((column := plain(column)).type, pa.DictionaryType):
+        return as_text(column) if is_string(column.type.value_type) else decoded(column.dictionary_decode())
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return column.cast(views[column.type]) if column.type in _STRINGS + _BYTES and column.type in views else column
+
+
 def is_number(kind: pa.DataType) -> bool:
     """Tell whether a type is floats or integers, or has only nulls."""
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))

@@ -22,7 +22,7 @@ from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
 from lowdim.io.readers.sparse import biom
 from lowdim.io.readers.sparse.json_entries import Entries
 from lowdim.io.readers.triangle import square_of
-from lowdim.labels import Labels
+from lowdim.labels import Labels, present
 from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
@@ -77,11 +77,22 @@ def _cells(data: Any, parser: "_RowParser") -> Cells:
     if isinstance(data, Unparsed):
         return Cells(data.flat()[None], names=parser.names, flat=True)
     has_keys = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
-    rows, names, flat = _as_rows(data, parser.names, getattr(parser.options, "absent_features", None) == "zero")
+    zero_absent = getattr(parser.options, "absent_features", None) == "zero"
+    rows, names, flat = _as_rows(data, parser.names, zero_absent)
     if parser.purpose == "distances" and not has_keys and _is_triangle(rows):
         return Cells(square_of([json_text.flat_numbers(row) for row in rows]), names=names)
     cells = (replace(parser, names=names) if has_keys else parser).parse(rows, len(rows[0]))
+    if parser.options.kept:
+        cells = _with_sent(cells, _as_rows(data, names, False)[0] if zero_absent else rows, names, parser.options)
     return replace(cells, flat=flat, ordered=parser.names is not None or not has_keys) if flat or has_keys else cells
+
+
+def _with_sent(cells: Cells, rows: list[list[Any]], names: Labels | None, options: Reading) -> Cells:
+    """Give the cells with the values of the columns that `keep_columns` names."""
+    if not (options.kept and names and len(names) == len(rows[0])):
+        return cells
+    expect(objects=len(rows) * len(chosen := present(options.kept, names)))
+    return replace(cells, sent={names[at]: np.fromiter((row[at] for row in rows), object, len(rows)) for at in chosen})
 
 
 def _is_triangle(rows: list[Any]) -> bool:
@@ -133,14 +144,15 @@ class _RowParser:
 
     def reader(self, data: Unparsed) -> CellReader:
         """Open a long list of rows, to be parsed a chunk at a time."""
-        exact_labels = bool(self.names and self._verbatim(self.names))
+        exact_labels = bool(self.names and (self.options.kept or self._verbatim(self.names)))
 
         def block(chunk: bytes, start: int = 0, n_columns: int | None = None) -> Cells:
             numbers = None if exact_labels else json_text.accelerated(chunk)
             if numbers is not None and n_columns in (None, numbers.shape[1]):
                 return Cells(numbers)
             rows = data.rows(chunk)
-            return self.parse(rows, n_columns or len(rows[0]), start, whole=False)
+            cells = self.parse(rows, n_columns or len(rows[0]), start, whole=False)
+            return _with_sent(cells, rows, self.names, self.options)
 
         def blocks() -> Iterator[Cells]:
             start = 0

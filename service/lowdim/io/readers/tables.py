@@ -8,7 +8,7 @@ import pyarrow as pa
 from lowdim.io.cells import CellReader, Cells, Purpose, TextCells
 from lowdim.io.options import Reading
 from lowdim.io.readers import arrays
-from lowdim.labels import are_names, as_labels
+from lowdim.labels import are_names, as_labels, numbered
 from lowdim.resources import reserve
 from lowdim.table import Table, as_text
 
@@ -20,6 +20,9 @@ def recognises(value: object) -> bool:
 
 def read(table: Table, options: Reading, purpose: Purpose) -> CellReader:
     """Open a table whose features stay features, whatever their names. Without metadata its floats are not copied."""
+    first = next(iter(table.metadata.values()), None)
+    if isinstance(first, np.ndarray) and first.ndim == 2:  # It is what `transform` gives under `vector`.
+        table = Table(first, table.index, numbered(first.shape[1]))
     numbers = arrays.as_floats(arrays.of_array(table.values))
     has_names = bool(table.metadata) or are_names(as_labels(table.columns))
     cells = Cells(

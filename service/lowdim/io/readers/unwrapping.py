@@ -32,6 +32,37 @@ def inflated(blob: Blob) -> Blob:
         return spooled(_unpacked(file, f"{kind} stream"))
 
 
+def undeflated(blob: Blob) -> Blob:
+    """Give the content of HTTP's `deflate`, which has no signature. Some clients leave out its zlib header."""
+    head = blob.data[:2]
+    has_header = len(head) == 2 and head[0] % 16 == 8 and int.from_bytes(head) % 31 == 0
+    return spooled(_unpacked(_Deflated(blob, has_header=has_header), "deflate stream"))  # type: ignore[arg-type]
+
+
+class _Deflated:
+    """A deflate stream as a file, which zlib does not offer."""
+
+    def __init__(self, blob: Blob, *, has_header: bool) -> None:
+        self._stream = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+        self._chunks, self._position = iter(blob.chunks()), 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        while not self._stream.eof:
+            check_deadline()
+            packed = self._stream.unconsumed_tail or next(self._chunks, b"")
+            if content := self._stream.decompress(packed, size):
+                self._position += len(content)
+                return content
+            if not packed:
+                raise EOFError
+        if self._stream.unused_data or next(self._chunks, b""):
+            raise zlib.error
+        return b""
+
+
 def _unpacked(file: IO[bytes], kind: str) -> Iterator[bytes]:
     """Read a file that is being unpacked, up to the limit on a body."""
     limit = allowance.get().max_body_bytes

@@ -22,7 +22,7 @@ from lowdim.server.tasks.upload import Upload
 router = new_router("Applying", "/v1/models/{model}")
 
 ROW, COORDINATES = {"data": [[125, 130]]}, {"data": [[10, -2]]}
-PLACED: Responses = {**table_reply(), 201: {"model": schemas.SinkResult}, **schemas.AS_JOB}
+PLACED: Responses = {**table_reply(), **schemas.AS_SINK, **schemas.AS_JOB}
 
 
 @router.post("/transform", dependencies=[allow(Permission.APPLY)], responses=PLACED)

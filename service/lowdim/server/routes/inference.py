@@ -7,6 +7,7 @@ import orjson
 from fastapi import Header, Response
 
 from lowdim import __version__
+from lowdim.persistence.container import FIT
 from lowdim.preprocessing.options import Filling
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
@@ -36,21 +37,21 @@ async def infer(
     header_length: HeaderLength = None,
 ) -> Response:
     """Project rows by the Open Inference Protocol, as JSON or binary tensors."""
-    return await exchange.answer(partial(tasks.infer, packed, upload, header_length), inline=True)
+    encoding = exchange.headers.get("content-encoding")
+    return await exchange.answer(partial(tasks.infer, packed, upload, header_length, encoding), inline=True)
 
 
 @router.get("/models/{model}", dependencies=[allow(Permission.APPLY)], response_model_exclude_unset=True)
 async def get_model_metadata(exchange: Current, model: ModelName) -> schemas.InferenceModel:
     """Get a model's input and output tensors."""
     summary = orjson.loads((await exchange.open_model(model, ())).summary_json)
+    n_inputs = summary["n_features"] or summary["n_samples"]
+    if summary["options"].get("top_features"):  # The summary counts only the features that were kept.
+        n_inputs = await exchange.run(partial(tasks.count_inputs, await exchange.open_model(model, FIT)), inline=True)
     return schemas.InferenceModel(
         name=model,
         platform=f"lowdim_{summary['method']}",
-        inputs=[
-            schemas.Tensor(
-                name=tensors.INPUT, datatype="FP64", shape=[-1, summary["n_features"] or summary["n_samples"]]
-            )
-        ],
+        inputs=[schemas.Tensor(name=tensors.INPUT, datatype="FP64", shape=[-1, n_inputs])],
         outputs=[schemas.Tensor(name=tensors.OUTPUT, datatype="FP64", shape=[-1, summary["n_components"]])],
     )
 

@@ -1,14 +1,14 @@
 """Routes that read a stored model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request, Response
 
 from lowdim import plots
-from lowdim.analysis import associations, groups, outliers, tables
+from lowdim.analysis import associations, comparison, groups, outliers, tables
 from lowdim.analysis.tables import Page
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
@@ -39,6 +39,8 @@ class ModelReader:
     exchange: Exchange
     reference: str
     if_none_match: str | None
+    other_id: str | None = None
+    """A second model on which the answer depends."""
 
     @property
     def accept(self) -> str:
@@ -54,7 +56,13 @@ class ModelReader:
     async def answer(self, task: Callable[[PackedModel], Reply], parts: Parts, *, inline: bool = False) -> Response:
         """Answer with a task's reply. A model never changes, so a 304 is known before any of it is loaded."""
         exchange, scope = self.exchange, self.exchange.scope
-        question = scope["route"].name, scope["path_params"].get("kind"), scope["query_string"], self.accept
+        question = (
+            scope["route"].name,
+            scope["path_params"].get("kind"),
+            scope["query_string"],
+            self.accept,
+            self.other_id,
+        )
         exchange.model_id = await exchange.service.catalog.resolve(self.reference)
         if unchanged := not_modified(self.if_none_match, validators(exchange.model_id, *question)):
             return unchanged
@@ -138,6 +146,14 @@ async def get_clusters(reader: Reader, query: Annotated[groups.ClustersQuery, Qu
     return await reader.table(groups.clusters, query, ROWS)
 
 
+@router.get("/compare", dependencies=[allow(Permission.READ)], response_model=comparison.Comparison)
+async def compare(reader: Reader, query: Annotated[comparison.CompareQuery, Query()]) -> Response:
+    """Get how far another model lies from this one, over shared features and over shared samples."""
+    other = await reader.exchange.open_model(query.to, ROWS)
+    reader.exchange.model_id = None  # It is not the one that answers.
+    return await replace(reader, other_id=other.id).answer(partial(tasks.compare, other), ROWS, inline=True)
+
+
 @router.get(
     "/plots/{kind}", dependencies=[allow(Permission.READ)], responses=reply_in(PICTURES), response_class=Response
 )
@@ -149,13 +165,17 @@ async def get_plot(reader: Reader, kind: PlotKind, query: Annotated[PlotQuery, Q
 
 @router.get(
     "/export",
-    dependencies=[allow(Permission.WRITE)],
-    responses=reply_in({model_file.MEDIA_TYPE: schemas.FILE}),
+    dependencies=[allow(Permission.WRITE, by_query={b"format=json": Permission.READ})],
+    responses=reply_in(
+        {model_file.MEDIA_TYPE: schemas.FILE, "application/json": schemas.AffineMap.model_json_schema()}
+    ),
     response_class=Response,
 )
-async def export_model(reader: Reader) -> Response:
+async def export_model(reader: Reader, query: Annotated[tasks.ExportQuery, Query()]) -> Response:
     """Get the model as a file that `import` and plain NumPy can open.
 
-    It may hold the training rows themselves, so a read key cannot have it.
+    It may hold the training rows themselves, so a read key cannot have it. `format=json` holds none, so a read key can.
     """
+    if query.format == "json":
+        return await reader.answer(tasks.export_affine, FIT, inline=True)
     return await reader.answer(tasks.export, WHOLE)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from lowdim.analysis import projection
+from lowdim.analysis import keeping, projection
 from lowdim.analysis.projection import TransformOptions
 from lowdim.errors import InvalidOption
 from lowdim.io.dataset import Dataset
@@ -51,12 +51,23 @@ def transform_files(packed: PackedModel, upload: Upload[TransformOptions], sink:
     """Fill a sink with the coordinates of a source's rows."""
     model, (dataset, options) = packed.model, upload.unpack()
     files = dataset.files(options.source or "", model.pipeline.layout.applied_to(options), "new rows")
-    return sink.fill(files.expecting(model.pipeline.expected), partial(projection.transform_batch, model, options))
+    files = files.expecting(model.pipeline.expected)
+    types = keeping.types_of(files.first_batch()) if options.keep_columns else {}
+    return sink.fill(files, partial(_for_sink, model, options, types))
 
 
-def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | None) -> Reply:
+def _for_sink(model: Model, options: TransformOptions, types: dict[str, Any], batch: Table) -> Table:
+    return keeping.with_kept_as(types, projection.transform_batch(model, options, batch))
+
+
+def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | None, encoding: str | None) -> Reply:
     """Give the coordinates of a tensor's rows, by the Open Inference Protocol."""
-    model, request = packed.model, tensors.read(inflated(upload.body), header_length)
+    model = packed.model
+    if header_length == "0":  # Bare numbers may begin with any bytes, so only the header can say that they are gzipped.
+        content = inflated(upload.body) if "gzip" in (encoding or "").lower() else upload.body
+        request = tensors.read_raw(content, len(model.pipeline.inputs))
+    else:
+        request = tensors.read(inflated(upload.body), header_length)
     rows = without_na_values(request.rows, model.pipeline.layout.na_values)
     upload.query_options()  # Of all the options for new rows, it refuses those that a tensor has no use for.
     options = parse_options(NewRows, upload.query, {})
@@ -65,3 +76,8 @@ def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | Non
     if length is None:
         return Reply(body)
     return Reply(body, "application/octet-stream", {tensors.HEADER_LENGTH: str(length)})
+
+
+def count_inputs(packed: PackedModel) -> int:
+    """Count the columns that a model takes."""
+    return len(packed.model.pipeline.inputs)

@@ -23,7 +23,10 @@ def document_of(members: dict[str, Any], kind: type[Options], pipeline: Pipeline
     features = {*pipeline.inputs, pipeline.inputs[0].removesuffix("[0]")}
     cells = {key: value for key, value in members.items() if _is_cell(value)}
     has_numbers = any(type(value) in (int, float, list) for value in cells.values())
-    if not (cells.keys() & features or (has_numbers and not members.keys() & kind.model_fields.keys())):
+    named = members.keys() & kind.model_fields.keys()
+    if isinstance(cells.get("vector"), list):  # Vector databases call an embedding so, and the option takes no list.
+        named.discard("vector")
+    if not (cells.keys() & features or (has_numbers and not named)):
         return None
     # A row rules out reading from a source, so `source` can only say where the row came from.
     known = {*features, *pipeline.layout.other_columns, pipeline.layout.id_column, "source"}

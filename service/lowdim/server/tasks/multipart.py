@@ -9,6 +9,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from lowdim.errors import InvalidOption, MalformedBody, quoted
 from lowdim.io import attachments
+from lowdim.io.readers import inflated
 from lowdim.resources import check_deadline, expect
 from lowdim.spool import Blob, Spool
 
@@ -45,12 +46,15 @@ def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[st
 
 
 def digest(body: Blob, content_type: str) -> bytes:
-    """Give a hash of the content alone, since a retry draws a new boundary."""
-    whole = hashlib.sha256()
+    """Give a hash of the content alone, since a retry draws a new boundary, and gzip stamps the time."""
+    whole, files = hashlib.sha256(), set(FILES)
+    body = inflated(body)
     is_form = content_type.lower().startswith("multipart/form-data")
     for name, blob, _ in _parts(body, content_type) if is_form else [("", body, "")]:
-        whole.update(f"{name} {blob.size} ".encode())
-        for chunk in blob.chunks():
+        content = inflated(blob) if name in files else blob
+        files.discard(name)  # A second part of the name is refused later, and is not worth unpacking.
+        whole.update(f"{name} {content.size} ".encode())
+        for chunk in content.chunks():
             whole.update(chunk)
     return whole.digest()
 

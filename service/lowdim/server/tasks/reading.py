@@ -1,11 +1,14 @@
 """Tasks that read a stored model."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from lowdim import plots
+from lowdim.analysis import affine, comparison
 from lowdim.analysis.tables import Page, Paging
+from lowdim.io.writers import dumps
 from lowdim.methods.model import Model
+from lowdim.options import Options, option
 from lowdim.persistence import model_file
 from lowdim.persistence.container import PackedModel
 from lowdim.plots.query import PictureFormat, PlotQuery
@@ -28,6 +31,22 @@ def plot(kind: str, query: PlotQuery, accept: str, packed: PackedModel) -> Reply
     formats = {media_type: format for format, media_type in PICTURE_TYPES.items()}
     format = query.format or formats[negotiate(accept, list(formats))]
     return Reply([spooled([plots.draw(packed.model, kind, query, format)])], PICTURE_TYPES[format])
+
+
+def compare(other: PackedModel, packed: PackedModel) -> Reply:
+    """Give how far another model lies from this one."""
+    return Reply([spooled([dumps(comparison.compare(packed.model, other.model).model_dump())])])
+
+
+class ExportQuery(Options):
+    """The options of `export`."""
+
+    format: Literal["npz", "json"] = option("npz", "The whole model, or only the matrix and offset of `transform`.")
+
+
+def export_affine(packed: PackedModel) -> Reply:
+    """Give the matrix and the offset."""
+    return Reply([spooled([dumps(affine.affine_map(packed.model))])])
 
 
 def export(packed: PackedModel) -> Reply:

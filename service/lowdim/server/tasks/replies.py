@@ -1,5 +1,6 @@
 """What a task gives back, in the format that the caller asked for."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,6 +13,8 @@ from lowdim.spool import Blob
 from lowdim.table import Table
 
 LONGEST_ACCEPT = 2000
+_IDLE_PARAMETER = re.compile(r';(?!\s*(q|orient)=)("[^"]*"|[^;,"])*')
+"""One such as `charset`, which tells no offer from another."""
 
 _BY_MEDIA_TYPE = {encoder.media_type: encoder for encoder in ENCODERS.values()}
 _BY_MEDIA_TYPE |= {media_type: encoder for encoder in ENCODERS.values() for media_type in encoder.other_types}
@@ -43,8 +46,9 @@ def _accepted_encoder(accept: str) -> Encoder:
 
 def negotiate(accept: str, offers: list[str]) -> str:
     """Give the media type that `Accept` rates highest. Of equals, the first is preferred."""
+    ranges = _IDLE_PARAMETER.sub("", accept[:LONGEST_ACCEPT].lower())
     try:
-        best = mimeparse.best_match(reversed(offers), accept[:LONGEST_ACCEPT].lower() or "*/*")
+        best = mimeparse.best_match(reversed(offers), ranges or "*/*")
     except mimeparse.MimeTypeParseException:
         best = ""
     if not best:

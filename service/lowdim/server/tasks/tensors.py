@@ -55,6 +55,17 @@ def read(body: Blob, header_length: str | None) -> Inference:
     return Inference(values.reshape(-1, shape[-1]), datatype, request.get("id"), _wants_binary(request))
 
 
+def read_raw(body: Blob, n_features: int) -> Inference:
+    """Read a request with no JSON at all. Its numbers are of the type in the model's metadata, which is FP64."""
+    if not body.size or body.size % (8 * n_features):
+        raise InvalidTable(
+            f"With Inference-Header-Content-Length: 0, the body is rows of {n_features:,} FP64 numbers, "
+            f"{8 * n_features:,} bytes each. This one has {body.size:,} bytes. For FP32, put the JSON first."
+        )
+    reserve(2 * body.size)
+    return Inference(np.frombuffer(body.data, DATATYPES["FP64"]).reshape(-1, n_features), "FP64", None, True)
+
+
 def write(request: Inference, result: Array, model_id: str | None) -> tuple[list[Blob], int | None]:
     """Give the reply, and the length of its JSON if bytes follow that."""
     expect(objects=0 if request.binary_reply else result.size / 2)
