@@ -1,5 +1,6 @@
 """Every `sh` and `python` example runs as written. Run as a module, this redraws the guide's pictures."""
 
+import io
 import json
 import os
 import re
@@ -61,9 +62,18 @@ def test_the_formula_for_an_export_equals_transform(api, options, tmp_path, monk
     rows = iris().iloc[:, :4].assign(constant=3, zero=0).to_numpy()
     model = api.fit("pca", rows, **options)
     monkeypatch.chdir(tmp_path)
-    Path("text.npz").write_bytes(api.ask(model, "export").content)
-    exec(EXAMPLE.findall((ROOT / "docs/clients.md").read_text())[-1][1], example := {})
+    Path("text.json").write_bytes(api.ask(model, "export", format="json").content)
+    (formula,) = (
+        code for _, code in EXAMPLE.findall((ROOT / "docs/clients.md").read_text()) if "def transform" in code
+    )
+    exec(formula, example := {})
     near(example["transform"](np.sqrt(rows + 1)), api.table(model, "transform", np.sqrt(rows + 1)))
+    file = np.load(io.BytesIO(api.ask(model, "export").content))
+    assert json.loads(file["model"].tobytes())["summary"]["id"] == model["id"]
+    near(file["fit.axes.scaling.mean"], rows.mean(axis=0))
+    near(file["fit.axes.scaling.std"], rows.std(axis=0, ddof=1))
+    near(file["fit.axes.vectors"], api.table(model, "loadings"))
+    near(file["fit.axes.spectrum"][: model["n_components"]], model["eigenvalues"])
 
 
 if __name__ == "__main__":

@@ -116,3 +116,11 @@ def test_a_route_that_declares_no_permission_is_closed():
     access = Access(Settings(api_keys="full"))
     with pytest.raises(Forbidden):
         access.check(router.routes[0].permission, {"authorization": "Bearer full", "host": "localhost"}, "1.1")
+
+
+def test_a_read_key_may_export_the_matrix_but_not_the_file(keyed):
+    model = keyed.fit("pca", SQUARE, headers=FULL)
+    assert keyed.ask(model, "export", format="json", headers=READ).json()["components"] == model["components"]
+    refused(keyed.ask(model, "export", format="json"), 401, "unauthenticated")
+    for formats in ([], ["npz"], ["json", "npz"]):
+        refused(keyed.ask(model, "export", format=formats, headers=READ), 403, "forbidden")

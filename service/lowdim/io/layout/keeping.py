@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lowdim.errors import InvalidOption
+from lowdim.errors import InvalidOption, quoted
 from lowdim.io.cells import Cells
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Expected, Reading
@@ -33,6 +33,8 @@ def kept_of_cells(table: Table, cells: Cells, options: Reading) -> dict[str, Any
         at = places[name]
         if name in features:
             return pa.array(cells.numbers[:, at], from_pandas=True)
+        if cells.is_transposed and (np.abs(cells.numbers[:, at]) >= 2**53).any():
+            raise InvalidOption(f"keep_columns would round the numbers of row {quoted(name)}. Send one row a sample.")
         written = profile.written(at)
         if at in cells.strings | cells.categories:
             return np.array(written, dtype=object)
