@@ -69,7 +69,7 @@ class Sink:
         path = self.root.path(*self._staging, names[part.steps, part.start])
         with self.root.reachable():
             with self.root.filesystem.open_output_stream(path) as out:
-                write_arrow(results(), out, parquet=True, metadata={MODEL_ID: model_id})
+                write_arrow(results(), out, kind="parquet", metadata={MODEL_ID: model_id})
             if self.root.is_local:
                 sync(path)
         return sum(counts)

@@ -36,7 +36,8 @@ async def infer(
     header_length: HeaderLength = None,
 ) -> Response:
     """Project rows by the Open Inference Protocol, as JSON or binary tensors."""
-    return await exchange.answer(partial(tasks.infer, packed, upload, header_length), inline=True)
+    encoding = exchange.headers.get("content-encoding")
+    return await exchange.answer(partial(tasks.infer, packed, upload, header_length, encoding), inline=True)
 
 
 @router.get("/models/{model}", dependencies=[allow(Permission.APPLY)], response_model_exclude_unset=True)
