@@ -8,6 +8,7 @@ from lowdim.server import command
 from lowdim.server.auth import Access
 from lowdim.server.routing import new_router
 from lowdim.server.settings import Settings
+from tests.harness.answers import SQUARE
 from tests.harness.server import LOWDIM, Server, refused
 
 FULL, READ = {"Authorization": "Bearer full-2"}, {"Authorization": "bearer read-1"}

@@ -231,4 +231,4 @@ NOT_MODIFIED: Responses = {304: {"description": "Not Modified"}}
 AS_JOB: Responses = {
     202: {"description": "With `Prefer: respond-async`: a job, as `GET /v1/jobs/{id}` gives it. Follow `Location`."}
 }
-AS_SINK: Responses = {201: {"description": "With `sink`: `{sink, n_files, n_rows}`, once the folder is written."}}
+AS_SINK: Responses = {201: {"description": "With `sink`: `{sink, model_id, n_files, n_rows}`, once the folder is written."}}
