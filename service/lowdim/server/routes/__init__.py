@@ -10,12 +10,13 @@ from lowdim.server.routes import (
     models,
     operating,
     pages,
+    plotting,
     reading,
 )
 from lowdim.server.routing import Route
 
 ROUTERS = [
     module.router
-    for module in (fitting, applying, reading, models, aliases, jobs, measuring, inference, operating, pages)
+    for module in (fitting, applying, reading, plotting, models, aliases, jobs, measuring, inference, operating, pages)
 ]
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, Route)]

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from fastapi import Depends, Path, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
-from lowdim import plots
 from lowdim.analysis import associations, groups, outliers, tables
 from lowdim.analysis.tables import Page
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
 from lowdim.persistence.container import FEATURES, FIT, ROWS, WHOLE, PackedModel, Parts
-from lowdim.plots.query import PlotQuery
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
 from lowdim.server.caching import not_modified, validators
@@ -27,9 +25,6 @@ from lowdim.server.tasks.replies import Reply
 
 router = new_router("Reading", "/v1/models/{model}")
 router.responses |= NOT_MODIFIED
-
-PlotKind = Annotated[str, Path(description="What to draw.", json_schema_extra={"enum": list(plots.PLOTS)})]
-PICTURES = {"application/json": {"type": "object"}, "image/svg+xml": {"type": "string"}, "image/png": schemas.FILE}
 
 
 @dataclass(frozen=True)
@@ -136,15 +131,6 @@ async def get_ellipses(reader: Reader, query: Annotated[groups.EllipsesQuery, Qu
 async def get_clusters(reader: Reader, query: Annotated[groups.ClustersQuery, Query()]) -> Response:
     """Get the clusters that DBSCAN finds among the coordinates, with −1 for noise."""
     return await reader.table(groups.clusters, query, ROWS)
-
-
-@router.get(
-    "/plots/{kind}", dependencies=[allow(Permission.READ)], responses=reply_in(PICTURES), response_class=Response
-)
-async def get_plot(reader: Reader, kind: PlotKind, query: Annotated[PlotQuery, Query()]) -> Response:
-    """Get a plot, as a Vega-Lite spec, SVG or PNG."""
-    plots.plot_named(kind)
-    return await reader.answer(partial(tasks.plot, kind, query, reader.accept), ROWS, inline=True)
 
 
 @router.get(

@@ -3,31 +3,19 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from lowdim import plots
 from lowdim.analysis.tables import Page, Paging
 from lowdim.methods.model import Model
 from lowdim.persistence import model_file
 from lowdim.persistence.container import PackedModel
-from lowdim.plots.query import PictureFormat, PlotQuery
-from lowdim.server.tasks.replies import Reply, encoder_for, negotiate
-from lowdim.spool import spooled
+from lowdim.server.tasks.replies import Reply, encoder_for
 
 Query = TypeVar("Query", bound=Paging)
-
-PICTURE_TYPES: dict[PictureFormat, str] = {"json": "application/json", "svg": "image/svg+xml", "png": "image/png"}
 
 
 def table(function: Callable[[Model, Query], Page], query: Query, accept: str, packed: PackedModel) -> Reply:
     """Give the page that a function makes of a model."""
     encoder, page = encoder_for(query.format, accept), function(packed.model, query)
     return Reply(encoder.write([page.table]), encoder.media_type, {"x-total-count": str(page.total)})
-
-
-def plot(kind: str, query: PlotQuery, accept: str, packed: PackedModel) -> Reply:
-    """Give a plot, as a spec or a picture."""
-    formats = {media_type: format for format, media_type in PICTURE_TYPES.items()}
-    format = query.format or formats[negotiate(accept, list(formats))]
-    return Reply([spooled([plots.draw(packed.model, kind, query, format)])], PICTURE_TYPES[format])
 
 
 def export(packed: PackedModel) -> Reply:

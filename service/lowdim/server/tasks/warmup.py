@@ -13,7 +13,7 @@ from lowdim.server.tasks.upload import Upload
 from lowdim.spool import Blob
 
 # A worker imports a task's functions when it first meets them. These are loaded ahead.
-MODULES = [f"lowdim.server.tasks.{name}" for name in ("applying", "measuring", "reading")]
+MODULES = [f"lowdim.server.tasks.{name}" for name in ("applying", "measuring", "plotting", "reading")]
 MODULES += [f"lowdim.{name}" for name in ("methods.fit_pcoa", "analysis.pairwise", "analysis.dispersion")]
 
 
