@@ -27,7 +27,7 @@ from lowdim.methods.pcoa import PcoaOptions
 from lowdim.methods.updating import Addition, UpdateOptions
 from lowdim.options import OptionsT, parse_options
 from lowdim.persistence import model_file
-from lowdim.plots.query import PictureFormat, PlotQuery
+from lowdim.plots.query import PictureFormat, PlacingOptions, PlotQuery
 from lowdim.resources import Allowance, as_granted, usable_cores
 from lowdim.spool import Blob
 from lowdim.table import Table, concatenate
@@ -155,12 +155,17 @@ def update(model: Model, rows: Any, options: Mapping[str, Any]) -> Model:
     return Addition.read(Dataset.of(rows), model, chosen).added_to(model, chosen.name)
 
 
-def plot(model: Model, kind: str, path: FilePath, options: Mapping[str, Any]) -> None:
+@_on_all_cores
+def plot(model: Model, kind: str, path: FilePath, rows: Any, options: Mapping[str, Any]) -> None:
     """Do `Model.plot`."""
     format: Any = Path(path).suffix.lower().removeprefix(".")
     if format not in get_args(PictureFormat):
-        raise InvalidOption("The name of a plot's file must end in .png, .svg or .json.")
-    _write(path, Blob(plots.draw(model, kind, _options(PlotQuery, options), format)))
+        raise InvalidOption("The name of a plot's file must end in .png, .svg, .pdf or .json.")
+    if rows is None:
+        picture = plots.draw(model, kind, _options(PlotQuery, options), format)
+    else:
+        picture = plots.draw_with_rows(model, kind, Dataset.of(rows), _options(PlacingOptions, options), format)
+    _write(path, Blob(picture))
 
 
 def save(model: Model, path: FilePath) -> None:

@@ -129,7 +129,7 @@ def _variables(metadata: dict[str, Column], choices: tuple[str, ...]) -> list[Va
             f"This model's metadata only identifies its samples: {listed(list(metadata))}. "
             "Send more columns to derive, as metadata."
         )
-    return [Variable(name, metadata[name], _is_category(name, metadata[name])) for name in names]
+    return [Variable(name, metadata[name], holds_categories(name, metadata[name])) for name in names]
 
 
 def _named(choice: str, metadata: dict[str, Column]) -> list[Variable]:
@@ -138,13 +138,13 @@ def _named(choice: str, metadata: dict[str, Column]) -> list[Variable]:
     known = list(metadata)
     names = [known[at] for at in pick([declared[2] if declared else choice], known, "metadata column")]
     if not declared:
-        return [Variable(name, metadata[name], _is_category(name, metadata[name])) for name in names]
+        return [Variable(name, metadata[name], holds_categories(name, metadata[name])) for name in names]
     if declared[1] == "number" and (texts := [name for name in names if isinstance(metadata[name], list)]):
         raise InvalidOption(f"Column {quoted(texts[0])} holds text. Name it without number(…).", column=texts[0])
     return [Variable(f"{declared[1]}({name})", metadata[name], declared[1] == "factor") for name in names]
 
 
-def _is_category(name: str, column: Column) -> bool:
+def holds_categories(name: str, column: Column) -> bool:
     """Numbers are codes only if they are whole, recur, and have a name such as `batch`."""
     if isinstance(column, list):
         return True

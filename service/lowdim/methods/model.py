@@ -55,7 +55,7 @@ class Model:
 
     def __repr__(self) -> str:
         summary = self.summary
-        explained = f"{summary.n_components} components explain {sum(summary.explained_variance_ratio):.1%}"
+        explained = f"{summary.n_components} components explain {self.ordination.shares.sum():.1%}"
         return f"<lowdim.Model: {summary.method} of {summary.n_samples:,} samples, {explained}>"
 
     @property
@@ -116,11 +116,11 @@ class Model:
 
         return library.update(self, rows, options)
 
-    def plot(self, kind: str, path: str | PathLike[str], **options: Any) -> None:
-        """Draw a plot into a file: a PNG, an SVG, or a Vega-Lite spec, as its suffix says."""
+    def plot(self, kind: str, path: str | PathLike[str], rows: Any = None, **options: Any) -> None:
+        """Draw a plot into a PNG, SVG, PDF or Vega-Lite file, as its suffix says. New `rows` are placed on it."""
         from lowdim import library
 
-        library.plot(self, kind, path, options)
+        library.plot(self, kind, path, rows, options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file that `lowdim.load` and a server's `import` read."""

@@ -19,6 +19,11 @@ from lowdim.table import Table
 LoadingKind = Literal["eigenvectors", "scaled", "correlation", "cos2", "contribution"]
 
 
+def broken_stick(n_pieces: int) -> Array:
+    """Give the expected shares of a stick that is broken at random into so many pieces, the longest first."""
+    return np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
+
+
 class Subspace(Protocol):
     """An ordination whose axes lie among the features, so that a row has a place along them and a residual.
 
@@ -47,6 +52,8 @@ class Ordination(ABC):
     """Of the components' usual names, as in PC1."""
     loading_name: ClassVar[str]
     """What the default `loadings` are called on a plot."""
+    arrow_name: ClassVar[str]
+    """What the `arrows` are called on a plot."""
     has_orthogonal_axes: ClassVar[bool] = True
 
     components: list[str]
@@ -65,6 +72,16 @@ class Ordination(ABC):
     @abstractmethod
     def total_variance(self) -> float:
         """Give the sum of all eigenvalues, computed or not."""
+
+    @property
+    def positive_total(self) -> float:
+        """Give the sum of the positive eigenvalues. Where the negative ones are not known, it is that of all."""
+        return self.total_variance - float(self.spectrum.clip(max=0).sum())
+
+    @property
+    def shares(self) -> Array:
+        """Give the components' shares as people are shown them: of `positive_total`, so that they add up to 1."""
+        return self.eigenvalues / self.positive_total
 
     @abstractmethod
     def transform(self, table: Table) -> Array:

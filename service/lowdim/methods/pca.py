@@ -10,7 +10,7 @@ from typing_extensions import override
 from lowdim.matrix import Array, first_columns
 from lowdim.methods.model import Model
 from lowdim.methods.options import Fitting
-from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
+from lowdim.methods.ordination import LoadingKind, Ordination, Subspace, broken_stick
 from lowdim.methods.summary import Input, Summary, as_applied, identity
 from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics import gaps, horn, pca
@@ -72,7 +72,8 @@ class Pca(Ordination):
 
     method = "pca"
     prefix = "PC"
-    loading_name = "Loading"
+    loading_name = "Loading (eigenvector)"
+    arrow_name = "Scaled loading"
 
     solution: PcaSolution
     whiten: bool
@@ -123,11 +124,10 @@ class Pca(Ordination):
     def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
         scaling = self.solution.scaling
         n_pieces = min(scaling.n_samples - 1 if scaling.centred else scaling.n_samples, len(scaling.mean))
-        broken_stick = np.cumsum(1 / np.arange(n_pieces, 0, -1))[::-1] / n_pieces
         columns = {
             "std_dev": np.sqrt(eigenvalues),
             "singular_value": np.sqrt(eigenvalues * (scaling.n_samples - 1)),
-            "broken_stick": broken_stick[: len(eigenvalues)],
+            "broken_stick": broken_stick(n_pieces)[: len(eigenvalues)],
         }
         if self.noise is not None:
             columns["noise"] = np.r_[self.noise, np.full(len(eigenvalues), np.nan)][: len(eigenvalues)]

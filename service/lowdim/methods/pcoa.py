@@ -57,7 +57,7 @@ class Pcoa(Ordination):
 
     method = "pcoa"
     prefix = "PCo"
-    loading_name = "Correlation"
+    loading_name = arrow_name = "Correlation"
 
     samples: Labels
     has_spectrum: bool

@@ -30,7 +30,7 @@ class Rotated(Ordination):
 
     method = "pca"
     prefix = "RC"
-    loading_name = "Loading"
+    loading_name = arrow_name = "Scaled loading"
     has_orthogonal_axes = False
 
     principal: Pca

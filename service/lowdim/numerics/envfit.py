@@ -84,6 +84,16 @@ class FactorFit:
 Fit = VectorFit | FactorFit
 
 
+def arrow(axes: Array, values: Array) -> Array | None:
+    """Give the direction among the axes (axes × rows) in which numbers rise fastest, with a length of √R²."""
+    fit = VectorFit.of(axes / (np.abs(axes).max(initial=0) or 1), len(axes), values)
+    if fit is None or np.isnan(fit.r_squared):
+        return None
+    slopes = np.linalg.lstsq(_centred(axes / np.abs(axes).max()).T, fit.values)[0]
+    vector: Array = np.sqrt(fit.r_squared) * _unit_rows(slopes[None])[0]
+    return vector
+
+
 def p_values(fits: Sequence[Fit], n_rows: int, permutations: int, seed: int) -> Iterator[tuple[float, Array]]:
     """Yield, after each batch of permutations, the share of them that is done and the p-values so far.
 

@@ -4,64 +4,80 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdim.errors import NotAvailable
-from lowdim.labels import are_names, take
+from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.methods.model import Model
 from lowdim.plots.arrows import Arrows
-from lowdim.plots.frame import Frame, label_layers
-from lowdim.plots.points import Colouring, row_tips, space_of
+from lowdim.plots.frame import Frame
+from lowdim.plots.labelling import Labeller, label_layers, row_labels
+from lowdim.plots.placing import Placed
+from lowdim.plots.points import Points, Space, row_tips
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import Spec, finished, layer
+from lowdim.plots.style import Figure
 from lowdim.table import Table
 
-MOST_LABELLED_ROWS = 30
-NEW_ROW = {"type": "point", "shape": "diamond", "size": 90, "strokeWidth": 1.8, "opacity": 1, "clip": True}
 
-
-def scatter(model: Model, options: PlotQuery) -> Spec:
+def scatter(model: Model, options: PlotQuery, new: Table | None = None) -> Figure:
     """Draw the training rows on two components. With only one, the other axis is their order."""
-    points, titles = _plane(model, options, needs_two=bool(options.ellipses))
-    if len(titles) == 1:
-        points = replace(points, values=np.column_stack([points.values, np.arange(len(points))]))
-        return _chart(points, [*titles, "Row"], Arrows.none(), options, equal=False)
-    return _chart(points, titles, Arrows.none(), options, equal=options.space == "components")
+    space = Space.of(model, options)
+    table = _plane(space, options, needs_two=bool(options.ellipses or options.arrows))
+    return _figure(space, table, new, [], options, equal=len(table.columns) == 2 and not space.in_features)
 
 
-def biplot(model: Model, options: PlotQuery) -> Spec:
+def biplot(model: Model, options: PlotQuery, new: Table | None = None) -> Figure:
     """Draw the training rows with arrows for the features, or among two features with arrows for the components."""
-    points, titles = _plane(model, options, needs_two=True)
-    if options.space == "components":
-        return _chart(points, titles, Arrows.of_features(model, points, options), options, equal=True)
-    arrows = Arrows.of_components(model, points, options)
-    return _chart(points, titles, arrows, options, equal=not model.summary.options["scale"])
+    space = Space.of(model, options)
+    table = _plane(space, options, needs_two=True)
+    if not space.in_features:
+        return _figure(space, table, new, [Arrows.of_features(model, table, options)], options, equal=True)
+    if options.feature_labels:
+        raise InvalidOption("With space=features the arrows are components. Leave out feature_labels.")
+    arrows = Arrows.of_components(model, table, options)
+    return _figure(space, table, new, [arrows], options, equal=not model.summary.options["scale"])
 
 
-def _plane(model: Model, options: PlotQuery, *, needs_two: bool) -> tuple[Table, list[str]]:
-    space, titles = space_of(model, options)
-    points = options.columns_of(space, options.space.removesuffix("s"))
-    if needs_two and len(points.columns) < 2:
+def _plane(space: Space, options: PlotQuery, *, needs_two: bool) -> Table:
+    table = options.columns_of(space.table, options.space.removesuffix("s"))
+    if needs_two and len(table.columns) < 2:
         raise NotAvailable("Arrows and ellipses need two components, and this model has one. Plot its loadings.")
-    return points, [titles[name] for name in points.columns]
+    if options.arrows and space.in_features:
+        raise InvalidOption("arrows are fitted to components. Leave out arrows, or space=features.")
+    return table
 
 
-def _chart(points: Table, titles: list[str], arrows: Arrows, options: PlotQuery, *, equal: bool) -> Spec:
-    colouring = Colouring.of(points, options)
-    at, notes = colouring.thinned(points.values, options.sample)
-    outlines = colouring.outlines(points.values, options)
-    named = at if len(at) <= MOST_LABELLED_ROWS and are_names(points.index) else at[:0]
-    anchors, texts = np.vstack([arrows.tips, points.values[named]]), [*arrows.names, *take(points.index, named)]
-    extent = np.vstack([points.values[at], anchors, *([[row["x"], row["y"]]] for row in outlines)])
-    frame = Frame.around(extent, equal=equal, margin=0.14 if texts else 0.05)
-    datasets = {
-        "rows": colouring.records(points, at, "xy"),
-        "ellipses": outlines,
-        "arrows": arrows.records(frame),
-        "labels": frame.labels(anchors, texts, arrows.origin if arrows.names else None),
-        "new": [],  # For a page to fill with rows of its own: x, y and label.
-    }
+def _figure(
+    space: Space, table: Table, new: Table | None, arrows: list[Arrows], options: PlotQuery, *, equal: bool
+) -> Figure:
+    titles, placed = space.titles(table.columns), Placed.of(new, table.columns, options)
+    if len(titles) == 1:
+        titles, placed = [*titles, "Row"], replace(placed, table=_against_order(placed.table, len(table)))
+        table = _against_order(table, 0)
+    if options.arrows:
+        arrows = [Arrows.of_metadata(table, options), *arrows]
+    points = Points.of(table, options)
+    at, thinning = points.thinned(table.values, options.sample)
+    ellipses, about_ellipses = points.ellipses(table.values)
+    names, new_names = row_labels(table, at, options), placed.names(options)
+
+    marks = np.vstack([table.values[at], placed.table.values, *(each.shafts for each in arrows)])
+    extent = np.vstack([marks, *([[row["x"], row["y"]]] for row in ellipses)])
+    frame = Frame.around(extent, options, equal=equal, margin=0.11 if arrows or names or new_names else 0.05)
+    labeller = Labeller.among(frame, marks)
+    labeller.add(placed.table.values[list(new_names)], list(new_names.values()), "new")
+    for each in arrows:
+        labeller.add(each.tips, each.names, each.role, each.origin)
+    labeller.add(table.values[list(names)], list(names.values()))
+
+    datasets = {"rows": points.records(table, at, "xy"), "ellipses": ellipses, "new": placed.records("xy")}
+    datasets |= {"labels": labeller.records} | {each.dataset: each.records(frame) for each in arrows}
     tooltip = row_tips("xy", titles)
-    layers = [colouring.point_layer(len(at), frame.axes(*titles), tooltip)]
-    if outlines:
-        layers.append(colouring.outline_layer("ellipses"))
-    layers += [*arrows.layers(frame), *label_layers(), layer("new", NEW_ROW, tooltip=tooltip)]
-    return finished(frame.chart(layers), datasets, notes)
+    layers = [points.layer(len(at), frame.axes(*titles), tooltip)]
+    layers += [points.ellipse_layer("ellipses")] if ellipses else []
+    layers += [layer for each in arrows for layer in each.layers(frame)]
+    layers += [*label_layers(), placed.layer(tooltip)]
+    notes = [*thinning, *placed.notes, *(note for each in arrows for note in each.notes), *about_ellipses]
+    return Figure(frame.chart(layers), datasets, [*notes, *labeller.notes, *space.notes])
+
+
+def _against_order(table: Table, first: int) -> Table:
+    """Give one column a second: the rows' order, counted from `first`."""
+    return replace(table, values=np.column_stack([table.values, first + np.arange(len(table))]))

@@ -8,10 +8,12 @@ from lowdim.plots.style import VEGA_LITE
 
 
 def render(spec: bytes, format: str) -> bytes:
-    """Give a Vega-Lite spec as an SVG or a PNG."""
+    """Give a Vega-Lite spec as an SVG, a PDF or a PNG."""
     settings: dict[str, Any] = {"vl_version": VEGA_LITE, "allowed_base_urls": []}
     if format == "svg":
         return vl_convert.vegalite_to_svg(spec.decode(), **settings).encode()
+    if format == "pdf":
+        return vl_convert.vegalite_to_pdf(spec.decode(), **settings)
     return vl_convert.vegalite_to_png(spec.decode(), scale=2, **settings)
 
 

@@ -1,13 +1,20 @@
-"""Each component's share of the variance, and the running total."""
+"""Each component's eigenvalue and share of the variance, the running total, and what chance would give."""
 
 import numpy as np
 
+from lowdim.matrix import Array
 from lowdim.methods.model import Model
+from lowdim.methods.ordination import Ordination, broken_stick
+from lowdim.plots.colours import ALARM, BLUE, MUTED
+from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import ALARM, BLUE, MUTED, Spec, finished, layer, quantity, records, shown, tip
+from lowdim.plots.style import NARROW, Figure, Spec, about_shares, layer, quantity, records, round_ticks, tip
+from lowdim.table import Table
 
 FEWEST_BARS, MOST_BARS = 15, 100
-SERIES = {"Kept": BLUE, "Not kept": MUTED, "Cumulative": ALARM, "Noise": "#333333"}
+KEPT, OTHERS, TOTAL = "In this model", "Later components", "Cumulative"
+USUAL_COLOURS = {KEPT: BLUE, OTHERS: MUTED, TOTAL: ALARM}
+REFERENCE_COLOUR = "#009E73"
 TOOLTIP = [
     tip("x", "Component", number=False),
     tip("eigenvalue", "Eigenvalue"),
@@ -16,39 +23,80 @@ TOOLTIP = [
 ]
 
 
-def scree(model: Model, options: PlotQuery) -> Spec:
-    """Draw a bar for each component, and a line for their running total."""
-    table, kept = model.ordination.explained_variance(whole=True), len(model.eigenvalues)
-    count = min(options.top or max(kept, FEWEST_BARS), int((table.values[:, 0] > 0).sum()), MOST_BARS)
-    eigenvalues, shares, totals = table.values[:count, :3].T
-    names = [shown(name) for name in table.index[:count]]
-    series = ["Kept" if at < kept else "Not kept" for at in range(count)]
-    rows = records(x=names, y=shares, total=totals, eigenvalue=eigenvalues, series=series)
-    lines = ["Cumulative"]
-    if "noise" in table.columns:
-        noise = table.values[:count, list(table.columns).index("noise")] / model.ordination.total_variance
-        rows, lines = [row | {"noise": share} for row, share in zip(rows, noise, strict=True)], [*lines, "Noise"]
-    layers = _layers(names, float(totals[-1]), [*dict.fromkeys(series), *lines])
-    notes = [f"The first {count} of {kept:,} components."] if count < kept else []
-    return finished(
-        {"width": int(np.clip(60 * count, 240, 560)), "height": 320, "layer": layers}, {"bars": rows}, notes
-    )
+def scree(model: Model, options: PlotQuery) -> Figure:
+    """Draw a bar for each component, and lines for their running total and for a reference."""
+    ordination, kept = model.ordination, len(model.eigenvalues)
+    table, whole = ordination.explained_variance(whole=True), ordination.positive_total
+    n_positive = int((table.values[:, 0] > 0).sum())
+    count = min(options.top or max(kept, FEWEST_BARS), n_positive, MOST_BARS)
+    eigenvalues, names = table.values[:count, 0], distinct(table.index[:count], 20)
+    columns = {"x": names, "y": eigenvalues / whole, "total": eigenvalues.cumsum() / whole, "eigenvalue": eigenvalues}
+    series = [KEPT if at < kept else OTHERS for at in range(count)]
+    colours = {name: USUAL_COLOURS[name] for name in [*series, TOTAL]}
+    notes = [f"The first {count} of {max(kept, n_positive):,} components."] if count < kept else []
+    if reference := _reference(ordination, table):
+        colours[reference[0]], columns["reference"] = REFERENCE_COLOUR, reference[1][:count]
+    elif not ordination.has_orthogonal_axes:
+        notes.append("Rotated components have no reference. See the model that was rotated.")
+    rows = records(**columns, series=series)
+
+    width = options.width or int(np.clip(60 * count, 360, 560))
+    scale = {"domain": list(colours), "range": options.palette.for_groups(list(colours), list(colours.values()))}
+    legend = {"orient": "bottom", "title": None, "direction": "horizontal", "columns": 2 if width < NARROW else 4}
+    highest = 1.08 * np.nanmax([row.get(field, 0) for row in rows for field in ("total", "reference")])
+    share = "Share of the positive eigenvalues" if (ordination.spectrum < 0).any() else "Share of the variance"
+    x, y = _across(names, width), quantity("y", share, np.array([0, highest]), format="~%")
+    bars = layer("bars", {"type": "bar"}, x=x, y=y, color={"field": "series", "scale": scale, "legend": legend})
+    layers = [bars, _eigenvalue_axis(x, highest, whole), _line("total", TOTAL, x, {})]
+    if reference:
+        layers.append(_line("reference", reference[0], x, {"strokeDash": [4, 3]}))
+    if width / count >= 32:
+        layers += _numbers(x)
+    for each in layers:
+        each["encoding"]["y"].setdefault("axis", None)
+        each["encoding"]["tooltip"] = TOOLTIP
+    chart = {
+        "width": width,
+        "height": options.height or 320,
+        "layer": layers,
+        "resolve": {"axis": {"y": "independent"}},
+    }
+    return Figure(chart, {"bars": rows}, notes + ([] if (ordination.spectrum < 0).any() else about_shares(ordination)))
 
 
-def _layers(names: list[str], highest: float, series: list[str]) -> list[Spec]:
-    slanted = len(names) > 12 or max(map(len, names)) > 6
-    x: Spec = {"field": "x", "type": "ordinal", "sort": None, "title": None}
-    x["axis"] = {"labelAngle": -45 if slanted else 0, "labelLimit": 120}
-    y = quantity("y", "Share of the variance", np.array([0, 1.08 * highest]), format="~%")
-    colour = {"field": "series", "scale": {"domain": series, "range": [SERIES[name] for name in series]}}
-    legend = {"legend": {"orient": "top", "title": None}}
-    line = {"type": "line", "point": {"size": 30}}
-    # The first bar's number steps aside for the line that starts there.
-    number = {"type": "text", "dx": {"expr": "datum.y === datum.total ? -8 : 0"}, "dy": -10, "fontSize": 10}
-    layers = [
-        layer("bars", {"type": "bar"}, x=x, y=y, color=colour | legend, tooltip=TOOLTIP),
-        layer("bars", line, x=x, y=y | {"field": "total"}, color={"datum": "Cumulative"}, tooltip=TOOLTIP),
-        layer("bars", number, x=x, y=y, text=quantity("y") | {"format": ".1%"}),
-    ]
-    noise = layer("bars", line | {"strokeDash": [4, 3]}, x=x, y=y | {"field": "noise"}, color={"datum": "Noise"})
-    return (layers if len(names) <= FEWEST_BARS else layers[:2]) + ([noise] if "Noise" in series else [])
+def _reference(ordination: Ordination, table: Table) -> tuple[str, Array] | None:
+    """Give the name and the shares of what a component should exceed, if the model has what it takes."""
+    columns = dict(zip(table.columns, table.values.T, strict=True))
+    if "noise" in columns:
+        return "Noise (parallel analysis)", columns["noise"] / ordination.total_variance
+    if "broken_stick" in columns:
+        return "Broken stick", columns["broken_stick"]
+    positive = ordination.spectrum[ordination.spectrum > 0]
+    if ordination.method == "pcoa" and np.isclose(positive.sum() / ordination.positive_total, 1):
+        return "Broken stick", broken_stick(len(positive))
+    return None
+
+
+def _across(names: list[str], width: int) -> Spec:
+    is_slanted = 7 * max(map(len, names)) > width / len(names)
+    axis = {"labelAngle": -45 if is_slanted else 0, "labelLimit": 0}
+    return {"field": "x", "type": "ordinal", "sort": None, "title": None, "axis": axis}
+
+
+def _line(field: str, name: str, x: Spec, look: Spec) -> Spec:
+    mark = {"type": "line", "strokeWidth": 1.5, "point": {"size": 22}, **look}
+    return layer("bars", mark, x=x, y=quantity(field), color={"datum": name})
+
+
+def _eigenvalue_axis(x: Spec, highest: float, whole: float) -> Spec:
+    """Give an unseen layer that carries the axis on the right. It reads the same scale as eigenvalues."""
+    axis = {"title": "Eigenvalue", "orient": "right", **round_ticks(highest, 1 / whole)}
+    return layer("bars", {"type": "point", "opacity": 0}, x=x, y=quantity("y") | {"axis": axis})
+
+
+def _numbers(x: Spec) -> list[Spec]:
+    """Write each bar's share. It goes inside a bar that is tall enough, clear of the lines that start at its top."""
+    is_tall = "height - scale('y', datum.y) > 40"
+    mark = {"type": "text", "fontSize": 10, "dy": {"expr": f"{is_tall} ? 16 : -9"}}
+    text = {"x": x, "text": quantity("y") | {"format": ".1%"}}
+    return [layer("bars", mark | {"style": "halo"}, **text), layer("bars", mark, **text)]
