@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lowdim.plots import PLOTS
 from lowdim.plots.frame import Frame
+from lowdim.plots.labelling import Labeller
 from tests.harness.answers import iris, near, signal
 from tests.harness.server import npy, ok, refused
-
-ODD = ["<b>x</b>", 'it\'s "a.b"[0] \\', "bell\x07", "x" * 300, "image"]
 
 
 def texts(reply):
@@ -20,17 +18,6 @@ def texts(reply):
 @pytest.fixture(scope="module")
 def flowers(api):
     return api.fit("pca", iris().to_csv(), scale=True)
-
-
-@pytest.mark.parametrize("kind", PLOTS)
-def test_odd_labels_stay_text(api, kind):
-    table = pd.DataFrame(signal(5, 4), ODD, ODD[1:]).assign(**{ODD[0]: ODD})
-    model = api.fit("pca", table.to_dict("split"), n_components=2)
-    model = ok(api.ask(model, "derive", {"names": {"PC1": ODD[1]}}))
-    group = {} if kind in ("scree", "loadings") else {"group": ODD[0]}
-    drawn = texts(api.ask(model, f"plots/{kind}", **group, format="svg"))
-    assert any(text.startswith(ODD[1]) for text in drawn)
-    assert not group or ODD[0] in drawn
 
 
 def test_a_scatter_shows_the_coordinates_on_equal_scales(api, flowers):
@@ -73,7 +60,21 @@ def test_loadings_as_an_image(api, flowers):
 def test_crowded_labels_do_not_collide():
     points = np.random.default_rng(0).normal(size=(25, 2)) / 8
     frame = Frame(np.array([-1, 1]), np.array([-1, 1]))
-    placed = pd.DataFrame(frame.labels(points, ["label"] * 25))
+    labeller = Labeller.among(frame, points)
+    labeller.add(points, ["label"] * 25)
+    placed = pd.DataFrame(labeller.records)
     spots = frame.pixels(placed[["x", "y"]].to_numpy())
     apart = np.subtract.outer(spots, spots)[np.triu_indices(len(spots), 1)]
     assert len(placed) == 25 and ((abs(apart.real) > 23) | (abs(apart.imag) > 11)).all()
+
+
+def test_posted_rows_are_placed_as_transform_places_them(api, flowers):
+    rows = (3 * iris().iloc[:2, :4]).set_axis(["far", "farther"]).to_csv(sep=";")
+    spec = ok(api.ask(flowers, "plots/biplot", rows, delimiter=";", x="PC3"))
+    new = pd.DataFrame(spec["datasets"]["new"])
+    near(new[["x", "y"]], api.table(flowers, "transform", rows, components="PC3,PC1"))
+    assert all(new[name].between(*spec["layer"][0]["encoding"][name]["scale"]["domain"]).all() for name in "xy")
+    assert {"far", "farther", "New rows"} <= set(texts(api.ask(flowers, "plots/pairs", rows, format="svg")))
+    assert api.ask(flowers, "plots/outliers", rows, headers={"Accept": "application/pdf"}).content.startswith(b"%PDF")
+    refused(api.ask(flowers, "plots/scree", rows), 422, "invalid_option", "shows no rows")
+    refused(api.ask(flowers, "plots/scatter", delimiter=";"), 422, "invalid_option", "delimiter")

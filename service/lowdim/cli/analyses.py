@@ -16,10 +16,17 @@ from lowdim.methods.pca import PcaOptions
 from lowdim.methods.pcoa import PcoaOptions
 from lowdim.options import Options, parse_options
 from lowdim.plots import PLOTS
+from lowdim.plots.query import PlotQuery
+from lowdim.plots.style import about_shares
+from lowdim.preprocessing.options import NewRows
 from lowdim.table import Table
 
 OPTIONS: dict[str, type[Options]] = {"pca": PcaOptions, "pcoa": PcoaOptions, "transform": TransformOptions}
 SHOWN_COMPONENTS = 10
+PLOT_FLAGS = ("group", "symbol", "labels", "ellipses", "arrows", "feature_labels", "colors", "title", "width", "height")
+
+Drawing = tuple[str, Path, dict[str, str]]
+"""A plot's kind, file and options."""
 
 
 def run(command: str, summary: str, words: list[str]) -> None:
@@ -28,17 +35,37 @@ def run(command: str, summary: str, words: list[str]) -> None:
     try:
         given = parse_options(OPTIONS[command], arguments.options, {}).model_dump(exclude_unset=True)
         table = sys.stdin.buffer.read() if arguments.table == "-" else arguments.table
+        plots = _plots(arguments)
         if command == "transform":
-            _print(library.load(arguments.model).transform(table, **given), arguments.format)
+            _transform(table, given, plots, arguments)
         else:
-            _fit(command, table, given, arguments)
+            _fit(command, table, given, plots, arguments)
     except Error as problem:
         raise problem.reworded("\n".join([problem.detail, *map(_as_flags, problem.fixes)])) from None
 
 
-def _fit(command: str, table: Any, given: dict[str, Any], arguments: argparse.Namespace) -> None:
-    if arguments.group and not arguments.plot:
-        raise InvalidOption("--group colours a plot. Add --plot scatter.png, or leave it out.")
+def _plots(arguments: argparse.Namespace) -> list[Drawing]:
+    """Give each `--plot` the kind that is in its name, and those of the flags that bear on that kind."""
+    given = {name: value for name in PLOT_FLAGS if (value := getattr(arguments, name)) is not None}
+    kinds = [next((kind for kind in PLOTS if kind in path.stem.lower()), "scatter") for path in arguments.plot]
+    for name in given:
+        if not any(name in PLOTS[kind].options for kind in kinds):
+            example = next(kind for kind in PLOTS if name in PLOTS[kind].options)
+            raise InvalidOption(f"--{name.replace('_', '-')} is for a plot. Add --plot {example}.png, or leave it out.")
+    return [
+        (kind, path, {name: value for name, value in given.items() if name in PLOTS[kind].options})
+        for kind, path in zip(kinds, arguments.plot, strict=True)
+    ]
+
+
+def _transform(table: Any, given: dict[str, Any], plots: list[Drawing], arguments: argparse.Namespace) -> None:
+    model, reading = library.load(arguments.model), {name: given[name] for name in given.keys() & NewRows.model_fields}
+    for kind, path, options in plots:
+        model.plot(kind, path, table, **options, **reading)
+    _print(model.transform(table, **given), arguments.format)
+
+
+def _fit(command: str, table: Any, given: dict[str, Any], plots: list[Drawing], arguments: argparse.Namespace) -> None:
     if "align_to" in given:
         given["align_to"] = library.load(given["align_to"])
     given |= {name: getattr(arguments, name) for name in attachments.NAMES if name in arguments}
@@ -46,10 +73,8 @@ def _fit(command: str, table: Any, given: dict[str, Any], arguments: argparse.Na
     print(_describe(model), file=sys.stderr)
     if arguments.save:
         model.save(arguments.save)
-    for path in arguments.plot:
-        kind = next((kind for kind in PLOTS if kind in path.stem.lower()), "scatter")
-        colouring = {"group": arguments.group} if arguments.group and "group" in PLOTS[kind].options else {}
-        model.plot(kind, path, **colouring)
+    for kind, path, options in plots:
+        model.plot(kind, path, **options)
     if model.rows is not None:
         coordinates = model.coordinates
         _print(Table(coordinates.values, coordinates.index, coordinates.columns), arguments.format)
@@ -67,14 +92,20 @@ def _parser(command: str, summary: str) -> argparse.ArgumentParser:
         parser.add_argument("--metadata", type=Path, metavar="FILE", help="a table about the samples, joined by label")
         parser.add_argument("--feature-metadata", type=Path, metavar="FILE", help="a table about the features")
         parser.add_argument("--save", type=Path, metavar="FILE", help="write the model")
-        kinds = f"draw a .png or .svg of the kind that is in its name ({', '.join(PLOTS)}), or else a scatter"
-        parser.add_argument("--plot", type=Path, metavar="FILE", action="append", default=[], help=kinds)
-        parser.add_argument("--group", metavar="COLUMN", help="the metadata column that colours the plots")
     if command == "pcoa":
         parser.add_argument("--tree", type=Path, metavar="FILE", help="for UniFrac: Newick, or a .qza of it")
     parser.set_defaults(options=[])
+    _add_plots(parser.add_argument_group("plots"))
     _add_options(parser.add_argument_group("options of the API"), OPTIONS[command])
     return parser
+
+
+def _add_plots(group: Any) -> None:
+    kinds = f"draw a .png, .svg or .pdf of the kind that is in its name ({', '.join(PLOTS)}), or else a scatter"
+    group.add_argument("--plot", type=Path, metavar="FILE", action="append", default=[], help=kinds)
+    for name in PLOT_FLAGS:
+        description = (PlotQuery.model_fields[name].description or "").replace("`", "")
+        group.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE", help=description)
 
 
 class _Collect(argparse.Action):
@@ -129,10 +160,11 @@ def _describe(model: Model) -> str:
     lines = [f"{summary.method.upper().replace('O', 'o')} of {summary.n_samples:,} samples{features}"]
     if summary.input.metadata_columns:
         lines.append(f"Metadata: {', '.join(summary.input.metadata_columns)}")
-    components = zip(summary.components, summary.explained_variance_ratio, summary.eigenvalues, strict=True)
+    components = zip(summary.components, model.ordination.shares, summary.eigenvalues, strict=True)
     lines += [f"  {name:<6}{ratio:7.1%}  eigenvalue {value:.6g}" for name, ratio, value in components][
         :SHOWN_COMPONENTS
     ]
+    lines += about_shares(model.ordination)
     return "\n".join(lines + [f"Warning: {warning.detail}" for warning in summary.warnings])
 
 

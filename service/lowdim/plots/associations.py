@@ -59,7 +59,7 @@ def _layers(cell_width: float, cell_height: float, options: PlotQuery) -> list[S
     stops = options.palette.for_numbers(SIGNED)
     scale = {"domain": np.linspace(-1, 1, len(stops)).tolist(), "range": stops, "interpolate": "lab"}
     tooltip = [tip("y", "Column", number=False), tip("x", "Component", number=False), tip("value", "Association")]
-    colour = value | {"title": None, "scale": scale, "legend": {"gradientLength": 120, "values": [-1, -0.5, 0, 0.5, 1]}}
+    colour = value | {"title": None, "scale": scale, "legend": {"gradientLength": 120, "format": ".1f"}}
     layers = [layer("cells", {"type": "rect", "stroke": "white"}, x=x, y=y, color=colour, tooltip=tooltip)]
     if cell_width >= 32 and cell_height >= 12:
         ink = {"condition": {"test": "luminance(scale('color', datum.value)) < 0.25", "value": "white"}, "value": INK}

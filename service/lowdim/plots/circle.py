@@ -21,7 +21,7 @@ def circle(model: Model, options: PlotQuery) -> Figure:
         raise NotAvailable("A circle needs two components, and this model has one. Plot its loadings.")
     top, notes = strongest(table, options.top, usual=10, all_up_to=30)
     arrows = Arrows(list(top.index), np.zeros(2), top.values)
-    frame = Frame.around(np.array([[-1, -1], [1, 1]]), options, equal=True, margin=ROOM)
+    frame = Frame.around(np.array([[-1, -1], [1, 1]]), options, equal=True, margins=(ROOM, ROOM))
     labeller = Labeller.among(frame, arrows.shafts)
     labeller.add(arrows.tips, arrows.names, arrows.role, arrows.origin)
 

@@ -8,7 +8,7 @@ from lowdim.labels import Labels, are_names
 from lowdim.matrix import Array
 from lowdim.plots.frame import padded
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import Figure, layer, quantity, records, tip
+from lowdim.plots.style import Figure, Spec, layer, quantity, records, tip
 from lowdim.resources import expect
 from lowdim.table import Table
 
@@ -60,7 +60,8 @@ def curves(table: Table, titles: list[str], quantity_name: str, options: PlotQue
     x["scale"]["reverse"] = bool(places[0] > places[-1])
     y = quantity("y", quantity_name, padded(np.append(table.values, 0)), tickCount=5)
     scale = {"domain": titles, "range": options.palette.for_groups(table.columns)}
-    colour = {"field": "component", "type": "nominal", "title": None, "scale": scale}
+    colour: Spec = {"field": "component", "type": "nominal", "title": None, "scale": scale}
+    colour["legend"] = {"symbolType": "square", "symbolOpacity": 1}
     tooltip = [
         tip("label", "Feature", number=False),
         tip("component", "Component", number=False),

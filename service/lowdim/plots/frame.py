@@ -1,5 +1,6 @@
 """The rectangle that points are drawn in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,10 +30,12 @@ class Frame:
     height: int = HEIGHT
 
     @classmethod
-    def around(cls, points: Array, options: PlotQuery, *, equal: bool, margin: float = 0.06) -> "Frame":
+    def around(
+        cls, points: Array, options: PlotQuery, *, equal: bool, margins: Sequence[float] = (0.06, 0.06)
+    ) -> "Frame":
         """Fit a frame to points. With `equal`, a unit is as long across as up, so that distances can be read off."""
-        x = np.array(options.x_range) if options.x_range else padded(points[:, 0], margin)
-        y = np.array(options.y_range) if options.y_range else padded(points[:, 1], margin)
+        x = np.array(options.x_range) if options.x_range else padded(points[:, 0], margins[0])
+        y = np.array(options.y_range) if options.y_range else padded(points[:, 1], margins[1])
         if not equal:
             width = options.width or WIDTH
             return cls(x, y, width, options.height or width * HEIGHT // WIDTH)

@@ -20,7 +20,7 @@ _GAPS = np.repeat([6, 15, 26, 40, 58], len(_ANGLES))
 _TURNS = np.resize(np.exp(1j * _ANGLES), len(_GAPS))
 _COSTS = _GAPS + 2 * abs(np.angle(_TURNS))
 # In pixels of distance: what it costs to cover a mark, and to lead a line through another label.
-COVERING, CROSSING = 22, 40
+COVERING, CROSSING = 14, 40
 
 
 def row_labels(table: Table, at: Array, options: PlotQuery) -> dict[int, str]:
@@ -32,6 +32,14 @@ def row_labels(table: Table, at: Array, options: PlotQuery) -> dict[int, str]:
     else:
         return {}
     return {row: text for row, text in zip(at.tolist(), texts, strict=True) if text}
+
+
+def margins_for(texts: Sequence[str]) -> tuple[float, float]:
+    """Give the margins across and up that leave room for labels, as shares of the points' ranges."""
+    if not texts:
+        return 0.05, 0.05
+    widest = LABEL_SIZE * max(width_of(text[:LONGEST]) for text in texts[:MOST_LABELS])
+    return float(np.clip(widest / 400, 0.08, 0.25)), 0.08
 
 
 @dataclass
@@ -93,7 +101,7 @@ class Labeller:
     def notes(self) -> list[str]:
         """Say how many labels found no place."""
         lost = self.n_wanted - len(self.records)
-        return [f"{lost:,} of {self.n_wanted:,} labels have no room."] if lost else []
+        return [f"There is no room for {lost:,} of {self.n_wanted:,} labels."] if lost else []
 
 
 def _touch(spots: Array, others: Array, reach: Array | complex) -> Array:
@@ -105,7 +113,7 @@ def _touch(spots: Array, others: Array, reach: Array | complex) -> Array:
 
 def label_layers(dataset: str = "labels") -> list[Spec]:
     """Give the layers that draw a dataset of labels. Features are in italics, and what stands out is bold."""
-    leader = {"type": "rule", "strokeWidth": 0.5, "opacity": 0.5, "clip": True, "invalid": "filter"}
+    leader = {"type": "rule", "strokeWidth": 0.7, "opacity": 0.75, "clip": True, "invalid": "filter"}
     text: Spec = {"type": "text", "clip": True}
     text["fontWeight"] = {"expr": "datum.role === 'new' || datum.role === 'metadata' ? 'bold' : 'normal'"}
     text["fontStyle"] = {"expr": "datum.role === 'feature' ? 'italic' : 'normal'"}

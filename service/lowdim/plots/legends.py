@@ -19,8 +19,9 @@ LONGEST, LONGEST_COLUMN = 32, 24
 _STAR = "M0,-1.2L.3,-.4L1.14,-.37L.48,.15L.7,.97L0,.5L-.7,.97L-.48,.15L-1.14,-.37L-.3,-.4Z"
 _SALTIRE = "M0,-.45L.55,-1L1,-.55L.45,0L1,.55L.55,1L0,.45L-.55,1L-1,.55L-.45,0L-1,-.55L-.55,-1Z"
 _BAR, _POST = "M-1.1,-.4H1.1V.4H-1.1Z", "M-.4,-1.1V1.1H.4V-1.1Z"
+_UP, _DOWN = "M0,-1.3L1.2,.8H-1.2Z", "M0,1.3L1.2,-.8H-1.2Z"  # Vega's own look smaller than its circles.
 # The diamond is kept for new rows.
-SHAPES = ["circle", "triangle-up", "square", "cross", "triangle-down", _STAR, _SALTIRE]
+SHAPES = ["circle", _UP, "square", "cross", _DOWN, _STAR, _SALTIRE]
 SHAPES += ["triangle-left", "triangle-right", _BAR, _POST]
 
 

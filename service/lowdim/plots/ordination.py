@@ -8,7 +8,7 @@ from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.methods.model import Model
 from lowdim.plots.arrows import Arrows
 from lowdim.plots.frame import Frame
-from lowdim.plots.labelling import Labeller, label_layers, row_labels
+from lowdim.plots.labelling import Labeller, label_layers, margins_for, row_labels
 from lowdim.plots.placing import Placed
 from lowdim.plots.points import Points, Space, row_tips
 from lowdim.plots.query import PlotQuery
@@ -60,7 +60,8 @@ def _figure(
 
     marks = np.vstack([table.values[at], placed.table.values, *(each.shafts for each in arrows)])
     extent = np.vstack([marks, *([[row["x"], row["y"]]] for row in ellipses)])
-    frame = Frame.around(extent, options, equal=equal, margin=0.11 if arrows or names or new_names else 0.05)
+    texts = [*(name for each in arrows for name in each.names), *new_names.values(), *names.values()]
+    frame = Frame.around(extent, options, equal=equal, margins=margins_for(texts))
     labeller = Labeller.among(frame, marks)
     labeller.add(placed.table.values[list(new_names)], list(new_names.values()), "new")
     for each in arrows:

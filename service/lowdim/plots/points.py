@@ -92,7 +92,8 @@ class Points:
         """Without a `symbol` of their own, unordered groups differ in shape too, for print in grey."""
         colour, shape = self.colour, self.shape
         if shape and not (colour and colour.title == shape.title and colour.names):
-            return {"shape": shape.shapes("symbol")}
+            channel = shape.shapes("symbol")
+            return {"shape": channel | {"legend": channel["legend"] | {"symbolFillColor": "#777777"}}}
         if colour and colour.names and (shape or not colour.is_ordered):
             return {"shape": colour.shapes("group")}
         return {}

@@ -5,7 +5,7 @@ import numpy as np
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.methods.ordination import Ordination, broken_stick
-from lowdim.plots.colours import ALARM, BLUE, MUTED
+from lowdim.plots.colours import ALARM, MUTED
 from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import NARROW, Figure, Spec, about_shares, layer, quantity, records, round_ticks, tip
@@ -13,8 +13,8 @@ from lowdim.table import Table
 
 FEWEST_BARS, MOST_BARS = 15, 100
 KEPT, OTHERS, TOTAL = "In this model", "Later components", "Cumulative"
-USUAL_COLOURS = {KEPT: BLUE, OTHERS: MUTED, TOTAL: ALARM}
-REFERENCE_COLOUR = "#009E73"
+USUAL_COLOURS = {KEPT: "#56B4E9", OTHERS: MUTED, TOTAL: ALARM}
+REFERENCE_COLOUR = "#AA3377"
 TOOLTIP = [
     tip("x", "Component", number=False),
     tip("eigenvalue", "Eigenvalue"),
@@ -45,13 +45,11 @@ def scree(model: Model, options: PlotQuery) -> Figure:
     legend = {"orient": "bottom", "title": None, "direction": "horizontal", "columns": 2 if width < NARROW else 4}
     highest = 1.08 * np.nanmax([row.get(field, 0) for row in rows for field in ("total", "reference")])
     share = "Share of the positive eigenvalues" if (ordination.spectrum < 0).any() else "Share of the variance"
-    x, y = _across(names, width), quantity("y", share, np.array([0, highest]), format="~%")
+    x, y = _across(names, eigenvalues / whole, width), quantity("y", share, np.array([0, highest]), format="~%")
     bars = layer("bars", {"type": "bar"}, x=x, y=y, color={"field": "series", "scale": scale, "legend": legend})
     layers = [bars, _eigenvalue_axis(x, highest, whole), _line("total", TOTAL, x, {})]
     if reference:
         layers.append(_line("reference", reference[0], x, {"strokeDash": [4, 3]}))
-    if width / count >= 32:
-        layers += _numbers(x)
     for each in layers:
         each["encoding"]["y"].setdefault("axis", None)
         each["encoding"]["tooltip"] = TOOLTIP
@@ -77,9 +75,12 @@ def _reference(ordination: Ordination, table: Table) -> tuple[str, Array] | None
     return None
 
 
-def _across(names: list[str], width: int) -> Spec:
-    is_slanted = 7 * max(map(len, names)) > width / len(names)
-    axis = {"labelAngle": -45 if is_slanted else 0, "labelLimit": 0}
+def _across(names: list[str], shares: Array, width: int) -> Spec:
+    """Give the channel of the components. Where there is room, each has its share under its name."""
+    axis: Spec = {"labelAngle": -45, "labelLimit": 0}
+    if 7 * max(5, *map(len, names)) <= width / len(names):
+        share = f"{[f'{share:.1%}' for share in shares]}[indexof(domain('x'), datum.value)]"
+        axis |= {"labelAngle": 0, "labelExpr": f"[datum.value, {share}]"}
     return {"field": "x", "type": "ordinal", "sort": None, "title": None, "axis": axis}
 
 
@@ -92,11 +93,3 @@ def _eigenvalue_axis(x: Spec, highest: float, whole: float) -> Spec:
     """Give an unseen layer that carries the axis on the right. It reads the same scale as eigenvalues."""
     axis = {"title": "Eigenvalue", "orient": "right", **round_ticks(highest, 1 / whole)}
     return layer("bars", {"type": "point", "opacity": 0}, x=x, y=quantity("y") | {"axis": axis})
-
-
-def _numbers(x: Spec) -> list[Spec]:
-    """Write each bar's share. It goes inside a bar that is tall enough, clear of the lines that start at its top."""
-    is_tall = "height - scale('y', datum.y) > 40"
-    mark = {"type": "text", "fontSize": 10, "dy": {"expr": f"{is_tall} ? 16 : -9"}}
-    text = {"x": x, "text": quantity("y") | {"format": ".1%"}}
-    return [layer("bars", mark | {"style": "halo"}, **text), layer("bars", mark, **text)]
