@@ -25,7 +25,7 @@ def strongest(loadings: Table, top: int | None, *, usual: int, all_up_to: int) -
     """Give the features with the `top` loadings on each axis, and a note if that leaves any out."""
     count = top or (usual if len(loadings) > all_up_to else len(loadings))
     chosen = loadings.rows(tables.top_rows(loadings.values, count))
-    chosen = chosen.without(~chosen.values.any(axis=1))
+    chosen = chosen.without(np.count_nonzero(chosen.values, axis=1) == 0)
     if len(chosen) == len(loadings):
         return chosen, []
     why = f"the {count} largest on each axis" if count < len(loadings) else "the others have no length"

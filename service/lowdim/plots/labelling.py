@@ -85,7 +85,7 @@ class Labeller:
         if not is_free.any():
             return None
         near = self.marks[abs(self.marks - anchor) < _GAPS[-1] + 2 * abs(half)]
-        costs = _COSTS + COVERING * np.sqrt(_touch(spots, near, half + 3 + 3j).sum(axis=1))
+        costs = _COSTS + COVERING * np.sqrt(_touch(spots, near, np.array(half + 3 + 3j)).sum(axis=1))
         leaders = np.linspace(anchor, edges, 8)
         costs += CROSSING * _touch(leaders[1:], centres, halves).any(axis=(0, 2))
         best = int(np.where(is_free, costs, np.inf).argmin())
@@ -104,10 +104,10 @@ class Labeller:
         return [f"There is no room for {lost:,} of {self.n_wanted:,} labels."] if lost else []
 
 
-def _touch(spots: Array, others: Array, reach: Array | complex) -> Array:
+def _touch(spots: Array, others: Array, reach: Array) -> Array:
     """Mark, for each spot, the others that are within `reach` of it both across and up."""
     apart = spots[..., None] - others
-    touching: Array = (abs(apart.real) < np.real(reach)) & (abs(apart.imag) < np.imag(reach))
+    touching: Array = (abs(apart.real) < reach.real) & (abs(apart.imag) < reach.imag)
     return touching
 
 
