@@ -33,7 +33,7 @@ def test_who_may_call_each_route(keyed, route):
     may_read = (
         route.name != "export_model"
         if method == "GET"
-        else route.name in ("transform", "inverse_transform", "check_rows", "infer")
+        else route.name in ("transform", "inverse_transform", "check_rows", "plot_rows", "infer")
     )
     assert (keyed.send(method, path, headers=READ).status_code != 403) == may_read
 
