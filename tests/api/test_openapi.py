@@ -31,7 +31,8 @@ def test_every_code_has_a_status():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_examples_work(api, name):
     path, body = EXAMPLES[name]
-    assert ok(api.post(path.format(model=api.fit("pca", EXAMPLES["fit_pca"][1], updatable=True)["id"]), body))
+    model = api.fit("pca", EXAMPLES["fit_pca"][1], updatable=path.endswith("/update"))
+    assert ok(api.post(path.format(model=model["id"], kind="scatter"), body))
 
 
 def test_schemathesis_finds_no_failure_and_no_reply_outside_the_schema(tmp_path):
