@@ -34,7 +34,8 @@ def test_every_code_has_a_status():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_examples_work(api, name):
     path, body = EXAMPLES[name]
-    assert ok(api.post(path.format(model=api.fit("pca", EXAMPLES["fit_pca"][1], updatable=True)["id"]), body))
+    model = api.fit("pca", EXAMPLES["fit_pca"][1], updatable=path.endswith("/update"))
+    assert ok(api.post(path.format(model=model["id"], kind="scatter"), body))
 
 
 def test_a_generated_typescript_client_compiles_and_runs(api, need, tmp_path):
