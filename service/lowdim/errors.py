@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 Fix = Mapping[str, Any]
@@ -96,6 +97,16 @@ class TooLarge(Error):
     """The work is past a limit of size or memory."""
 
     code = "too_large"
+
+
+class OutOfTime(TooLarge):
+    """The work ran for longer than a request may."""
+
+
+class HeadersTooLarge(Error):
+    """The address and headers of a request are past their limit."""
+
+    code = "headers_too_large"
 
 
 class UnsupportedFormat(Error):
@@ -197,8 +208,20 @@ def cell(row: str, column: str, line: int | None = None) -> str:
     return f"row {quoted(row)}, column {quoted(column)}" + (f" (line {line:,})" if line else "")
 
 
+def nearest(name: str, known: Sequence[str]) -> str | None:
+    """Give the known name that is most like this one, if any is. It takes milliseconds at most.
+
+    difflib's time grows with the product of two lengths, so it sees only those that share the most pairs of letters.
+    """
+    name, pairs = name[:100], set(pairwise(name[:100]))
+    labels = [label[:100] for label in known[:2000]]
+    labels.sort(key=lambda label: -len(pairs.intersection(pairwise(label))) / (1 + len(name) + len(label)))
+    most = 30_000 // (1 + len(name) * max(map(len, labels), default=0))
+    return next(iter(get_close_matches(name, labels[:most], n=1)), None)
+
+
 def unknown(what: str, name: str, known: Sequence[str], most: int = 12) -> InvalidOption:
     """Give the error for a name that is not among `known`, with the likeliest one."""
-    likely = get_close_matches(name[:100], [label[:100] for label in known[:2000]], n=1)
-    hint = f" Did you mean {quoted(likely[0])}?" if likely else ""
+    likely = nearest(name, known)
+    hint = f" Did you mean {quoted(likely)}?" if likely else ""
     return InvalidOption(f"There is no {what} {quoted(name)}.{hint} Known: {listed(known, most)}.")

@@ -1,8 +1,5 @@
 """The names of rows and columns, and how a caller's choices pick among them."""
 
-import fnmatch
-import glob
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,11 +8,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from lowdim.errors import DuplicateLabels, InvalidOption, listed, quoted, unknown
+from lowdim.errors import DuplicateLabels, InvalidOption, TooLarge, listed, quoted, unknown
 from lowdim.matrix import Array, Selection
 from lowdim.resources import expect
 
 Labels = Sequence[str]
+
+LONGEST_LABEL = 10_000
+MOST_CHOICES = 1_000_000
 
 
 class Numbered(Sequence[str]):
@@ -77,9 +77,30 @@ def positions(labels: Labels) -> dict[str, int]:
     return dict(zip(labels, range(len(labels)), strict=True))
 
 
+def require_few(n_choices: int) -> None:
+    """Refuse a list of options that is too long, and keep a long one off the event loop."""
+    if n_choices > MOST_CHOICES:
+        raise TooLarge(f"An option lists over {MOST_CHOICES:,} items, the limit. Use wildcards, or COLUMN:VALUE.")
+    expect(objects=30 * n_choices)
+
+
+def require_short(labels: Labels, allowed: Labels = ()) -> None:
+    """Refuse a label that is too long, unless it is among those that are `allowed`."""
+    if are_names(labels) and max(map(len, labels), default=0) > LONGEST_LABEL:
+        known = set(allowed)
+        if label := next((label for label in labels if len(label) > LONGEST_LABEL and label not in known), None):
+            raise TooLarge(
+                f"The label {quoted(label)} has {len(label):,} characters, and the limit is {LONGEST_LABEL:,}. "
+                "Give rows and columns shorter names, and keep long text in a metadata column."
+            )
+
+
 def split_choices(choices: Iterable[str], known: Iterable[str]) -> list[str]:
     """Give the labels that a caller listed. Each choice is a known label as it stands, or several between commas."""
+    if not (choices := list(choices)):
+        return []
     whole = set(known)
+    require_few(sum(1 if choice in whole else 1 + choice.count(",") for choice in choices))
     parts = (part for choice in choices for part in ([choice] if choice in whole else choice.split(",")))
     return list(dict.fromkeys(part if part in whole else part.strip() for part in parts))
 
@@ -88,9 +109,19 @@ def matching(choice: str, known: Collection[str]) -> list[str]:
     """Give the labels that a choice stands for: itself if it is one, or else those that it fits. * is any text."""
     if choice in known or "*" not in choice:
         return [choice] * (choice in known)
-    expect(objects=3 * len(known))
-    pattern = fnmatch.translate("*".join(map(glob.escape, choice.split("*"))))
-    return list(filter(re.compile(pattern).match, known))
+    expect(objects=(4 + choice.count("*")) * (1 + len(known)))
+    expect(cells=sum(map(len, known)))
+    first, *middle, last = choice.split("*")
+    return [label for label in known if label.startswith(first) and _ends_as(label, len(first), middle, last)]
+
+
+def _ends_as(label: str, at: int, middle: list[str], last: str) -> bool:
+    """Tell whether the pieces follow each other from `at`. Compiling a pattern would cost far more than its length."""
+    for piece in middle:
+        if (at := label.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return label.endswith(last, at)
 
 
 def expand(choices: Iterable[str], labels: Labels) -> list[str]:

@@ -15,6 +15,7 @@ from lowdim.analysis import dispersion, group_tests, projection
 from lowdim.analysis.associations import AssociationsQuery, associations_of
 from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
 from lowdim.errors import Error, InvalidOption
+from lowdim.host import chosen_cores
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Sampling
 from lowdim.io.readers import inflated
@@ -25,10 +26,11 @@ from lowdim.methods.model import Model
 from lowdim.methods.pca import PcaOptions
 from lowdim.methods.pcoa import PcoaOptions
 from lowdim.methods.updating import Addition, UpdateOptions
+from lowdim.numerics.parallel import pools_within
 from lowdim.options import OptionsT, parse_options
 from lowdim.persistence import model_file
 from lowdim.plots.query import PictureFormat, PlotQuery
-from lowdim.resources import Allowance, as_granted, usable_cores
+from lowdim.resources import Allowance, as_granted
 from lowdim.spool import Blob
 from lowdim.table import Table, concatenate
 
@@ -44,8 +46,9 @@ SERVER_ONLY = ("alias", "move_alias", "store", "include", "source", "sink", "for
 def _on_all_cores(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @wraps(function)
     def granted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with np.errstate(all="ignore"):  # Results are checked for overflow where they are made.
-            return as_granted(Allowance(threads=usable_cores()), function, *args, **kwargs)
+        cores = chosen_cores()
+        with np.errstate(all="ignore"), pools_within(cores):  # Results are checked for overflow where they are made.
+            return as_granted(Allowance(threads=cores), function, *args, **kwargs)
 
     return granted
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from lowdim.errors import InvalidOption, listed, quoted, shorten, unknown
+from lowdim.labels import require_few
 
 _ELSEWHERE_CALLED = {
     "n_components": ("k", "n", "nf", "ncp", "ncomp", "ncomps", "npcs", "ndim", "ndims", "dims", "rank", "components",
@@ -29,11 +30,14 @@ _ELSEWHERE_CALLED = {
 
 
 def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+    items = value if isinstance(value, list | tuple) else [value]
+    require_few(len(items))
+    return items
 
 
 def between_commas(value: Any) -> Any:
     """Split each item of a list at its commas. Lists of labels are not split so, since a label may hold one."""
+    require_few(sum(item.count(",") for item in _as_list(value) if isinstance(item, str)))
     return [part for item in _as_list(value) for part in (item.split(",") if isinstance(item, str) else [item]) if part]
 
 

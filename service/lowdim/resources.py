@@ -5,13 +5,10 @@ larger one: from the event loop to a worker process, and from there to the whole
 """
 
 import math
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from lowdim.errors import TooLarge
@@ -126,18 +123,3 @@ def leave_deadlines() -> None:
 def report(fraction: float) -> None:
     """Tell whoever watches the work how much of it is done."""
     allowance.get().report(fraction)
-
-
-def cgroup_limit(*files: str) -> list[float]:
-    """Give the numbers in the first of these files that limits the container, or none."""
-    for file in files:
-        with suppress(OSError, ValueError):
-            return [float(word) for word in Path("/sys/fs/cgroup", file).read_text().split()]
-    return []
-
-
-def usable_cores() -> int:
-    """Count the cores that this process may use, within its affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = cgroup_limit("cpu.max")
-    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores

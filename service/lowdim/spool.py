@@ -1,23 +1,58 @@
 """Bytes that may be too many to hold, or to send through a pipe: those live in a file of the temporary folder."""
 
 import io
+import math
 import mmap
 import os
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, BinaryIO
 
+from lowdim.errors import Overloaded, TooLarge
+
 IN_MEMORY = 4 * 2**20
 CHUNK = 2**20
 
 _unwanted: SimpleQueue[Path] = SimpleQueue()
 _remover = Thread(target=lambda: _keep_removing(), daemon=True)
+
+
+@dataclass
+class DiskBudget:
+    """The bytes that all the files under a folder may take. They are measured, so every process's files count."""
+
+    folder: Path | None = None
+    n_bytes: float = math.inf
+
+    def require(self, more: int, whole: int) -> None:
+        """Refuse `more` bytes, of a file that will then have `whole`, unless there is room."""
+        if whole > self.n_bytes:
+            raise TooLarge(
+                f"This needs more temporary disk than the limit of {self.n_bytes / 1e6:,.0f} MB. "
+                "Send or ask for less at a time, or raise LOWDIM_DISK_BYTES."
+            )
+        if self.folder and size_of(self.folder) + more > self.n_bytes:
+            raise Overloaded("Uploads and replies fill the temporary disk. Send the request again in a few seconds.")
+
+
+disk = DiskBudget()
+
+
+def size_of(folder: Path | str) -> int:
+    """Count the bytes in the files under a folder, which may vanish meanwhile."""
+    size = 0
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                size += size_of(entry.path) if entry.is_dir() else entry.stat().st_size
+    return size
 
 
 def remove_in_background() -> None:
@@ -101,6 +136,7 @@ class Spool:
     """Collects a blob: in memory while it is small. It is enough of a file for zipfile and Arrow."""
 
     closed = False
+    _measured_until = 0
 
     def __init__(self, in_memory: int = IN_MEMORY) -> None:
         self.size, self._in_memory = 0, in_memory
@@ -124,12 +160,15 @@ class Spool:
         if self._file is None and self.size <= self._in_memory:
             self._pieces.append(bytes(piece))
         else:
+            if self.size > self._measured_until:
+                self._require_room(size)
             (self._file or self._roll_over()).write(piece)
         return size
 
-    def write_all(self, pieces: list[bytes]) -> None:
-        """Append several pieces in one write."""
-        self.write(b"".join(pieces))
+    def abandon(self) -> None:
+        """Remove the file now. A traceback may keep the spool from the collector for long."""
+        if self._file:
+            self._removal()
 
     def finish(self) -> Blob:
         """Give all that was written."""
@@ -138,6 +177,13 @@ class Spool:
         self._file.close()
         self._removal.detach()
         return Blob(self._path, owned=True)
+
+    def _require_room(self, size: int) -> None:
+        """Measuring reads a whole folder, so it is done again only when the file has grown by an eighth."""
+        if self._file:
+            self._file.flush()
+        disk.require(size if self._file else self.size, self.size)
+        self._measured_until = self.size + min(self.size // 8, 32 * CHUNK)
 
     def _roll_over(self) -> BinaryIO:
         handle, name = tempfile.mkstemp(prefix=f"{os.getpid()}-")  # The name says whose it is, should they die.

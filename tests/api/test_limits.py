@@ -114,3 +114,15 @@ def test_sigterm_drains(tmp_path, as_job, ends_in_time):
         else:
             assert reply.status_code == (201 if ends_in_time else 503)
         assert len(ok(again.get("/v1/models"))["models"]) == (1 if ends_in_time else 0)
+
+
+def test_a_request_has_a_limit_of_time_and_a_job_has_none(tmp_path):
+    trace, body = "4bf92f3577b34da6a3ce929d0e0e4736", npy(signal(1000, 600))
+    with Server(tmp_path, request_seconds=0.001, log_level="WARNING", cores=1) as server:
+        assert server.workers()[0].environ()["OMP_NUM_THREADS"] == "1"
+        job = server.start_job("/v1/pca", body, n_components=2)
+        assert server.job_when(job)["status"] == "succeeded"
+        reply = server.post("/v1/pca", body, headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
+        refused(reply, 413, "too_large", "Prefer: respond-async")
+        wait_for(lambda: trace in server.log.read_text())
+        assert '"level":"info"' not in server.log.read_text()

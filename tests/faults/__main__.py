@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.faults import scenarios, verdicts
+from tests.faults import abuses, scenarios, verdicts
 from tests.harness.peers import Postgres, postgres_folder
 
 
@@ -15,6 +15,7 @@ def database_restart(folder):
 
 FAULTS = {
     "kills": (lambda folder: scenarios.kills(folder, rounds=100), verdicts.kills),
+    "abuses": (lambda folder: abuses.abuses(folder, seconds=90, n_uploads=250), verdicts.abuses),
     "worker": (scenarios.killed_worker, verdicts.killed_worker),
     "disk": (scenarios.full_disk, verdicts.full_disk),
     "postgres": (database_restart, verdicts.database_restart),

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.faults import scenarios, verdicts
+from tests.faults import abuses, scenarios, verdicts
 
 
 def test_kills(tmp_path, new_database):
@@ -24,3 +24,7 @@ def test_a_restarted_postgresql(tmp_path, postgres):
 
 def test_overload(tmp_path):
     verdicts.overload(scenarios.overload(tmp_path, seconds=4))
+
+
+def test_abuses(tmp_path):
+    verdicts.abuses(abuses.abuses(tmp_path, seconds=0, n_uploads=24))

@@ -26,3 +26,12 @@ def overload(seen):
     assert seen["statuses"].keys() == {200, 204, 503}, seen
     if seen["seconds"] >= 60:  # A shorter run is still warming up.
         assert seen["last_quarter_mb"] < 1.1 * seen["second_quarter_mb"], seen
+
+
+def abuses(seen):
+    expected = {"long_header": [431], "many_headers": [431], "silence": [], "uploads_refused": True}
+    expected |= {"unfinished_headers": [408], "unfinished_second_headers": [200, 408], "unread_reply": "200"}
+    expected |= dict.fromkeys(["suggestion", "exclusions", "wildcard", "min_samples"], "422 invalid_option")
+    expected |= dict.fromkeys(["long_label", "repeated_text", "repeated_names"], "413 too_large")
+    assert seen["outcomes"] == [expected], seen
+    assert seen["beside"].keys() == {200} and seen["grown_mb"] < 300, seen

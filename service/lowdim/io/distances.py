@@ -16,6 +16,7 @@ from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.square import NAME_A_METRIC, as_square
 from lowdim.io.readers import triangle
 from lowdim.io.reading import read_whole
+from lowdim.labels import require_short
 from lowdim.matrix import Array, dense, stored
 from lowdim.resources import report, reserve
 from lowdim.table import Table, require_samples
@@ -53,6 +54,7 @@ def read_distances(dataset: Dataset, options: DistanceReading) -> Table:
     """Read distances as a square with memory of its own, in row-major order, with the samples' metadata."""
     square = _find_square(dataset, options)
     table = _as_distances(square, dataset, options)
+    require_short(table.index)  # A list of pairs has its labels in cells.
     if square.is_saved or square.choices:
         halves.refuse_gaps(table, options.exclude)
     report(0.3)

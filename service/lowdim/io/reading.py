@@ -14,7 +14,7 @@ from lowdim.io.layout.settled import settled_table
 from lowdim.io.layout.square import from_condensed
 from lowdim.io.layout.transposing import transposed
 from lowdim.io.options import Expected, Reading
-from lowdim.labels import Labels, lookup
+from lowdim.labels import Labels, lookup, require_short
 from lowdim.table import ReadAs, Table
 
 AT_ONCE = 2**21  # A table of up to this many cells is one batch.
@@ -24,6 +24,10 @@ def read_whole(
     reader: CellReader, options: Reading, purpose: Purpose = "features", expected: Expected | None = None
 ) -> Table:
     """Read all rows as one table, n_samples × n_features. `expected` names the features of a model."""
+    return _with_short_labels(_whole(reader, options, purpose, expected), expected)
+
+
+def _whole(reader: CellReader, options: Reading, purpose: Purpose, expected: Expected | None) -> Table:
     if reader.annotated and purpose != "metadata":
         return settled_table(reader.annotated(), reader.format, options, expected, reader.lists)
     cells = _with_rows(_placed(reader.whole(), reader))
@@ -67,10 +71,18 @@ def read_batches(
             roles = find_roles(profile := without_repeats(profile, options), options, "features", expected)
         else:
             profile = without_repeats(ColumnProfile(cells, options.na_values), options)
-        yield _described(roles.table(profile, options, start), reader, profile.cells, roles)
+        table = _described(roles.table(profile, options, start), reader, profile.cells, roles)
+        yield _with_short_labels(table, expected)
         start += profile.n_rows
     if roles is None:
         raise _no_rows()
+
+
+def _with_short_labels(table: Table, expected: Expected | None) -> Table:
+    """Every format passes here. A model that has longer names already may still be sent them."""
+    for labels in (table.index, table.columns, list(table.metadata)):
+        require_short(labels, expected.names if expected else ())
+    return table
 
 
 def _placed(cells: Cells, reader: CellReader, n_before: int = 0) -> Cells:

@@ -12,7 +12,7 @@ from lowdim.io.metadata import join
 from lowdim.io.options import Reading
 from lowdim.labels import Labels, matching, require_unique, split_choices
 from lowdim.matrix import Array
-from lowdim.resources import check_deadline, expect
+from lowdim.resources import check_deadline, expect, reserve
 from lowdim.table import Table, as_text
 
 
@@ -29,6 +29,7 @@ class SampleChoice:
         if self.metadata is None:
             return table, *self._leaving(table)
         expect(objects=4 * (len(table) + len(self.metadata)) * (1 + len(self.metadata.metadata)))
+        expect(objects=len(self.samples) * len(self.metadata.metadata))
         needs_metadata = any(f"{name}:" in choice for name in self.metadata.metadata for choice in self.samples)
         leaving, _ = (replace(self, samples=()) if needs_metadata else self)._leaving(table)
         joined = replace(table, metadata=table.metadata | join(table, self.metadata, leaving, self.exclude))
@@ -67,13 +68,17 @@ def _chosen(table: Table, choices: Sequence[str]) -> tuple[Array, set[str]]:
     mask, matched = np.zeros(len(table), dtype=bool), set[str]()
     if not choices:
         return mask, matched
+    expect(cells=sum(map(len, choices)) * len(table.metadata))
     keys = {"": list(table.index)}
     for name, column in table.metadata.items():
         check_deadline()
         if any(f"{name}:" in choice for choice in choices):
+            reserve(len(name) * len(table))
+            expect(cells=len(name) * len(table), objects=3 * len(table))
             keys[f"{name}:"] = [f"{name}:{value or ''}" for value in as_text(column)]
     parts = split_choices(choices, chain.from_iterable(keys.values()))
     for prefix, key in keys.items():
+        expect(objects=len(parts) + 3 * len(key))
         known = set(key)
         found = {part: matching(part, known) for part in parts if part.startswith(prefix)}
         matched |= {part for part, labels in found.items() if labels}

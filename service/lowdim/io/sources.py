@@ -1,5 +1,6 @@
 """A table that lies in files, split into parts that can be read anywhere: by file, and by Parquet row group."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from lowdim.io.readers import arrow, identify, inflated
 from lowdim.io.reading import read_batches
 from lowdim.io.roots import Root, StorageRoots, permitted
 from lowdim.numerics.parallel import map_threads
-from lowdim.resources import leave_deadlines
+from lowdim.resources import allowance, as_granted, leave_deadlines
 from lowdim.spool import CHUNK, Blob, spooled
 from lowdim.table import Table
 
@@ -53,8 +54,10 @@ class Part:
         if self.groups is not None:
             return arrow.open_parquet(file, options, purpose, self.groups)
         if self.root.is_local:
-            return identify(Blob(Path(self.root.path(*self.steps)))).open(options, purpose)
-        return identify(spooled(iter(lambda: file.read(8 * CHUNK), b""))).open(options, purpose)
+            payload = identify(Blob(Path(self.root.path(*self.steps))))
+        else:
+            payload = identify(spooled(iter(lambda: file.read(8 * CHUNK), b"")))
+        return as_granted(replace(allowance.get(), max_body_bytes=math.inf), payload.open, options, purpose)  # No body.
 
     @contextmanager
     def named(self) -> Iterator[None]:

@@ -15,13 +15,13 @@ from lowdim.errors import NotAcceptable, quoted
 from lowdim.io.numbers import FORMULA, NUMBER
 from lowdim.io.readers import npy
 from lowdim.matrix import Array
-from lowdim.numerics.parallel import slices
+from lowdim.numerics.parallel import slices, until_deadline
 from lowdim.options import Options, option
 from lowdim.resources import expect, leave_event_loop, reserve
 from lowdim.spool import Blob, Spool
 from lowdim.table import Column, Table
 
-BATCH_CELLS = 2**18
+BATCH_CELLS, BATCH_TEXT = 2**18, 2**23
 _JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
 _FORMULA = re.compile(f"(?!{NUMBER}$){FORMULA}")
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]|^#')
@@ -47,7 +47,7 @@ def write_json(tables: Iterable[Table]) -> list[Blob]:
 def write_records(tables: Iterable[Table]) -> list[Blob]:
     """Write a JSON list with an object for each row."""
     out = Spool()
-    for number, table in enumerate(_in_batches(tables, objects_a_cell=2)):
+    for number, table in enumerate(_in_batches(tables, objects_a_cell=2, keyed=True)):
         names, rows = _with_id(table), zip(table.index, _python_rows(table), strict=True)
         records = [dict(zip(names, (label, *row), strict=True)) for label, row in rows]
         out.write((b"," if number else b"[") + dumps(records)[1:-1])
@@ -133,14 +133,24 @@ class Encoding(Options):
     format: TableFormat | None = option(None, "The reply's encoding. By default `Accept` decides, else `json`.")
 
 
-def _in_batches(tables: Iterable[Table], objects_a_cell: float) -> Iterator[Table]:
+def _in_batches(tables: Iterable[Table], objects_a_cell: float, *, keyed: bool = False) -> Iterator[Table]:
+    """Give batches that are small in cells and in text. A `keyed` format repeats the columns' names in each row."""
     for table in tables:
         width = len(table.columns) + 4 * len(table.metadata) + 4
-        expect(objects=len(table) * width * objects_a_cell)
-        if len(table) * width <= BATCH_CELLS:
+        text = _text_length(table, keyed=keyed) if len(table) > 1 else 0
+        expect(objects=len(table) * width * objects_a_cell, cells=4 * text)
+        if len(table) * width <= BATCH_CELLS and text <= BATCH_TEXT:
             yield table
         else:
-            yield from map(table.rows, slices(len(table), max(1, BATCH_CELLS // width)))
+            step = min(BATCH_CELLS // width, BATCH_TEXT * len(table) // (1 + text))
+            yield from map(table.rows, until_deadline(slices(len(table), max(1, step))))
+
+
+def _text_length(table: Table, *, keyed: bool = False) -> int:
+    """Count the characters of the labels and the text, which may be one long string many times over."""
+    texts = [column for column in (table.index, *table.metadata.values()) if isinstance(column, list)]
+    names = sum(map(len, chain(table.columns, table.metadata))) if keyed else 0
+    return len(table) * names + sum(sum(map(len, filter(None, column))) for column in texts)
 
 
 def _numbers(table: Table) -> Array:
@@ -185,7 +195,7 @@ def _text_cell(value: Any) -> bytes:
 
 
 def _record_batch(table: Table) -> pa.RecordBatch:
-    reserve(2 * table.values.nbytes + 100 * len(table))
+    reserve(2 * table.values.nbytes + 100 * len(table) + 2 * _text_length(table))
     numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(table.values.T)]
     others = [
         pa.array(column, pa.string() if isinstance(column, list) else None, from_pandas=True)

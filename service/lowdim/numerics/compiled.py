@@ -16,4 +16,5 @@ def load_kernels(name: str) -> ModuleType:
 
 def kernel_modules() -> list[str]:
     """Name every module of `kernels`, without importing any."""
-    return [module.name for module in iter_modules([Path(__file__).with_name("kernels")])]
+    modules = iter_modules([Path(__file__).with_name("kernels")])
+    return [module.name for module in modules if not module.name.startswith("_")]

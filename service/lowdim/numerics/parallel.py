@@ -1,9 +1,11 @@
 """Cache-sized blocks, spread over the cores that the work was granted. Every loop here checks the deadline."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -19,6 +21,18 @@ CACHE_CELLS = 2**16
 blas = cache(ThreadpoolController)
 _pool = cache(ThreadPoolExecutor)
 os.register_at_fork(after_in_child=_pool.cache_clear)  # A forked child has the pools, but not their threads.
+
+
+@contextmanager
+def pools_within(threads: int) -> Iterator[None]:
+    """Hold the threads of BLAS, OpenMP and Arrow to a count, for a while. Pools that are smaller stay so."""
+    with ExitStack() as limits:
+        if larger := [pool.filepath for pool in blas().lib_controllers if pool.num_threads > threads]:
+            limits.enter_context(blas().select(filepath=larger).limit(limits=threads))
+        if (arrow := sys.modules.get("pyarrow")) and arrow.cpu_count() > threads:
+            limits.callback(arrow.set_cpu_count, arrow.cpu_count())
+            arrow.set_cpu_count(threads)
+        yield
 
 
 def slices(length: int, step: int) -> list[slice]:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 
-from lowdim.errors import FeatureMismatch, listed, quoted
+from lowdim.errors import FeatureMismatch, listed, nearest, quoted
 from lowdim.labels import Labels, Numbered, are_names, lookup
 from lowdim.matrix import Matrix, is_sparse, n_bytes, stacked
+from lowdim.numerics.parallel import until_deadline
 from lowdim.resources import expect, reserve
 from lowdim.table import Table
 
@@ -83,7 +83,7 @@ def _refuse_misspelt(table: Table, lacking: list[str], others: list[str], aside:
     if fills and (n_pairs := len(unknown) * len(lacking)) <= _MOST_PAIRS:
         expect(objects=500 * n_pairs)
         spellings = [name[:100].casefold() for name in lacking]
-        alike = [name for name in unknown if get_close_matches(name[:100].casefold(), spellings, n=1)]
+        alike = [name for name in until_deadline(unknown) if nearest(name[:100].casefold(), spellings)]
     if alike:
         raise FeatureMismatch(
             f"The rows lack the model's features {listed(lacking, 8)}, and have the unknown keys {listed(alike, 8)}. "

@@ -1,25 +1,34 @@
 """One server process, put together."""
 
+import shutil
 import tempfile
 from typing import TYPE_CHECKING
 
+from lowdim.server import log
 from lowdim.server.process import reuse_buffers
 from lowdim.server.settings import Settings
+from lowdim.server.supervisor import end_with_parent
 from lowdim.server.workers.runner import Runner
 from lowdim.server.workers.scratch import Scratch
-from lowdim.spool import remove_in_background
+from lowdim.spool import disk, remove_in_background
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+LEAST_DISK = 2**30  # A server that starts on a full disk can work once there is room.
+
 
 def create() -> "ASGIApp":
     """Make the application. uvicorn calls this once in each server process."""
+    end_with_parent()
     reuse_buffers()
     remove_in_background()
     settings = Settings()
+    log.configure(settings.log_level)
     scratch = Scratch(settings.data_dir)
     tempfile.tempdir = str(scratch.path)
+    disk.folder = scratch.path.parent
+    disk.n_bytes = settings.disk_bytes or max(shutil.disk_usage(scratch.path).free // 2, LEAST_DISK)
     runner = Runner(settings, scratch.path, "lowdim.server.tasks.warmup:for_worker")
 
     # Imported only now, so that the worker loads its libraries on another core meanwhile.

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from lowdim import __version__
 from lowdim.errors import Error, MethodNotAllowed, NotFound
-from lowdim.server import metrics, openapi, wrong_paths
+from lowdim.server import log, metrics, openapi, wrong_paths
 from lowdim.server.auth import Permission
 from lowdim.server.exchange import Exchange
 from lowdim.server.middleware import RequestMiddleware, response_to
@@ -33,13 +33,13 @@ def build(service: Service) -> ASGIApp:
     """Make the whole ASGI application."""
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         await service.jobs.sweep()
         chores = [asyncio.create_task(service.jobs.keep_sweeping()), asyncio.create_task(_watch(service))]
         await service.runner.until_warm()
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
         gc.set_threshold(5000)
-        yield
+        yield {"settings": service.settings}  # For each `Connection`.
         await service.jobs.drain(service.settings.drain_seconds)
         for chore in chores:
             chore.cancel()
@@ -98,4 +98,5 @@ async def _watch(service: Service) -> None:
         service.receiver.end_stalled()
         metrics.running.set(service.runner.running)
         metrics.waiting.set(service.runner.admission.waiting)
+        metrics.dropped_lines.set(log.n_dropped())
         await asyncio.sleep(0.25)

@@ -7,52 +7,71 @@ from typing import Any
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive
+from starlette.types import Receive, Scope, Send
 
 from lowdim.errors import TooLarge, UploadTimeout
 from lowdim.io.writers import dumps
 from lowdim.server.settings import Settings
-from lowdim.spool import IN_MEMORY, Blob, Spool
+from lowdim.spool import IN_MEMORY, Blob, Spool, disk
 
 WRITE_SIZE = 2**21
+UNFINISHED_BYTES = 2**26  # What all unfinished bodies may hold in memory. Past it, each piece goes straight to disk.
 
 
 class Receiver:
-    """Takes in bodies, within the limits on their size and on silence."""
+    """Takes in bodies, within the limits on their size, on silence, and on the memory and disk of them all."""
 
-    def __init__(self, settings: Settings, require_room: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, require_room: Callable[[str], None]) -> None:
         self._limit, self._patience = settings.max_body_bytes, settings.upload_timeout_seconds
-        self._require_room = require_room
+        self._require_room, self._held = require_room, 0
         self._waiting: dict[asyncio.Task[Any] | None, float] = {}
 
-    async def body(self, receive: Receive, declared: int) -> Blob:
+    async def body(self, receive: Receive, declared: int, space: str) -> Blob:
         """Receive a whole body, into a file if it is large. `declared` is its Content-Length, or 0."""
         self._require_within(declared)
         if declared > IN_MEMORY:
-            self._require_room()
-        pieces, size, more = [], 0, True
-        while more and size <= (IN_MEMORY if declared <= IN_MEMORY else 0):
-            piece, more = await self._next(receive)
-            pieces.append(piece)
-            self._require_within(size := size + len(piece))
-        return await self._spooled(receive, pieces, size) if more else Blob(b"".join(pieces))
+            self._require_room(space)
+            await asyncio.to_thread(disk.require, declared, declared)
+        piece, more = await self._next(receive)
+        self._require_within(len(piece))
+        if not more:
+            return Blob(piece)
+        spool = Spool(in_memory=0)
+        try:
+            return await self._rest(receive, spool, bytearray(piece), WRITE_SIZE if declared > IN_MEMORY else IN_MEMORY)
+        except BaseException:
+            spool.abandon()
+            raise
 
-    async def _spooled(self, receive: Receive, pieces: list[bytes], size: int) -> Blob:
-        """Receive the rest into a file. A thread writes each batch while the next one comes in."""
-        spool, written, more = Spool(in_memory=0), 0, True
-        writing: asyncio.Future[None] | None = None
+    async def _rest(self, receive: Receive, spool: Spool, batch: bytearray, batch_size: int) -> Blob:
+        """Receive the rest. Once it goes to a file, a thread writes each batch while the next one comes in."""
+        size, more = len(batch), True
+        writing: asyncio.Future[int] | None = None
+        self._held += size
         try:
             while more:
                 piece, more = await self._next(receive)
-                pieces.append(piece)
                 self._require_within(size := size + len(piece))
-                if size - written >= WRITE_SIZE or not more:
+                batch += piece
+                self._held += len(piece)
+                if len(batch) > batch_size or (self._held > UNFINISHED_BYTES if more else writing):
                     await (writing or asyncio.sleep(0))
-                    writing = asyncio.get_running_loop().run_in_executor(None, spool.write_all, pieces)
-                    pieces, written = [], size
+                    writing, batch, batch_size = self._write(spool, batch), bytearray(), WRITE_SIZE
+                    if self._held > UNFINISHED_BYTES:
+                        await writing
         finally:
-            await (writing or asyncio.sleep(0))
-        return spool.finish()
+            self._held -= len(batch)
+            if writing:
+                await writing
+        return spool.finish() if writing else Blob(bytes(batch))
+
+    def _write(self, spool: Spool, batch: bytearray) -> asyncio.Future[int]:
+        def release(_: object, size: int = len(batch)) -> None:
+            self._held -= size
+
+        writing = asyncio.get_running_loop().run_in_executor(None, spool.write, batch)
+        writing.add_done_callback(release)
+        return writing
 
     async def _next(self, receive: Receive) -> tuple[bytes, bool]:
         self._waiting[task := asyncio.current_task()] = time.monotonic()
@@ -94,7 +113,7 @@ def respond(
     if len(held) == len(body):
         return Response(b"".join(held), status, headers or None, media_type)
     length = {"content-length": str(sum(blob.size for blob in body))}
-    return StreamingResponse(_chunks(body), status, {**(headers or {}), **length}, media_type)
+    return _Streamed(body, status, {**(headers or {}), **length}, media_type)
 
 
 def respond_json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -102,12 +121,23 @@ def respond_json(value: Any, status: int = 200, headers: Mapping[str, str] | Non
     return Response(dumps(value), status, headers, "application/json")
 
 
+class _Streamed(StreamingResponse):
+    """Removes its files however it ends: a caller that hangs up leaves the generator unfinished."""
+
+    def __init__(self, body: Sequence[Blob], status: int, headers: Mapping[str, str], media_type: str) -> None:
+        super().__init__(_chunks(body), status, headers, media_type)
+        self._blobs = body
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            for blob in self._blobs:
+                blob.close()
+
+
 async def _chunks(body: Sequence[Blob]) -> AsyncIterator[bytes]:
-    try:
-        for blob in body:
-            chunks = blob.chunks(WRITE_SIZE)
-            while chunk := await asyncio.to_thread(next, chunks, b""):
-                yield chunk
-    finally:
-        for blob in body:
-            blob.close()
+    for blob in body:
+        chunks = blob.chunks()
+        while chunk := await asyncio.to_thread(next, chunks, b""):
+            yield chunk

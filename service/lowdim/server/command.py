@@ -6,6 +6,7 @@ import sys
 from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
 import orjson
 import uvicorn
@@ -15,6 +16,7 @@ from pydantic_settings import SettingsError
 from lowdim import __version__
 from lowdim.server.locks import locked
 from lowdim.server.settings import Settings, require_known_variables
+from lowdim.server.supervisor import Supervisor
 from lowdim.server.workers.scratch import Scratch
 
 
@@ -41,22 +43,28 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         print(f"lowdim listens beyond this machine, so it needs a key. Send: Authorization: Bearer {key}", flush=True)
     if workers > 1:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(Scratch(settings.data_dir).path)
-    uvicorn.run(
+    run: Any = _supervise if workers > 1 else uvicorn.run
+    run(
         "lowdim.server.app:create",
         factory=True,
         host=host,
         port=port,
         workers=workers,
-        http="lowdim.server.protocol:DecliningUpgrades",
+        http="lowdim.server.connections:Connection",
         ws="none",
         lifespan="on",
         access_log=False,
+        log_level=settings.log_level,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,  # Longer than proxies keep theirs, so that they never reuse a closed connection.
         timeout_graceful_shutdown=settings.drain_seconds,
         timeout_worker_healthcheck=60,
     )
+
+
+def _supervise(application: str, **options: Any) -> None:
+    Supervisor(uvicorn.Config(application, **options)).run()
 
 
 def backup(settings: Settings, file: Path) -> None:

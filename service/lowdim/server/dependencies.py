@@ -58,7 +58,8 @@ class Receive:
         headers, service = exchange.headers, exchange.service
         if headers.get("content-encoding", "gzip").lower() not in ("gzip", "x-gzip", "identity"):
             raise UnsupportedFormat("Of content encodings, only gzip is read. Send the body gzipped, or as it is.")
-        exchange.body = await service.receiver.body(exchange.receive, int(headers.get("content-length", 0)))
+        declared = int(headers.get("content-length", 0))
+        exchange.body = await service.receiver.body(exchange.receive, declared, exchange.caller.space)
         content_type, accept = headers.get("content-type", ""), headers.get("accept", "")
         roots = service.roots if Permission.WRITE in exchange.caller.allowed else None
         return Upload(self.kind, exchange.body, content_type, exchange.query, accept, roots)

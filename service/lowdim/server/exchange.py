@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from lowdim.errors import InvalidOption
+from lowdim.errors import InvalidOption, OutOfTime
 from lowdim.persistence.container import PackedModel, Parts
 from lowdim.server.auth import ANYONE, Caller
 from lowdim.server.bodies import respond
@@ -68,7 +68,9 @@ class Exchange:
 
         With `inline`, it is first tried on the event loop. Only a task that checks the deadline as it goes may ask so.
         """
-        return await self.service.run(task, self.body.size, inline=inline, watch=self._while_connected)
+        return await self.service.run(
+            task, self.body.size, self.caller.space, inline=inline, watch=self._while_connected
+        )
 
     async def answer(self, task: Task[Reply], *, inline: bool = False) -> Response:
         """Run a task, and give its reply as the response."""
@@ -86,6 +88,10 @@ class Exchange:
             if not working.done():
                 raise ClientDisconnect
             return working.result()
+        except OutOfTime as error:
+            if "prefer" not in self.scope["route"].headers:
+                raise
+            raise error.reworded(f"{error} Or send it with the header Prefer: respond-async, as a job.") from None
         finally:
             working.cancel()
             leaving.cancel()

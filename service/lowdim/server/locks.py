@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def try_lock(path: Path) -> int | None:
+def try_lock(path: Path, mode: int = fcntl.LOCK_EX) -> int | None:
     """Give a descriptor that holds the lock until it is closed, or None if another holds it."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
         return None

@@ -23,6 +23,7 @@ _seconds = Histogram(
 )
 running = Gauge("lowdim_tasks_running", "Large work in worker processes.", multiprocess_mode="livesum")
 waiting = Gauge("lowdim_tasks_waiting", "Large work that waits for a worker.", multiprocess_mode="livesum")
+dropped_lines = Gauge("lowdim_log_lines_dropped", "Lines that the log's reader missed.", multiprocess_mode="livesum")
 
 
 @cache

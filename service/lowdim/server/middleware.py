@@ -22,6 +22,7 @@ from lowdim.server import log, metrics, problems
 from lowdim.server.auth import foreign_origin
 from lowdim.server.exchange import Exchange
 from lowdim.server.failures import as_problem
+from lowdim.server.headers import joined, trace_id
 from lowdim.server.service import Service
 
 HUNG_UP = 499
@@ -46,13 +47,18 @@ class RequestMiddleware:
         """Answer one request, and record it."""
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers = {name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]}
+        headers, refusal = _decoded(scope), None
+        if len(headers) < len(scope["headers"]):
+            scope["headers"], refusal = joined(scope["headers"])
+            headers = _decoded(scope)
         if self._prefix and (scope["path"] + "/").startswith(self._prefix + "/"):  # A proxy may strip it, or not.
             scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
         exchange = scope["state"]["exchange"] = Exchange(self._service, scope, receive, headers)
         recorder = _Recorder(exchange, send)
         try:
-            if "accept-encoding" in headers and ("x-forwarded-for" in headers or _is_far(scope["client"])):
+            if refusal:
+                await response_to(refusal, exchange)(scope, receive, recorder.send)
+            elif "accept-encoding" in headers and ("x-forwarded-for" in headers or _is_far(scope["client"])):
                 await self._compressed(scope, receive, recorder.send)
             else:
                 await (self._by_origin if "origin" in headers else self._guarded)(scope, receive, recorder.send)
@@ -77,6 +83,10 @@ class RequestMiddleware:
         except (Exception, CancelledError) as error:
             if exchange.status is None:
                 await response_to(error, exchange)(scope, receive, send)
+
+
+def _decoded(scope: Scope) -> dict[str, str]:
+    return {name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]}
 
 
 def response_to(error: BaseException, exchange: Exchange) -> Response:
@@ -117,9 +127,14 @@ class _Recorder:
         method = exchange.scope["method"] if exchange.scope["method"] in _METHODS else "OTHER"
         route, status = getattr(exchange.scope.get("route"), "path", "none"), exchange.status or HUNG_UP
         metrics.observe(method, route, status, seconds)
-        log.soon(
+        traceparent = exchange.headers.get("traceparent")
+        log.event(
             "request",
+            "info" if status < 400 else "warning" if status < 500 else "error",
             request_id=self._id,
+            trace_id=traceparent and trace_id(traceparent),
+            key=exchange.caller.name,
+            space=exchange.caller.space if exchange.caller.allowed else None,
             method=method,
             route=route,
             status=status,

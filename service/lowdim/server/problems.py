@@ -31,6 +31,7 @@ CODES = {
         "degenerate_data",
         "not_available",
     ],
+    431: ["headers_too_large"],
     500: ["damaged_model", "internal_error"],
     503: ["overloaded", "unavailable"],
     507: ["storage_full"],

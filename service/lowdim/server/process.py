@@ -1,10 +1,14 @@
-"""How a lowdim process uses memory."""
+"""How a lowdim process uses memory and file descriptors."""
 
 import ctypes
 import os
+import resource
+from contextlib import suppress
+from functools import cache
 
 _libc = ctypes.CDLL(None)
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for `mallopt`.
+_DESCRIPTORS = 10_240
 
 
 def reuse_buffers() -> None:
@@ -13,6 +17,17 @@ def reuse_buffers() -> None:
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_MMAP_THRESHOLD, 2**24)
         _libc.mallopt(_TRIM_THRESHOLD, 2**26)
+
+
+@cache
+def most_connections() -> int:
+    """Give the connections that a server process may keep. Each may need a file too, and so does the work."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _DESCRIPTORS:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _DESCRIPTORS) if hard > 0 else _DESCRIPTORS, hard))
+        return resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 2 // 5
+    return _DESCRIPTORS * 2 // 5
 
 
 def give_back_memory() -> None:

@@ -32,7 +32,8 @@ class Run:
         """Run a task, and give its result. With `inline`, it may start on the event loop."""
         if self.report is None:
             return await self.exchange.run(task, inline=inline)
-        return await self.exchange.service.run(task, self.body_size, inline=inline, report=self.report)
+        space = self.exchange.caller.space
+        return await self.exchange.service.run(task, self.body_size, space, inline=inline, report=self.report)
 
 
 def wants_job(prefer: str | None) -> bool:
@@ -52,7 +53,7 @@ async def start_job(
         finally:
             body.close()
 
-    job = await service.jobs.start(as_job, service.runner.admission.reserve(), key)
+    job = await service.jobs.start(as_job, service.runner.admission.reserve(exchange.caller.space), key)
     exchange.body = NO_BODY
     location = f"{service.settings.root_path}/v1/jobs/{job['id']}"
     return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})

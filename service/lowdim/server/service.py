@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from lowdim.io.roots import StorageRoots
 from lowdim.resources import Outgrown, ignore_progress
+from lowdim.server import log
 from lowdim.server.auth import Access
 from lowdim.server.bodies import Receiver
 from lowdim.server.jobs import Jobs
@@ -39,6 +40,7 @@ class Service:
         self,
         task: Task[Result],
         body_size: int,
+        space: str,
         *,
         inline: bool,
         watch: Callable[[Awaitable[Result]], Awaitable[Result]] | None = None,
@@ -46,7 +48,8 @@ class Service:
     ) -> Result:
         """Run a task in a worker, or if `inline` and it proves small, at once.
 
-        `watch` stops the work when its caller has gone. A job has none, and holds its place in the queue already.
+        `watch` stops the work when its caller has gone. A job has none, holds its place in the queue already,
+        and has no limit of time.
         """
         need = Outgrown(seconds=math.inf if body_size > IN_MEMORY else 0)
         if inline and body_size <= IN_MEMORY:
@@ -55,9 +58,9 @@ class Service:
             except Outgrown as outgrown:
                 need = Outgrown(outgrown.memory, outgrown.seconds)  # Without the traceback, which holds arrays.
         if watch is None:
-            return await self.runner.offload(task, need, report)
-        with self.runner.admission.reserve():
-            return await watch(self.runner.offload(task, need, report))
+            return await self.runner.offload(task, need, report, space)
+        with self.runner.admission.reserve(space):
+            return await watch(self.runner.offload(task, need, report, space, self.settings.request_seconds))
 
     def turn_at(self, alias: str) -> asyncio.Lock:
         """Give the lock under which this process's requests build on an alias one after another."""
@@ -68,3 +71,4 @@ class Service:
         self.runner.close()
         self.database.close()
         self._scratch.remove(self._scratch.path)
+        log.flush()

@@ -10,7 +10,8 @@ import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from lowdim.resources import cgroup_limit, usable_cores
+from lowdim.host import memory_limit, usable_cores
+from lowdim.server.log import Level
 
 # Kubernetes injects these for each Service whose name begins with lowdim. Its …_PORT is an address, never a number.
 _INJECTED = re.compile(r"LOWDIM(_\w+)?_(SERVICE_\w+=.*|PORT_\w+=.*|PORT=\w+://.*)")
@@ -33,7 +34,7 @@ def _as_roots(roots: dict[str, str]) -> dict[str, str]:
 
 
 def _half_the_memory() -> int:
-    return int(min([psutil.virtual_memory().total, *cgroup_limit("memory.max", "memory/memory.limit_in_bytes")]) // 2)
+    return int(min(psutil.virtual_memory().total, memory_limit()) // 2)
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -54,9 +55,13 @@ class Settings(BaseSettings):
     root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
     max_body_bytes: PositiveInt = 2**31
     memory_bytes: PositiveInt = Field(default_factory=_half_the_memory)
+    disk_bytes: PositiveInt | None = None
     cores: PositiveInt = Field(default_factory=usable_cores)
     queue_size: PositiveInt = 64
     upload_timeout_seconds: PositiveFloat = 30
+    reply_timeout_seconds: PositiveFloat = 60
+    request_seconds: PositiveFloat = 3600
+    log_level: Annotated[Level, BeforeValidator(str.lower)] = "info"
     drain_seconds: PositiveInt = 25
     sources: Roots = {}
     sinks: Roots = {}

@@ -1,5 +1,6 @@
 """Parquet, Arrow IPC, and Arrow tables in memory."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from json import JSONDecodeError
@@ -12,6 +13,7 @@ from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
+from lowdim.io.readers.arrow_sizes import require_parquet_within_limit, within_limit
 from lowdim.io.readers.arrow_types import all_have_length, is_vector, plain_type, vector_length
 from lowdim.labels import split_choices
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
@@ -25,6 +27,9 @@ FILE_MAGIC = b"ARROW1"
 def read_parquet(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     """Open a Parquet body."""
     leave_event_loop()
+    if allowance.get().max_body_bytes < math.inf:
+        with readable("Parquet"):
+            require_parquet_within_limit(_native(blob))
     return open_parquet(_native(blob), options, purpose)
 
 
@@ -52,6 +57,7 @@ def open_parquet(
 def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     """Open an Arrow IPC file or stream."""
     leave_event_loop()
+    limit = allowance.get().max_body_bytes
 
     def open_reader(**settings: Any) -> Any:
         opener = pa.ipc.open_file if blob.data[:6] == FILE_MAGIC else pa.ipc.open_stream
@@ -60,6 +66,9 @@ def read_arrow(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
 
     def batches(**settings: Any) -> Iterator[pa.RecordBatch]:
         reader = open_reader(**settings)
+        return within_limit(validated(reader), reader.schema, limit)
+
+    def validated(reader: Any) -> Iterator[pa.RecordBatch]:
         random_access = isinstance(reader, pa.ipc.RecordBatchFileReader)
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if random_access else reader:
             check_deadline()

@@ -34,15 +34,19 @@ def inflated(blob: Blob) -> Blob:
 
 def _unpacked(file: IO[bytes], kind: str) -> Iterator[bytes]:
     """Read a file that is being unpacked, up to the limit on a body."""
-    limit = allowance.get().max_body_bytes
     try:
         while chunk := file.read(CHUNK):
             check_deadline()
-            if file.tell() > limit:
-                raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
+            require_within_limit(file.tell())
             yield chunk
     except (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, EOFError):
         raise _damaged(kind) from None
+
+
+def require_within_limit(size: float, limit: float | None = None) -> None:
+    """Refuse a body that unpacks to this size, if that is past the limit."""
+    if size > (limit := limit or allowance.get().max_body_bytes):
+        raise TooLarge(f"The body unpacks to more than {limit:,.0f} bytes, the limit. Send a smaller table.")
 
 
 def _damaged(kind: str) -> MalformedBody:

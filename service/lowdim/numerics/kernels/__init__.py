@@ -4,11 +4,21 @@ Each module has a `load`, which compiles its kernels one by one, or loads them f
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numba
+
+from lowdim.numerics.kernels._cache import HealingCache
 
 Function = TypeVar("Function")
 
 inline: Callable[[Function], Function] = numba.njit(inline="always")
-kernel: Callable[[Function], Function] = numba.njit(nogil=True, cache=True, error_model="numpy")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function when it is first called, and keep it on disk if there is a folder to write to."""
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        compiled._cache = HealingCache(function)  # As `cache=True` sets Numba's own.
+    return compiled  # type: ignore[no-any-return]

@@ -11,7 +11,7 @@ import numpy as np
 
 from lowdim.matrix import Array
 from lowdim.numerics.kernels import inline, kernel
-from lowdim.numerics.kernels.lanes import WIDTH, load_row, multiply_add, store_row, zeros
+from lowdim.numerics.kernels._lanes import WIDTH, load_row, multiply_add, store_row, zeros
 
 
 @inline

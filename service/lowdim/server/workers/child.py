@@ -8,15 +8,19 @@ import pkgutil
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
+from lowdim.numerics.parallel import pools_within
 from lowdim.resources import Allowance, Restart, as_granted
+from lowdim.server import log
 from lowdim.server.failures import as_problem
 from lowdim.server.process import give_back_memory, reuse_buffers
-from lowdim.spool import Blob, remove_in_background
+from lowdim.spool import Blob, disk, remove_in_background
 
 IDLE_SECONDS = 2
 
@@ -28,13 +32,15 @@ class _GivingPickler(pickle.Pickler):
         return value.give_away() if isinstance(value, Blob) else NotImplemented
 
 
-def main(descriptor: int, warm_up: str) -> None:
+def main(descriptor: int, warm_up: str, disk_bytes: float) -> None:
     """Warm up by the steps of the named function, and then take tasks from a pipe."""
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal to the whole group must let the server drain.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_server, daemon=True).start()
     reuse_buffers()
     remove_in_background()
+    disk.folder, disk.n_bytes = Path(os.environ["TMPDIR"]).parent, disk_bytes
+    log.configure("error")
     server = Connection(descriptor)
     steps: Iterator[None] = pkgutil.resolve_name(warm_up)()
     next(steps)
@@ -53,9 +59,11 @@ def _outcome(server: Connection, task: Callable[[], Any], granted: Allowance) ->
     granted = replace(granted, report=lambda progress: _send(server, "progress", progress))
     _send(server, "progress", 0)
     try:
-        return "result", as_granted(granted, task)
-    except Exception as error:
+        with pools_within(granted.threads):
+            return "result", as_granted(granted, task)
+    except BaseException as error:  # A panic in Rust is no `Exception`.
         told = error if isinstance(error, Restart) else as_problem(error)
+        traceback.clear_frames(error.__traceback__)  # So that its files go now.
         return "error", type(told)(*told.args)  # Without its traceback, which holds the work's arrays.
 
 
@@ -72,6 +80,6 @@ def _end_with_server() -> None:
 
 if __name__ == "__main__":
     try:
-        main(int(sys.argv[1]), sys.argv[2])
+        main(int(sys.argv[1]), sys.argv[2], float(sys.argv[3]))
     except (EOFError, ConnectionError):
         os._exit(0)

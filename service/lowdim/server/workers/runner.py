@@ -1,7 +1,8 @@
 """Runs a task in the smallest place that holds it. Threads would not do: LAPACK and parsers hold the GIL."""
 
 import asyncio
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lowdim.errors import OutOfTime
 from lowdim.resources import Allowance, Outgrown, as_granted
 from lowdim.server.settings import Settings
 from lowdim.server.workers.admission import Admission
@@ -28,9 +30,10 @@ class Runner:
 
     def __init__(self, settings: Settings, scratch: Path, warm_up: str) -> None:
         self.admission = Admission(settings.data_dir / "locks", settings.cores, settings.queue_size)
-        self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up)
+        self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up, settings.cores)
         self._idle, self._busy = [self._start()], set[Worker]()
         self._threads, self._side_lane = ThreadPoolExecutor(2 * self.admission.count + 2), asyncio.Lock()
+        self._side_turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
         memory = settings.memory_bytes
         self._host = Allowance(memory, memory, threads=settings.cores, max_body_bytes=settings.max_body_bytes)
         self._inline = replace(
@@ -50,20 +53,37 @@ class Runner:
         """Run a task on the event loop. It raises `Outgrown` unless it ends within a few milliseconds."""
         return as_granted(self._inline, task)
 
-    async def offload(self, task: Task[Result], need: Outgrown, report: Report) -> Result:
-        """Run a task in a worker, given what it is already known to need. Cancelling this ends the worker."""
-        work = partial(self._in_worker, task, report)
+    async def offload(
+        self, task: Task[Result], need: Outgrown, report: Report, space: str, seconds: float | None = None
+    ) -> Result:
+        """Run a task in a worker for up to `seconds`, given what it is known to need. Cancelling ends the worker."""
+        work = partial(self._in_time, seconds, task, report)
         quick = replace(self._inline, seconds=QUICK_SECONDS, on_event_loop=False)
         if need.memory <= quick.memory and need.seconds <= quick.seconds and self.admission.is_full():
             with suppress(Outgrown):  # A small file or a plot does not wait for a large fit.
-                async with self._side_lane:
+                async with self._side_turns[space], self._side_lane:  # So spaces take turns.
                     return await work(quick)
         if need.memory <= (share := self._host.memory / self.admission.count):
             with suppress(Outgrown):
-                async with self.admission.admit(alone=False) as running:
-                    return await work(replace(self._host, memory=share, threads=max(1, self._host.threads // running)))
-        async with self.admission.admit(alone=True):
+                return await self._in_slot(work, space, share)
+        async with self.admission.admit(space, alone=True):
             return await work(self._host)
+
+    async def _in_slot(self, work: Callable[[Allowance], Awaitable[Result]], space: str, memory: float) -> Result:
+        while True:
+            with suppress(TimeoutError):  # It has made way for another space, and begins again.
+                async with self.admission.admit(space, alone=False) as running:
+                    return await work(replace(self._host, memory=memory, threads=max(1, self._host.threads // running)))
+
+    async def _in_time(self, seconds: float | None, task: Task[Result], report: Report, granted: Allowance) -> Result:
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._in_worker(task, report, granted)
+        except TimeoutError:
+            raise OutOfTime(
+                f"The work was stopped at the limit of {seconds:g} seconds for a request. "
+                "Ask for less, or raise LOWDIM_REQUEST_SECONDS."
+            ) from None
 
     async def _in_worker(self, task: Task[Result], report: Report, granted: Allowance) -> Result:
         report(0)

@@ -13,12 +13,21 @@ import psutil
 
 from lowdim.errors import TooLarge, Unavailable
 from lowdim.resources import Allowance, Outgrown
+from lowdim.spool import disk, size_of
 
 ENVIRONMENT = {
     # NumPy and SciPy each have a BLAS, whose idle threads would otherwise spin for 30 ms against the other's.
     "OPENBLAS_THREAD_TIMEOUT": "20",
 }
+POOLS = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "RAYON")]  # Arrow reads OMP's.
+POOLS += ["VECLIB_MAXIMUM_THREADS", "TOKIO_WORKER_THREADS"]
 LIBRARIES = 320 * 2**20  # What a worker may hold beside its work.
+
+
+def _pool_sizes(cores: int) -> dict[str, str]:
+    """Libraries size their pools by the machine. Hold each to our cores, or to less where the operator has said so."""
+    given = {name: os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "") for name in POOLS}
+    return {name: size if size.isdecimal() and 0 < int(size) < cores else str(cores) for name, size in given.items()}
 
 
 class DiedIdle(Unavailable):
@@ -28,13 +37,15 @@ class DiedIdle(Unavailable):
 class Worker:
     """A child process with a pipe of its own, so that its death costs one request."""
 
-    def __init__(self, scratch: Path, cache: Path, warm_up: str) -> None:
+    def __init__(self, scratch: Path, cache: Path, warm_up: str, cores: int) -> None:
         self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
         self._pipe, theirs = Pipe()
+        arguments = [str(theirs.fileno()), warm_up, str(disk.n_bytes)]
+        folders = {"TMPDIR": str(scratch), "NUMBA_CACHE_DIR": str(cache)}
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "lowdim.server.workers.child", str(theirs.fileno()), warm_up],
-                env=ENVIRONMENT | dict(os.environ) | {"TMPDIR": str(scratch), "NUMBA_CACHE_DIR": str(cache)},
+                [sys.executable, "-P", "-m", "lowdim.server.workers.child", *arguments],
+                env=ENVIRONMENT | dict(os.environ) | _pool_sizes(cores) | folders,
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
             )
@@ -71,8 +82,7 @@ class Worker:
     def _receive(self, granted: Allowance) -> Any:
         """Wait for a message. Stop work that takes more than it reserved, since a packed file can hide its size."""
         while not self._pipe.poll(0.05):
-            used = self._usage.memory_info()
-            if used.rss - getattr(used, "shared", 0) > granted.memory + LIBRARIES:
+            if self._own_memory() > granted.memory + LIBRARIES:
                 self.kill()
                 if granted.memory < granted.host_memory:
                     raise Outgrown(granted.host_memory)
@@ -81,6 +91,11 @@ class Worker:
                     "Send a smaller table, or raise LOWDIM_MEMORY_BYTES."
                 )
         return self._pipe.recv()
+
+    def _own_memory(self) -> int:
+        """Leave out mapped files. macOS does not count them apart, so there all that it may have mapped is left out."""
+        used = self._usage.memory_info()
+        return int(used.rss - (used.shared if hasattr(used, "shared") else size_of(self._scratch)))
 
     def kill(self) -> None:
         """End the process at once."""
