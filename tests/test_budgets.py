@@ -227,3 +227,12 @@ def test_a_damaged_cache_of_kernels_heals(tmp_path, monkeypatch):
             opened.seek(20 if suffix == "nbi" else file.stat().st_size // 2)
             opened.write(b"\xff" * 8)
         assert (is_loaded(), is_loaded()) == (False, True)
+
+
+def test_processes_that_cannot_start_end_the_server():
+    script = """if True:
+        from uvicorn import Config
+        from lowdim.server.supervisor import Supervisor
+        Supervisor(Config("os:wait", factory=True, workers=2, port=0)).run()"""  # It raises, having no child.
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120, check=False)
+    assert ended.returncode == 3 and b"failed to start" in ended.stderr

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.harness.answers import SQUARE, near, signal
-from tests.harness.server import Server, npy, ok, refused
+from tests.harness.server import Server, npy, ok, refused, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +92,7 @@ def test_logs_and_metrics_hold_no_user_data(tmp_path):
         for _ in range(20):
             server.post("/v1/models/Private/transform", [1, 2], features="Private")
         server.get("/Private")
+        wait_for(lambda: '"status":404' in server.log.read_text())
         metrics, log = server.get("/metrics").text, server.log.read_text()
     assert 'lowdim_requests_total{method="POST",route="/v1/models/{model}/transform",status="422"} 20.0' in metrics
     assert not any(word in metrics + log for word in ("Private", "k3y"))

@@ -33,7 +33,7 @@ def workbook_with_a_stray_cell():
     [
         ("pca", lambda: b"1,2\n" * 600_000, {}, "2,000,000 bytes"),
         ("pca", lambda: gzip.compress(b"1,2\n" * 600_000), {}, "unpacks"),
-        ("pca", lambda: saved(pd.DataFrame(np.zeros((9_000_000, 2))).to_parquet), {}, "keep_rows=false"),
+        ("pca", lambda: saved(pd.DataFrame(np.zeros((9_000_000, 2))).to_parquet), {}, "unpacks"),
         ("pca", workbook_with_a_stray_cell, {}, "ZZ900000"),
         ("pca", lambda: [{str(at): 1} for at in range(9000)], {}, "memory"),
         ("pcoa", lambda: npy(signal(9000, 2)), {"metric": "cityblock"}, "fewer samples"),

@@ -98,7 +98,7 @@ def abuses(folder, seconds, n_uploads):
             memory.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
 
     with Server(folder, **LIMITS) as server, ThreadPoolExecutor(2) as pool:
-        model, large = server.fit("pca", SQUARE), server.fit("pca", npy(signal(40_000, 12)), n_components=12)
+        model, large = server.fit("pca", SQUARE), server.fit("pca", npy(signal(40_000, 10)), n_components=10)
         caller, end = pool.submit(keep_calling, server, model), time.monotonic() + seconds
         try:
             while not rounds or time.monotonic() < end:

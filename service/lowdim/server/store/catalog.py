@@ -16,6 +16,7 @@ from lowdim.methods.options import ALIAS_PATTERN
 from lowdim.persistence.container import PackedModel, Parts
 from lowdim.server.store import models
 from lowdim.server.store.database import Database
+from lowdim.spool import disk
 
 TRUST_SECONDS = 0.5  # How long another host's delete or moved alias may go unseen.
 CACHE_BYTES, MOST_NAMES = 2**26, 10_000
@@ -28,7 +29,9 @@ def _weight(model: PackedModel) -> int:
     sizes = (
         4 * part.size if isinstance(part.content, bytes) else 2**21 + part.size // 64 for part in model.parts.values()
     )
-    return min(CACHE_BYTES // 2, 2**14 + 4 * len(model.summary_json) + sum(sizes))
+    weight = min(CACHE_BYTES // 2, 2**14 + 4 * len(model.summary_json) + sum(sizes))
+    on_disk = sum(part.size for part in model.parts.values() if not isinstance(part.content, bytes))
+    return max(weight, int(CACHE_BYTES * on_disk / (disk.n_bytes / 8)))  # The cache may fill an eighth of that budget.
 
 
 def require_plain(reference: str, missing: Callable[[str], Exception]) -> str:
@@ -81,7 +84,9 @@ class Catalog:
                     self._database.read_at_length(partial(models.load, model_id=model_id, wanted=parts))
                 )
                 self._loading[key].add_done_callback(lambda _: self._loading.pop(key))
-            model = self._models[key] = await asyncio.shield(self._loading[key])
+            model = await asyncio.shield(self._loading[key])
+            if _weight(model) <= CACHE_BYTES:
+                self._models[key] = model
         return model
 
     def changed(self, deleted: str | None = None) -> None:
