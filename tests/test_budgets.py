@@ -24,7 +24,9 @@ from lowdim.labels import matching, require_short
 from lowdim.numerics.dbscan import dbscan
 from lowdim.numerics.parallel import blas, pools_within
 from lowdim.resources import Allowance, as_granted
+from lowdim.server import bodies
 from lowdim.server.headers import joined, trace_id
+from lowdim.server.settings import Settings
 from lowdim.server.workers import admission
 from tests.io.support import saved
 
@@ -236,3 +238,16 @@ def test_processes_that_cannot_start_end_the_server():
         Supervisor(Config("os:wait", factory=True, workers=2, port=0)).run()"""  # It raises, having no child.
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120, check=False)
     assert ended.returncode == 3 and b"failed to start" in ended.stderr
+
+
+@pytest.mark.parametrize(("budget", "in_memory"), [(2**26, True), (2500, False), (0, False)])
+def test_unfinished_bodies_go_to_disk_past_their_budget(monkeypatch, budget, in_memory):
+    monkeypatch.setattr(bodies, "UNFINISHED_BYTES", budget)
+    pieces = [bytes([number]) * 1000 for number in range(8)]
+    receiver, left = bodies.Receiver(Settings(), print), pieces[::-1]
+
+    async def receive():
+        return {"type": "http.request", "body": left.pop(), "more_body": bool(left)}
+
+    blob = asyncio.run(receiver.body(receive, 8000, "default"))
+    assert (blob.data[:], isinstance(blob.content, bytes)) == (b"".join(pieces), in_memory)

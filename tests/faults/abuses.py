@@ -61,11 +61,11 @@ def unfinished_uploads(server, count):
     return {"uploads_refused": answers <= {b"408", b"503"}}
 
 
-def unread_reply(server, model):
+def unread_reply(server, model, is_clear):
     request = f"GET /v1/models/{model['id']}/coordinates?format=records HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with sending(server, request.encode()) as connection:
         status = connection.recv(12)[9:].decode()
-        wait_for(lambda: not server.spooled())
+        wait_for(is_clear)
     return {"unread_reply": status}
 
 
@@ -97,15 +97,18 @@ def abuses(folder, seconds, n_uploads):
             beside[server.ask(model, "transform", [1, 2]).status_code] += 1
             memory.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
 
+    def is_clear():
+        return len(server.spooled()) <= 1  # The server's cache keeps the large model's rows.
+
     with Server(folder, **LIMITS) as server, ThreadPoolExecutor(2) as pool:
         model, large = server.fit("pca", SQUARE), server.fit("pca", npy(signal(40_000, 10)), n_components=10)
         caller, end = pool.submit(keep_calling, server, model), time.monotonic() + seconds
         try:
             while not rounds or time.monotonic() < end:
                 headers = pool.submit(bad_headers, server)
-                seen = small_bodies(server, model, large) | unread_reply(server, large)
+                seen = small_bodies(server, model, large) | unread_reply(server, large, is_clear)
                 rounds.append(seen | unfinished_uploads(server, n_uploads) | headers.result())
-                wait_for(lambda: not server.spooled())
+                wait_for(is_clear)
         finally:
             stop.set()
         caller.result()

@@ -36,40 +36,45 @@ class Receiver:
         self._require_within(len(piece))
         if not more:
             return Blob(piece)
-        spool = Spool(in_memory=0)
+        spool, pieces = Spool(in_memory=0), [piece]
+        del piece
         try:
-            return await self._rest(receive, spool, bytearray(piece), WRITE_SIZE if declared > IN_MEMORY else IN_MEMORY)
+            return await self._rest(receive, spool, pieces, WRITE_SIZE if declared > IN_MEMORY else IN_MEMORY)
         except BaseException:
             spool.abandon()
             raise
 
-    async def _rest(self, receive: Receive, spool: Spool, batch: bytearray, batch_size: int) -> Blob:
+    async def _rest(self, receive: Receive, spool: Spool, pieces: list[bytes], batch_size: int) -> Blob:
         """Receive the rest. Once it goes to a file, a thread writes each batch while the next one comes in."""
-        size, more = len(batch), True
+        size, written, more = len(pieces[0]), 0, True
         writing: asyncio.Future[int] | None = None
         self._held += size
         try:
-            while more:
-                piece, more = await self._next(receive)
-                self._require_within(size := size + len(piece))
-                batch += piece
-                self._held += len(piece)
-                if len(batch) > batch_size or (self._held > UNFINISHED_BYTES if more else writing):
+            while True:
+                if size - written > batch_size or (self._held > UNFINISHED_BYTES if more else writing):
                     await (writing or asyncio.sleep(0))
-                    writing, batch, batch_size = self._write(spool, batch), bytearray(), WRITE_SIZE
-                    if self._held > UNFINISHED_BYTES:
-                        await writing
+                    writing, written, batch_size = self._write(spool, pieces, size - written), size, WRITE_SIZE
+                if not more:
+                    break
+                piece, more = await self._next(receive)
+                self._require_within(size + len(piece))
+                size, self._held = size + len(piece), self._held + len(piece)
+                pieces.append(piece)
+                del piece
         finally:
-            self._held -= len(batch)
+            self._held -= size - written
             if writing:
                 await writing
-        return spool.finish() if writing else Blob(bytes(batch))
+        return spool.finish() if writing else Blob(b"".join(pieces))
 
-    def _write(self, spool: Spool, batch: bytearray) -> asyncio.Future[int]:
-        def release(_: object, size: int = len(batch)) -> None:
+    def _write(self, spool: Spool, pieces: list[bytes], size: int) -> asyncio.Future[int]:
+        """Take the pieces away, and begin to write them. They count as held until that is done."""
+
+        def release(_: object) -> None:
             self._held -= size
 
-        writing = asyncio.get_running_loop().run_in_executor(None, spool.write, batch)
+        batch, pieces[:] = pieces[:], []
+        writing = asyncio.get_running_loop().run_in_executor(None, lambda: spool.write(b"".join(batch)))
         writing.add_done_callback(release)
         return writing
 
