@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.faults import databases, scenarios, verdicts
+from tests.faults import abuses, databases, scenarios, verdicts
 from tests.harness.peers import pgbouncer_program
 
 
@@ -37,3 +37,7 @@ def test_an_upgrade_under_load(tmp_path, postgres):
 
 def test_overload(tmp_path):
     verdicts.overload(scenarios.overload(tmp_path, seconds=4))
+
+
+def test_abuses(tmp_path):
+    verdicts.abuses(abuses.abuses(tmp_path, seconds=0, n_uploads=24))

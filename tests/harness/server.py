@@ -17,6 +17,8 @@ import pandas as pd
 import psutil
 
 LOWDIM = str(Path(sys.executable).with_name("lowdim"))
+KERNELS = Path(sys.prefix, "kernels")
+"""Where all servers keep their compiled kernels, since each would otherwise spend its first half minute on them."""
 
 
 def free_port():
@@ -61,6 +63,9 @@ class Server:
     def __init__(self, folder, *arguments, wait=True, program=LOWDIM, **settings):
         self.folder, self.port = Path(folder), free_port()
         self.folder.mkdir(parents=True, exist_ok=True)
+        if program == LOWDIM and not (self.folder / "cache").exists():
+            KERNELS.mkdir(parents=True, exist_ok=True)
+            (self.folder / "cache").symlink_to(KERNELS)
         self.url, self.log = (
             f"http://127.0.0.1:{self.port}",
             self.folder.with_name(f"{self.folder.name}-{self.port}.log"),

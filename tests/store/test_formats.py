@@ -64,7 +64,7 @@ def test_a_model_stored_without_limits_gets_them_from_what_it_has(api, keep_rows
     training[5, 3] += 400 * keep_rows
     arrays = dict(np.load(io.BytesIO(api.ask(api.fit("pca", training, keep_rows=keep_rows), "export").content)))
     manifest = json.loads(arrays["model"].tobytes())
-    del manifest["limits"], manifest["gaps"]
+    del manifest["limits"], manifest["gaps"], manifest["causes"]
     older = {name: array for name, array in arrays.items() if name.startswith(("fit", "rows"))}
     older["model"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
     body = saved(lambda file: np.savez(file, **older, sha256=np.frombuffer(model_file.checksum(older), np.uint8)))

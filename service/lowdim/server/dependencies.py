@@ -62,7 +62,8 @@ class Receive:
         headers, service = exchange.headers, exchange.service
         if (encoding := headers.get("content-encoding", "gzip").lower()) not in ENCODINGS:
             raise UnsupportedFormat("Of content encodings, only gzip and deflate are read. Use one of them, or none.")
-        exchange.body = await service.receiver.body(exchange.receive, int(headers.get("content-length", 0)))
+        declared = int(headers.get("content-length", 0))
+        exchange.body = await service.receiver.body(exchange.receive, declared, exchange.caller.space)
         if encoding == "deflate":
             packed, exchange.body = exchange.body, await exchange.run(partial(undeflated, exchange.body), inline=True)
             packed.close()

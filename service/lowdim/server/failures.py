@@ -15,7 +15,7 @@ def log_cause(event: str, cause: str, **fields: str) -> None:
 
 @lru_cache(maxsize=64)
 def _log_once(_minute: float, event: str, cause: str, **fields: str) -> None:
-    log.event(event, cause=cause, **fields)
+    log.event(event, "error", cause=cause, **fields)
 
 
 def as_problem(error: BaseException) -> Error:

@@ -19,8 +19,9 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from lowdim.resources import cgroup_limit, usable_cores
+from lowdim.host import memory_limit, usable_cores
 from lowdim.server.keys import Key, parse_keys, short_keys
+from lowdim.server.log import Level
 
 # Kubernetes injects these for each Service whose name begins with lowdim. Its …_PORT is an address, never a number.
 _INJECTED = re.compile(r"LOWDIM(_\w+)?_(SERVICE_\w+=.*|PORT_\w+=.*|PORT=\w+://.*)")
@@ -51,7 +52,7 @@ def _as_root(name: str, root: str) -> str:
 
 
 def _half_the_memory() -> int:
-    return int(min([psutil.virtual_memory().total, *cgroup_limit("memory.max", "memory/memory.limit_in_bytes")]) // 2)
+    return int(min(psutil.virtual_memory().total, memory_limit()) // 2)
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -72,9 +73,13 @@ class Settings(BaseSettings):
     root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
     max_body_bytes: PositiveInt = 2**31
     memory_bytes: PositiveInt = Field(default_factory=_half_the_memory)
+    disk_bytes: PositiveInt | None = None
     cores: PositiveInt = Field(default_factory=usable_cores)
     queue_size: PositiveInt = 64
     upload_timeout_seconds: PositiveFloat = 30
+    reply_timeout_seconds: PositiveFloat = 60
+    request_seconds: PositiveFloat = 3600
+    log_level: Annotated[Level, BeforeValidator(str.lower)] = "info"
     drain_seconds: PositiveInt = 25
     sources: Roots = {}
     sinks: Roots = {}
