@@ -1,6 +1,7 @@
 """How a table would be read, before anything is fitted."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -8,13 +9,34 @@ from pydantic import Field
 from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.distances import distances_if_any
+from lowdim.io.readers import newick
 from lowdim.io.reading import read_whole
-from lowdim.matrix import dense, is_sparse, marked
+from lowdim.labels import Labels
+from lowdim.matrix import dense, is_sparse, marked, stored
 from lowdim.methods.summary import MOST_LABELS, Input, Record, first_labels
+from lowdim.options import option
 from lowdim.preprocessing import diagnostics
+from lowdim.resources import expect
 from lowdim.table import Table
 
 HEAD_ROWS = 6
+MOST_LISTED = 100_000
+MOST_SCALED = 50  # Wider tables are mostly of one unit, as counts and spectra are.
+
+
+class PreviewOptions(DistanceReading):
+    """The options of `preview`."""
+
+    all_labels: bool = option(False, "List the samples and the columns in `labels`.")
+
+
+class AllLabels(Record):
+    """The first 100,000 labels of each kind."""
+
+    samples: list[str]
+    features: list[str]
+    number_metadata: list[str] = Field(description="Columns of numbers that are set aside. They could be features.")
+    text_metadata: list[str]
 
 
 class TableFacts(Record):
@@ -26,26 +48,70 @@ class TableFacts(Record):
     is_distances: bool = Field(description="Whether it looks like a distance matrix, for `/v1/pcoa` with no metric.")
     incomplete_rows: int = Field(description="Rows with a missing feature.")
     label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
+    suggested: dict[str, Any] = Field(description="Options for a first fit. With a `metric`, it is a PCoA.")
+    iterative_components: int = Field(description="An `n_components` to begin with under `missing=iterative`.")
+    labels: AllLabels | None = Field(description="With `all_labels`.")
 
 
-def preview(dataset: Dataset, options: DistanceReading) -> tuple[TableFacts, Table]:
+def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Table]:
     """Give the facts of a table, and its first rows and columns."""
-    table = distances_if_any(dataset, options)
-    is_distances = table is not None
-    if table is None:
-        whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
-        table = whole.without(leaving)
-        # With a fault in its names, which a fit states.
-        is_distances = not is_sparse(whole.values) and diagnostics.looks_like_distances(whole.values)
+    table, is_distances = _read(dataset, options)
     has_suspects = len(table) and not (is_distances or is_sparse(table.values))
     label_like = diagnostics.label_like(table.values, table.columns) if has_suspects else []
+    n_incomplete = 0 if is_distances else int(np.count_nonzero(marked(table.values, np.isnan).sum(axis=1)))
     facts = TableFacts(
         input=Input.of(table),
         n_samples=len(table),
         n_features=len(table.columns),
         is_distances=is_distances,
-        incomplete_rows=0 if is_distances else int(np.count_nonzero(marked(table.values, np.isnan).sum(axis=1))),
+        incomplete_rows=n_incomplete,
         label_like_features=first_labels(label_like),
+        suggested={"metric": "precomputed"} if is_distances else _suggested(table, dataset, n_incomplete),
+        iterative_components=2 if min(len(table) - 1, len(table.columns)) > 2 else 1,
+        labels=_all_labels(table) if options.all_labels else None,
     )
     head = table.rows(slice(HEAD_ROWS)).select(range(min(MOST_LABELS, len(table.columns))))
     return facts, replace(head, values=dense(head.values), metadata=dict(list(head.metadata.items())[:MOST_LABELS]))
+
+
+def _read(dataset: Dataset, options: PreviewOptions) -> tuple[Table, bool]:
+    """Give the table, and whether it is distances."""
+    if (distances := distances_if_any(dataset, options)) is not None:
+        return distances, True
+    whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
+    # With a fault in its names, which a fit states.
+    is_distances = not is_sparse(whole.values) and diagnostics.looks_like_distances(whole.values)
+    return dataset.described(whole.without(leaving)), is_distances
+
+
+def _suggested(table: Table, dataset: Dataset, n_incomplete: int) -> dict[str, Any]:
+    """Suggest UniFrac beside a tree, scaling for a few measurements, and a way past missing cells."""
+    suggested: dict[str, Any] = {}
+    if dataset.beside.tree is not None:
+        _, is_rooted = newick.read(dataset.beside.tree)
+        suggested["metric"] = "unweighted_unifrac" if is_rooted else "weighted_unifrac"
+    elif len(table.columns) <= MOST_SCALED and not _are_abundances(table):
+        suggested["scale"] = True
+    if n_incomplete:
+        suggested["missing"] = "drop" if 5 * n_incomplete < len(table) else "mean"
+    return suggested
+
+
+def _are_abundances(table: Table) -> bool:
+    """Tell whether the first rows are largely zeros, with nothing below. Scaling would blow up the rarest features."""
+    head = table.rows(slice(1000)).values
+    cells = stored(head)
+    return bool(not (cells < 0).any() and 3 * np.count_nonzero(cells) < 2 * np.prod(head.shape))
+
+
+def _all_labels(table: Table) -> AllLabels:
+    def listed(labels: Labels) -> list[str]:
+        expect(objects=2 * min(len(labels), MOST_LISTED))
+        return list(labels[:MOST_LISTED])
+
+    return AllLabels(
+        samples=listed(table.index),
+        features=listed(table.columns),
+        number_metadata=listed([name for name, column in table.metadata.items() if not isinstance(column, list)]),
+        text_metadata=listed([name for name, column in table.metadata.items() if isinstance(column, list)]),
+    )

@@ -114,6 +114,11 @@ class Payload:
         """Tell whether `content` is a `json.Document`."""
         return self.reader is json.read
 
+    @property
+    def takes(self) -> tuple[str, ...]:
+        """Name those of `LAYOUT_OPTIONS` that its format uses."""
+        return _TAKES[self.reader]
+
     def open(self, options: Reading, purpose: Purpose = "features") -> CellReader:
         """Open the table for reading. It may be opened more than once."""
         return self.reader(self.content, options, purpose)
@@ -123,7 +128,7 @@ class Payload:
         self.refuse_unused(options)
         if expected.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
             options = options.model_copy(update={"layer": expected.layer})
-        if options.header is None and expected.named_by_numbers and "header" in _TAKES[self.reader]:
+        if options.header is None and expected.named_by_numbers and "header" in self.takes:
             reader = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(reader.blocks()).names or ()
             if 2 * len(set(names) & set(expected.names)) > len(expected.names):
@@ -133,7 +138,7 @@ class Payload:
     def refuse_unused(self, options: Reading) -> None:
         """Refuse any of `LAYOUT_OPTIONS` that is set, and that this format does not use."""
         for name in LAYOUT_OPTIONS:
-            if getattr(options, name) is not None and name not in _TAKES[self.reader]:
+            if getattr(options, name) is not None and name not in self.takes:
                 raise InvalidOption(f"The option {name} has no effect on a table of this format. Leave it out.")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -26,6 +27,15 @@ _NODE = re.compile(
 )
 _ROOTED = re.compile(r"\s*\[&R\]", re.IGNORECASE)
 _EXAMPLE = "((a:1,b:2):1,c:3);"
+
+
+def recognises(blob: Blob) -> bool:
+    """Tell whether a file is meant as a tree, in Newick or NEXUS. It may still have faults."""
+    with suppress(InvalidTable, MalformedBody, UnsupportedFormat):
+        data = without_byte_order_mark(out_of_artifact(inflated(blob))).data
+        head = data[:512].lstrip()
+        return head[:6].upper() == b"#NEXUS" or (head[:1] in (b"(", b"[") and data[-512:].rstrip().endswith(b";"))
+    return False
 
 
 def read(blob: Blob) -> tuple[Phylogeny, bool]:

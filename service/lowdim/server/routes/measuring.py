@@ -7,9 +7,11 @@ from fastapi import Response
 
 from lowdim.analysis import dispersion, group_tests, pairwise
 from lowdim.analysis.dispersion import Permdisp, PermdispOptions
+from lowdim.analysis.file_parts import FileParts
 from lowdim.analysis.group_tests import Permanova, PermanovaOptions
 from lowdim.analysis.pairwise import CovarianceOptions, DistancesOptions
-from lowdim.io.distance_options import DistanceReading
+from lowdim.analysis.preview import PreviewOptions
+from lowdim.options import Options
 from lowdim.server import schemas
 from lowdim.server.auth import Permission
 from lowdim.server.dependencies import Current, Prefer, takes
@@ -28,12 +30,25 @@ SITES = {
     "metric": "braycurtis",
     "group": "soil",
 }
+FILES = {
+    "multipart/form-data": {
+        "type": "object",
+        "properties": {"file": {"type": "array", "items": schemas.FILE}},
+        "required": ["file"],
+    }
+}
 
 
 @router.post("/preview", dependencies=[allow(Permission.WRITE)], response_model=schemas.Preview)
-async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(DistanceReading, STUDENTS)]) -> Response:
+async def preview(exchange: Current, upload: Annotated[Upload[Any], takes(PreviewOptions, STUDENTS)]) -> Response:
     """See how a table would be read, without fitting it."""
     return await exchange.answer(partial(tasks.preview, upload), inline=True)
+
+
+@router.post("/preview/files", dependencies=[allow(Permission.WRITE)], response_model=FileParts)
+async def preview_files(exchange: Current, upload: Annotated[Upload[Any], takes(Options, content=FILES)]) -> Response:
+    """Tell which of several files is the table, the metadata or the tree, and list their sheets and layers."""
+    return await exchange.answer(partial(tasks.preview_files, upload))
 
 
 @router.post("/distances", dependencies=[allow(Permission.WRITE)], responses=table_reply())

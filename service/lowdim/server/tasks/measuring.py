@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from lowdim.analysis import preview as previewing
+from lowdim.analysis.file_parts import file_parts
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
 from lowdim.io.writers import dumps, write_json
 from lowdim.methods.summary import Record
+from lowdim.server.tasks import multipart
 from lowdim.server.tasks.replies import Reply, encoder_for
 from lowdim.server.tasks.upload import Upload
 from lowdim.spool import Blob
@@ -26,7 +27,15 @@ def record(function: Callable[[Dataset, Any], Record], upload: Upload[Any]) -> R
     return Reply([Blob(dumps(function(*upload.unpack()).model_dump()))])
 
 
-def preview(upload: Upload[DistanceReading]) -> Reply:
+def preview(upload: Upload[previewing.PreviewOptions]) -> Reply:
     """Give how a table is read, with its first rows as the member `head`."""
     facts, head = previewing.preview(*upload.unpack())
     return Reply([Blob(dumps(facts.model_dump())[:-1] + b',"head":'), *write_json([head]), Blob(b"}")])
+
+
+def preview_files(upload: Upload[Any]) -> Reply:
+    """Give what each of a form's files is for."""
+    upload.query_options()
+    return Reply(
+        [Blob(dumps(file_parts(multipart.files_named("file", upload.body, upload.content_type)).model_dump()))]
+    )

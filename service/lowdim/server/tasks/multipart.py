@@ -14,6 +14,7 @@ from lowdim.spool import Blob, Spool
 
 FILES = ("data", *attachments.NAMES)
 MOST_PARTS, LONGEST_FIELD = 10_000, 2**22
+MOST_FILES = 12
 
 
 class File(NamedTuple):
@@ -42,6 +43,16 @@ def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[st
         elif blob.size:  # A browser sends its empty controls too.
             fields.append((name, blob.data[:].decode(errors="replace")))
     return files, fields
+
+
+def files_named(name: str, body: Blob, content_type: str) -> list[Blob]:
+    """Give the files of a form whose parts all have one name."""
+    expect(cells=2 * body.size)
+    is_form = content_type.lower().startswith("multipart/form-data")
+    parts = list(_parts(body, content_type)) if is_form else []
+    if not 0 < len(parts) <= MOST_FILES or any(own != name for own, _, _ in parts):
+        raise InvalidOption(f"Send up to {MOST_FILES} files as a form, each as -F {name}=@file, and nothing else.")
+    return [blob for _, blob, _ in parts]
 
 
 def digest(body: Blob, content_type: str) -> bytes:

@@ -6,6 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Any, Generic
 
+from lowdim.analysis.preview import PreviewOptions
 from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.dataset import Dataset
@@ -45,8 +46,8 @@ def attachments_of(kind: type[Options]) -> list[str]:
     """Name what a route with these options takes beside its table."""
     takes = {
         "metadata": issubclass(kind, Sampling | DeriveOptions),
-        "feature_metadata": issubclass(kind, Fitting | DeriveOptions),
-        "tree": "metric" in kind.model_fields,
+        "feature_metadata": issubclass(kind, Fitting | DeriveOptions | PreviewOptions),
+        "tree": "metric" in kind.model_fields or kind is PreviewOptions,
     }
     return [name for name, is_taken in takes.items() if is_taken]
 

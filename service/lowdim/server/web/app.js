@@ -1,47 +1,66 @@
-// Shows the view that the address names, and hands dropped or pasted tables to it.
+// Shows the page that the address names, and hands dropped or pasted files to it.
 
+import "./axes.js";
+import "./downloads.js";
+import "./form.js";
+import "./pickers.js";
+import "./preview.js";
+import "./selection.js";
+import "./testing.js";
+import "./ticks.js";
 import { $, navigate } from "./dom.js";
-import { takeMetadata, takeTable } from "./fit.js";
+import { addFiles } from "./files.js";
+import { stopFitting } from "./fit.js";
 import { listModels } from "./library.js";
-import { closeModel, openModel, placeRows } from "./model.js";
+import { closeModel, openModel } from "./model.js";
+import { placeRows } from "./placing.js";
+import { addAskedFiles, isAskingForFiles } from "./recipe.js";
+import { state, update } from "./state.js";
 
-function show(event) {
+let nPasted = 0;
+
+function showPage(event) {
   const wanted = new URLSearchParams(location.search);
-  [$("#fit").hidden, $("#model").hidden] = [wanted.has("model"), !wanted.has("model")];
-  document.title = "lowdim";
-  if (wanted.has("model")) openModel(wanted);
-  else closeModel();
-  if (event) $("main > :not([hidden]) h1").focus();
+  const page = wanted.has("model") ? "model" : "fit";
+  for (const name of ["fit", "model"]) $(`#${name}`).hidden = name !== page;
+  update({ page });
+  if (page === "model") {
+    stopFitting(); // Or it would later take the place of what the user went to see.
+    openModel(wanted);
+  } else closeModel();
+  if (event) $(`#${page} h1`).focus();
   listModels();
 }
 
-/** Of two files, or of one dropped on the metadata button, the one that is named or aimed so is the metadata. */
-function take(files, target) {
-  if (!$("#model").hidden) return $("#view").hidden || placeRows(files[0]);
-  if (target.id === "metadata") return takeMetadata(files[0]);
-  const [table, metadata] = /meta|env|map/i.test(files[0].name) && files[1] ? [files[1], files[0]] : files;
-  takeTable(table);
-  if (metadata) takeMetadata(metadata);
+function take(files) {
+  if (isAskingForFiles()) addAskedFiles(files);
+  else if (state.page === "fit") addFiles(files);
+  else if (state.model) placeRows(files[0]);
 }
 
-addEventListener("popstate", show);
-addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-route]");
+function onPaste({ target, clipboardData }) {
+  if (target.matches?.("textarea, input:not([type=file], [type=checkbox])")) return;
+  const text = clipboardData.getData("text/plain"); // A spreadsheet also offers a picture of its cells.
+  const files = text.includes("\n") ? [new File([text], `pasted-${++nPasted}.tsv`)] : [...clipboardData.files];
+  if (files.length) take(files);
+}
+
+function onDrag(event) {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  document.body.classList.toggle("dragging", event.type === "dragover");
+  if (event.type === "drop") take([...event.dataTransfer.files]);
+}
+
+function onLink(event) {
+  const link = event.target.closest("a.route");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   navigate(link.search);
-});
-for (const type of ["dragover", "dragleave", "drop"]) {
-  addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files.length) take([...event.dataTransfer.files], event.target);
-  });
 }
-addEventListener("paste", ({ target, clipboardData }) => {
-  if (target.matches?.("input:not([type=file], [type=checkbox])")) return;
-  const text = clipboardData.getData("text/plain"); // A spreadsheet also offers a picture of its cells.
-  const files = text.includes("\n") ? [new File([text], "pasted.tsv")] : [...clipboardData.files];
-  if (files.length) take(files, document.body);
-});
-show();
+
+addEventListener("popstate", showPage);
+addEventListener("click", onLink);
+addEventListener("paste", onPaste);
+for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag);
+showPage();

@@ -1,39 +1,77 @@
-// Shows how a table was read: its first rows, and a tick for each column.
+// Shows the files, and how the table was read.
 
-import { $, count, element } from "./dom.js";
+import { $, button, element, fill, onFiles, table } from "./dom.js";
+import { formValues, partsFor, tableOf } from "./draft.js";
+import { exampleFile } from "./example.js";
+import { addFiles, assign, removeFile, startWith } from "./files.js";
+import { note, showNotes } from "./notes.js";
+import { partsOf } from "./schema.js";
+import { state, update, watch } from "./state.js";
+import { count, figure, valueInWords } from "./words.js";
 
-export function showPreview(preview, setAside, onTick) {
-  const { input, head } = preview;
-  const facts = preview.is_distances
-    ? [`Distances between ${count(preview.n_samples, "sample")}`]
-    : [count(preview.n_samples, "sample"), count(preview.n_features, "number column")];
-  facts.push(input.format.toUpperCase());
-  if (input.id_column) facts.push(`labels from “${input.id_column}”`);
-  if (input.samples_in === "columns") facts.push("samples in columns");
-  if (input.decimal === ",") facts.push("decimal commas");
-  $("#reading").textContent = facts.join(" · ");
-
-  const cell = (tag) => (value, at) => {
-    const text = typeof value === "number" ? String(+value.toPrecision(7)) : String(value ?? "–");
-    return element(tag, { className: at < input.features.length ? "" : "aside" }, text);
-  };
-  const rows = head.data.map((row, at) => element("tr", {}, element("th", {}, head.index[at]), ...row.map(cell("td"))));
-  const names = element("tr", {}, element("th"), ...head.columns.map(cell("th")));
-  $("#head").replaceChildren(element("table", {}, names, ...rows));
-
-  const tick = (name) => {
-    const box = element("input", { type: "checkbox", checked: !setAside.has(name) });
-    box.onchange = () => onTick(name, box.checked);
-    return element("label", { className: "check" }, box, name);
-  };
-  const unlisted = preview.n_features - input.features.length;
-  const rest = unlisted ? [element("span", { className: "quiet" }, `and ${unlisted.toLocaleString("en")} more`)] : [];
-  $("#columns .chips").replaceChildren(...[...new Set([...input.features, ...setAside])].map(tick), ...rest);
-  $("#columns").hidden = preview.is_distances;
+function showFiles({ files }) {
+  const values = formValues();
+  const used = partsFor(`v1/${values.method}`, files, values).map(([part]) => part);
+  fill($("#files"), ...files.map((entry) => fileItem(entry, used.includes(entry.part))));
+  $("#drop").classList.toggle("filled", files.length > 0);
+  $("#choose span").textContent = files.length ? "Choose another table" : "Choose files";
+  $("#add").hidden = !files.length;
 }
 
-export function clearPreview(text) {
-  $("#reading").textContent = text;
-  $("#head").replaceChildren();
-  $("#columns").hidden = true;
+function fileItem(entry, isUsed) {
+  const { name } = entry.file;
+  const choices = partsOf("v1/preview").map((part) => new Option(valueInWords("part", part), part));
+  const select = element("select", { ariaLabel: `What ${name} is`, onchange: () => assign(entry, select.value) }, ...choices);
+  select.value = entry.part;
+  const idle = !isUsed && entry.part === "tree" && element("span", { className: "quiet" }, " Only UniFrac uses it.");
+  const remove = button("✕", () => removeFile(entry.file), { ariaLabel: `Remove ${name}`, className: "plain" });
+  return element("li", {}, element("span", {}, element("strong", {}, name), idle), select, remove);
 }
+
+function strayNote(entry) {
+  const as = (label, part) => button(label, () => assign(entry, part));
+  return note(
+    "warning",
+    `What is “${entry.file.name}” for?`,
+    button("Analyse it instead", () => (update({ files: [] }), startWith([entry.file]))),
+    as("It is about the samples", "metadata"),
+    as("It is about the features", "feature_metadata"),
+    button("Leave it", () => update({ strays: state.strays.filter((other) => other !== entry) })),
+  );
+}
+
+function factsOf({ input, is_distances, n_samples, n_features }) {
+  return [
+    is_distances ? `Distances between ${count(n_samples, "sample")}` : `${count(n_samples, "sample")} · ${count(n_features, "feature")}`,
+    input.format.toUpperCase(),
+    input.sheet && `sheet “${input.sheet}”`,
+    input.id_column && `labels from “${input.id_column}”`,
+    input.samples_in === "columns" && "samples in columns",
+    input.decimal === "," && "decimal commas",
+    input.hidden_rows && `${count(input.hidden_rows, "hidden row")} read too`,
+    input.feature_type && `${input.feature_type} only`,
+    input.metadata_columns.length && count(state.labels.number_metadata.length + state.labels.text_metadata.length, "metadata column"),
+    input.feature_metadata_columns.length && `${count(input.feature_metadata_columns.length, "column")} about the features`,
+  ].filter(Boolean).join(" · ");
+}
+
+function showHead({ preview }) {
+  if (!preview) return fill($("#head"));
+  const { columns, index, data } = preview.head;
+  const cell = (value, at) => element("span", { className: at < preview.input.features.length ? "" : "aside" }, figure(value, 7));
+  fill($("#head"), table(["", ...columns.map(cell)], data.map((row, at) => [index[at], ...row.map(cell)])));
+}
+
+function showStatus({ preview, isReading, files }) {
+  $("#head").ariaBusy = isReading;
+  $("#drop").ariaBusy = isReading && !tableOf(files);
+  $("#reading").textContent = isReading ? "Reading…" : preview && state.labels ? factsOf(preview) : "The table is not read yet.";
+}
+
+watch(["files", "chosen", "preview"], showFiles);
+watch(["strays"], ({ strays }) => showNotes("files", ...strays.map(strayNote)));
+watch(["preview"], showHead);
+watch(["preview", "isReading"], showStatus);
+onFiles($("#choose input"), startWith);
+onFiles($("#add input"), addFiles);
+$("#example").onclick = () => startWith([exampleFile()]);

@@ -44,6 +44,12 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     return CellReader.of_matrix("h5ad", shape, annotated, is_sparse=is_sparse)
 
 
+def layer_names(blob: Blob) -> list[str]:
+    """Name the matrices that `layer` can choose."""
+    with hdf5.opened(blob) as file:
+        return list(_layers(file))
+
+
 def _layers(file: File) -> dict[str, tuple[str, str]]:
     """Give the path of each matrix, and that of its genes."""
     own = {"X": ("X", "var"), "raw": ("raw.X", "raw.var") if "raw.X" in file else ("raw/X", "raw/var")}

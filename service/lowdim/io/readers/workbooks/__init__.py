@@ -37,6 +37,12 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
     return _cells(book.format, sheet, options, purpose)
 
 
+def sheet_names(blob: Blob) -> list[str]:
+    """Name a workbook's sheets, the hidden ones too."""
+    with _readable(), _opened(blob) as book:
+        return list(book.names)
+
+
 def _cells(format: str, sheet: Sheet, options: Reading, purpose: Purpose) -> CellReader:
     values, n_columns = sheet.rows, len(sheet.rows[0])
     typed = [[value.strip() for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]

@@ -1,0 +1,74 @@
+// The tabs and fields above a plot. Each option of the plots has a field, shown where the plot takes it.
+
+import { redraw } from "./chart.js";
+import { $, $$, button, fill } from "./dom.js";
+import { field } from "./fields.js";
+import { refusal, showNotes } from "./notes.js";
+import { state, watch } from "./state.js";
+import { PLOT_OPTIONS, drawsSamples, plotsOf, setView, takes } from "./view.js";
+import { capital } from "./words.js";
+
+const SET_OTHERWISE = ["format", "x_range", "y_range"];
+const MAIN = $("#pickers").dataset.fields.split(" ");
+let fields = new Map();
+
+/** The choices that are the model's own, and so are not in the OpenAPI document. */
+function ownChoices({ model, columns, view }) {
+  const axis = view.space === "features" ? { choices: model.input.features, blank: "first" } : { choices: model.components, usual: "" };
+  const column = { choices: columns, blank: "none" };
+  return {
+    x: axis,
+    y: axis,
+    group: column,
+    symbol: column,
+    arrows: { ...column, label: "Metadata as arrows" },
+    labels: { choices: ["true", "false", ...columns], blank: "where they fit", isFlag: false },
+    ellipses: { blank: "none" },
+    components: { choices: model.components },
+    feature_labels: { choices: model.input.feature_metadata_columns, blank: "their own" },
+    style: { blank: "as suits" },
+  };
+}
+
+function makeFields() {
+  const own = ownChoices(state);
+  const names = new Set([...MAIN, ...PLOT_OPTIONS.keys()].filter((name) => !SET_OTHERWISE.includes(name)));
+  const options = [...names].map((name) => ({ ...PLOT_OPTIONS.get(name), ...own[name] }));
+  const useful = options.filter(({ name }) => own[name]?.choices?.length !== 0);
+  fields = new Map(useful.map((option) => [option.name, field(option, (value) => change(option.name, value))]));
+  const nodes = (isMain) => [...fields].filter(([name]) => MAIN.includes(name) === isMain).map(([, { node }]) => node);
+  fill($("#pickers"), ...nodes(true));
+  fill($("#more-pickers"), ...nodes(false));
+}
+
+function change(name, value) {
+  setView({ [name]: value });
+  if (name === "space") showModel(state);
+}
+
+function showModel({ model }) {
+  if (!model) return;
+  fill($("#plots"), ...plotsOf(model).map((plot) => button(capital(plot), () => setView({ plot }), { value: plot })));
+  makeFields();
+  showView(state);
+}
+
+function showView({ view }) {
+  for (const tab of $$("#plots button")) tab.ariaPressed = tab.value === view.plot;
+  for (const [name, { node, show }] of fields) {
+    node.hidden = !takes(name) || (name === "y" && !view.y && view.space !== "features") || (name === "level" && takes("ellipses") && !view.ellipses);
+    show(view[name]);
+  }
+  $("#zooming").hidden = !takes("x_range");
+  $("#samples-tools").hidden = !drawsSamples(view.plot);
+}
+
+function showProblem({ plotProblem, model }) {
+  const reset = button("Reset the plot", () => setView(Object.fromEntries([...PLOT_OPTIONS.keys()].map((name) => [name, ""]))));
+  const more = plotProblem?.code === "invalid_option" ? [reset] : [];
+  showNotes("plot", model && plotProblem && refusal(plotProblem, { apply: setView, retry: redraw, more }));
+}
+
+watch(["model"], showModel);
+watch(["view"], showView);
+watch(["plotProblem"], showProblem);

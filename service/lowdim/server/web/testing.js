@@ -1,0 +1,127 @@
+// Associations and group tests. The tests are of the distances that the model was made from, so they need its files.
+
+import { curl, json, runJob, wasAborted } from "./api.js";
+import { $, button, element, fill, latest, quiet, showCommand, table } from "./dom.js";
+import { partsFor } from "./draft.js";
+import { field } from "./fields.js";
+import { records } from "./model.js";
+import { note, refusal, showNotes } from "./notes.js";
+import { forgetFiles, recipe } from "./recipe.js";
+import { optionsOf, takenBy } from "./schema.js";
+import { state, update, watch } from "./state.js";
+import { modelPath } from "./view.js";
+import { count, figure } from "./words.js";
+
+const OPTIONS = new Map([...optionsOf("v1/permanova"), ...optionsOf("v1/permdisp")]);
+const NAMES = $("#test-fields").dataset.fields.split(" ");
+const testing = latest();
+let fields = [];
+
+/** A PCA keeps the Euclidean distances of its prepared table. Terms take the place of a group. */
+function testRequest(path, { files, options }, fix) {
+  const { center: _, n_components, ...prepared } = options;
+  const metric = state.model.options.metric ?? "euclidean";
+  const hasTerms = path === "v1/permanova" && state.test.terms?.length;
+  const own = { ...state.test, ...(hasTerms ? { group: "", pairwise: "" } : { by: "" }) };
+  const filling = prepared.missing === "iterative" ? { n_components } : {};
+  return { parts: partsFor(path, files, { metric }), options: takenBy(path, { ...prepared, ...filling, metric, ...own, ...fix }) };
+}
+
+async function groupTest(path, signal, fix) {
+  const made = await recipe();
+  if (!made) return null;
+  const sent = testRequest(path, made, fix);
+  return { path, reply: (await runJob(path, { ...sent, signal })).result, command: curl(path, sent) };
+}
+
+async function associations(path, signal) {
+  const { permutations, seed } = state.test;
+  const query = { components: [state.view.x, state.view.y], permutations, seed };
+  return { path, reply: await json(modelPath(path), { query, signal }), command: curl(modelPath(path), { query }) };
+}
+
+/** A fix to the reading, such as samples to leave out, holds for this run alone. */
+async function run(path, fix = {}) {
+  const signal = testing();
+  update({ results: { isRunning: true } });
+  try {
+    const results = await (path === "associations" ? associations : groupTest)(path, signal, fix);
+    if (!signal.aborted) update({ results });
+  } catch (problem) {
+    if (!wasAborted(problem)) update({ results: { path, problem, fix } });
+  }
+}
+
+function setTest(changes) {
+  testing();
+  update({ test: { ...state.test, ...changes }, results: null });
+}
+
+function problemNote({ path, problem, fix: before }) {
+  const apply = (fix) => {
+    const part = (isOwn) => Object.fromEntries(Object.entries(fix).filter(([name]) => NAMES.includes(name) === isOwn));
+    setTest(part(true));
+    run(path, { ...before, ...part(false) });
+  };
+  const again = path !== "associations" && problem.status < 500 && button("Choose the files again", () => (forgetFiles(), run(path)));
+  return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
+}
+
+const figures = (row, ...names) => names.map((name) => figure(row[name], 4));
+const tried = ({ n_samples, permutations }) => `${count(n_samples, "sample")}, ${count(permutations, "permutation")}.`;
+
+const REPORTS = {
+  "v1/permanova": (reply) => [
+    quiet(`PERMANOVA: R² is the share of the squared distances that a term explains. ${tried(reply)}`),
+    table(["Term", "df", "Sum of squares", "R²", "F", "p"], [
+      ...reply.terms.map((term) => [term.term, String(term.df), ...figures(term, "sum_of_squares", "r_squared", "pseudo_f", "p_value")]),
+      ["Residual", String(reply.residual.df), figure(reply.residual.sum_of_squares, 4), "", "", ""],
+    ]),
+    reply.pairs && table(["Pair", "R²", "F", "p", "Adjusted p"], reply.pairs.map((pair) => [pair.groups.join(" – "), ...figures(pair, "r_squared", "pseudo_f", "p_value", "p_adjusted")])),
+  ],
+  "v1/permdisp": (reply) => [
+    quiet(`PERMDISP: a small p says that the groups are not equally spread. ${tried(reply)}`),
+    element("p", {}, `F = ${figure(reply.f, 4)}, p = ${figure(reply.p_value, 4)}`),
+    table(["Group", "Mean distance from its centre"], Object.entries(reply.mean_distances).map(([name, distance]) => [name, figure(distance, 4)])),
+  ],
+  associations: (reply) => [
+    quiet(`R² is how much of each column goes with ${reply.columns.slice(4).join(" and ")}.`),
+    table(["Column", "Kind", "n", "R²", "p"], records(reply).map((row) => [row.label, row.kind, String(row.n), ...figures(row, "r_squared", "p_value")])),
+  ],
+};
+
+function showResults({ results, model }) {
+  const { path, reply, problem, command, isRunning } = results ?? {};
+  const differs = reply?.n_samples && reply.n_samples !== model.n_samples;
+  showNotes(
+    "tests",
+    isRunning && note("info", "Testing…", button("Stop", () => setTest({}))),
+    problem && problemNote(results),
+    differs && note("warning", `The model has ${count(model.n_samples, "sample")}, and this test has ${reply.n_samples}.`),
+    ...(reply?.warnings ?? []).map(({ detail }) => note("warning", detail)),
+  );
+  fill($("#results"), ...(reply ? REPORTS[path](reply) : []));
+  $("#test-curl").parentElement.hidden = !command;
+  if (command) showCommand($("#test-curl"), command);
+}
+
+function makeFields({ model, columns }) {
+  testing();
+  $("#tests").hidden = !model?.links.associations;
+  const own = { group: { choices: columns, label: "Groups", blank: "choose" }, strata: { choices: columns, blank: "all samples" }, terms: { label: "Or terms", blank: "site + age" }, center: { label: "Centre of a group" } };
+  fields = NAMES.map((name) => [name, field({ ...OPTIONS.get(name), ...own[name] }, (value) => setTest({ [name]: value }))]);
+  fill($("#test-fields"), ...fields.map(([, { node }]) => node));
+}
+
+function showFields({ test }) {
+  const hasTerms = Boolean(test.terms?.length);
+  for (const [name, { node, show }] of fields) {
+    node.hidden = name === (hasTerms ? "pairwise" : "by");
+    show(test[name]);
+  }
+}
+
+watch(["model"], makeFields);
+watch(["model", "test"], showFields);
+watch(["results"], showResults);
+for (const starter of $("#tests").querySelectorAll("[data-test]")) starter.onclick = () => run(starter.dataset.test);
