@@ -1,4 +1,10 @@
-from tests.harness.server import ok
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.harness.server import ok, refused
 
 
 def preview(api, body, **options):
@@ -59,3 +65,79 @@ def test_reading_options_apply(api):
     seen = preview(api, YEARS, id_column="year", exclude="2000,2020")
     assert (seen["n_samples"], seen["n_features"], seen["incomplete_rows"]) == (19, 1, 0)
     assert seen["head"]["index"] == ["2001", "2002", "2003", "2004", "2005", "2006"]
+
+
+def test_all_labels_go_past_the_fiftieth(api):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 60)), list("abcd")).add_prefix("g").assign(soil="clay")
+    labels = preview(api, wide.to_csv(), all_labels=True, metadata_columns="g57", exclude="b")["labels"]
+    assert labels == {
+        "samples": list("acd"),
+        "features": [f"g{at}" for at in range(60) if at != 57],
+        "number_metadata": ["g57"],
+        "text_metadata": ["soil"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "suggested"),
+    [
+        ("a,b\n1.5,20\n2,31\n3,29\n", {"scale": True}),
+        ("a,b\n1.5,20\n2,31\n3,\n", {"scale": True, "missing": "mean"}),
+        ("oak,ash\n0,2\n9,0\n0,7\n5,1\n", {}),
+        (",a,b,c\na,0,3,4\nb,3,0,5\nc,4,5,0\n", {"metric": "precomputed"}),
+    ],
+)
+def test_options_are_suggested(api, body, suggested):
+    assert preview(api, body)["suggested"] == suggested
+
+
+FILES = {
+    "counts": "name,s1,s2,s3,s4\noak,9,7,1,0\nash,1,2,6,9\nelm,3,0,2,5\n",
+    "by sample": "id,oak,ash,elm\ns1,9,1,3\ns2,7,2,0\ns3,1,6,2\ns4,0,9,5\n",
+    "genes": "gene_id,s1,s2,s3,s4\noak,9,7,1,0\nash,1,2,6,9\nelm,3,0,2,5\n",
+    "distances": "4\ns1\ns2 3\ns3 4 5\ns4 6 5 4\n",
+    "sites": "sample,soil,pH\ns4,sand,6.5\ns1,clay,7\ns2,clay,7.2\ns3,sand,5\n",
+    "taxa": "taxon,family\noak,Fagaceae\nash,Oleaceae\nelm,Ulmaceae\n",
+    "tree": "[&R] ((oak:1,ash:2):1,elm:3);\n",
+    "other": "id,x,y\nu,1,2\nv,3,5\n",
+    "junk": "\x00\x01\x02",
+    "matrix": "%%MatrixMarket matrix coordinate integer general\n3 2 3\n1 1 5\n2 1 1\n3 2 7\n",
+    "barcodes": "AAACCTGAGA-1\nAAACCTGCAT-1\n",
+    "features": "ENSG01\tA\tGene Expression\nENSG02\tB\tGene Expression\nENSG03\tC\tGene Expression\n",
+}
+
+
+def files_of(api, *contents):
+    return ok(api.http.post("/v1/preview/files", files=[("file", ("x", content)) for content in contents]))["files"]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"sites": "metadata", "counts": "data"},
+        {"tree": "tree", "taxa": "feature_metadata", "sites": "metadata", "counts": "data"},
+        {"taxa": "feature_metadata", "by sample": "data", "sites": "metadata"},
+        {"taxa": "feature_metadata", "genes": "data"},
+        {"sites": "metadata", "distances": "data"},
+        {"other": None, "junk": None, "by sample": "data"},
+        {"counts": "data", "genes": None},
+        {"barcodes": "metadata", "features": "feature_metadata", "matrix": "data"},
+        {"junk": "data"},
+    ],
+    ids=", ".join,
+)
+def test_files_are_told_apart_by_their_content(api, parts):
+    found = files_of(api, *(FILES[name].encode() for name in parts))
+    assert [file["part"] for file in found] == list(parts.values())
+
+
+def test_a_workbooks_sheets_are_listed(api):
+    with pd.ExcelWriter(book := io.BytesIO()) as writer:
+        for name in ("Notes", "May"):
+            pd.DataFrame().to_excel(writer, sheet_name=name)
+    (file,) = files_of(api, book.getvalue())
+    assert (file["sheets"], file["unused_options"]) == (["Notes", "May"], ["delimiter", "layer"])
+
+
+def test_files_come_as_a_form(api):
+    refused(api.post("/v1/preview/files", "a,b\n1,2\n"), 422, "invalid_option", "-F file=@file")

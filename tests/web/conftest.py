@@ -1,6 +1,9 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.harness.server import Server
+from tests.web.explorer import PATIENCE, Explorer
+
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -10,21 +13,57 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser(need):
     program = need("chromium", "chromium-browser", "google-chrome")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
-@pytest.fixture
-def page(browser):
-    """It fails the test on any script error, and on anything that the page's policy blocks."""
-    faults = []
+@pytest.fixture(scope="package")
+def keyed(tmp_path_factory):
+    """A server with keys, behind a prefix. It admits any origin."""
+    settings = {"api_keys": "full", "read_keys": "READ_KEY", "root_path": "/tools", "cors_origins": "*"}
+    with Server(tmp_path_factory.mktemp("keyed"), **settings) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def desktop(browser):
+    """Its pages share one cache, so that Vega is fetched and compiled once."""
     with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        yield page
+        yield context
+
+
+def watched(context):
+    """A script error, or anything that the page's policy blocks, closes the page. So the test fails at once."""
+    faults, page = [], context.new_page()
+    page.set_default_timeout(PATIENCE)
+
+    def fail(fault):
+        faults.append(fault)
+        page.close()
+
+    page.on("pageerror", fail)
+    page.on("console", lambda message: "Content Security Policy" in message.text and fail(message.text))
+    yield page
+    page.close()
     assert not faults
+
+
+@pytest.fixture
+def page(desktop):
+    yield from watched(desktop)
+
+
+@pytest.fixture
+def phone(browser):
+    size = {"width": 360, "height": 700}
+    with browser.new_context(viewport=size, has_touch=True, is_mobile=True, color_scheme="dark") as context:
+        yield from watched(context)
+
+
+@pytest.fixture
+def explorer(page, api):
+    return Explorer(page, api)

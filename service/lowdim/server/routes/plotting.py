@@ -17,7 +17,8 @@ from lowdim.server.tasks import plotting as tasks
 
 router = new_router("Reading", "/v1/models/{model}")
 
-PlotKind = Annotated[str, Path(description="What to draw.", json_schema_extra={"enum": list(plots.PLOTS)})]
+KINDS = {"enum": list(plots.PLOTS), "x-options": {kind: sorted(plot.options) for kind, plot in plots.PLOTS.items()}}
+PlotKind = Annotated[str, Path(description="What to draw. `x-options` lists what each takes.", json_schema_extra=KINDS)]
 PICTURES = {"application/json": {"type": "object"}, "image/svg+xml": {"type": "string"}, "image/png": schemas.FILE}
 
 

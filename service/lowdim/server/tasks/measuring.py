@@ -36,6 +36,5 @@ def preview(upload: Upload[previewing.PreviewOptions]) -> Reply:
 def preview_files(upload: Upload[Any]) -> Reply:
     """Give what each of a form's files is for."""
     upload.query_options()
-    return Reply(
-        [Blob(dumps(file_parts(multipart.files_named("file", upload.body, upload.content_type)).model_dump()))]
-    )
+    parts = file_parts(multipart.files_named("file", upload.body, upload.content_type))
+    return Reply([Blob(dumps(parts.model_dump()))])

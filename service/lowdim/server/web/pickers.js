@@ -32,7 +32,7 @@ function ownChoices({ model, columns, view }) {
 
 function makeFields() {
   const own = ownChoices(state);
-  const names = new Set([...MAIN, ...PLOT_OPTIONS.keys()].filter((name) => !SET_OTHERWISE.includes(name)));
+  const names = new Set([...MAIN, ...PLOT_OPTIONS.keys()].filter((name) => PLOT_OPTIONS.has(name) && !SET_OTHERWISE.includes(name)));
   const options = [...names].map((name) => ({ ...PLOT_OPTIONS.get(name), ...own[name] }));
   const useful = options.filter(({ name }) => own[name]?.choices?.length !== 0);
   fields = new Map(useful.map((option) => [option.name, field(option, (value) => change(option.name, value))]));
