@@ -73,8 +73,8 @@ def test_all_labels_go_past_the_fiftieth(api):
     assert labels == {
         "samples": list("acd"),
         "features": [f"g{at}" for at in range(60) if at != 57],
-        "number_metadata": ["g57"],
-        "text_metadata": ["soil"],
+        "metadata": ["g57", "soil"],
+        "set_aside": ["g57"],
     }
 
 

@@ -35,8 +35,8 @@ class AllLabels(Record):
 
     samples: list[str]
     features: list[str]
-    number_metadata: list[str] = Field(description="Columns of numbers that are set aside. They could be features.")
-    text_metadata: list[str]
+    metadata: list[str]
+    set_aside: list[str] = Field(description="Of the metadata, the table's own number columns. They could be features.")
 
 
 class TableFacts(Record):
@@ -55,7 +55,7 @@ class TableFacts(Record):
 
 def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Table]:
     """Give the facts of a table, and its first rows and columns."""
-    table, is_distances = _read(dataset, options)
+    table, is_distances, set_aside = _read(dataset, options)
     has_suspects = len(table) and not (is_distances or is_sparse(table.values))
     label_like = diagnostics.label_like(table.values, table.columns) if has_suspects else []
     n_incomplete = 0 if is_distances else int(np.count_nonzero(marked(table.values, np.isnan).sum(axis=1)))
@@ -68,20 +68,22 @@ def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Tabl
         label_like_features=first_labels(label_like),
         suggested={"metric": "precomputed"} if is_distances else _suggested(table, dataset, n_incomplete),
         iterative_components=2 if min(len(table) - 1, len(table.columns)) > 2 else 1,
-        labels=_all_labels(table) if options.all_labels else None,
+        labels=_all_labels(table, set_aside) if options.all_labels else None,
     )
     head = table.rows(slice(HEAD_ROWS)).select(range(min(MOST_LABELS, len(table.columns))))
     return facts, replace(head, values=dense(head.values), metadata=dict(list(head.metadata.items())[:MOST_LABELS]))
 
 
-def _read(dataset: Dataset, options: PreviewOptions) -> tuple[Table, bool]:
-    """Give the table, and whether it is distances."""
+def _read(dataset: Dataset, options: PreviewOptions) -> tuple[Table, bool, list[str]]:
+    """Give the table, whether it is distances, and those of its own number columns that are no features."""
     if (distances := distances_if_any(dataset, options)) is not None:
-        return distances, True
-    whole, leaving = dataset.marked(read_whole(dataset.open(options), options), options)
+        return distances, True, []
+    own = read_whole(dataset.open(options), options)
+    set_aside = [name for name, column in own.metadata.items() if not isinstance(column, list)]
+    whole, leaving = dataset.marked(own, options)
     # With a fault in its names, which a fit states.
     is_distances = not is_sparse(whole.values) and diagnostics.looks_like_distances(whole.values)
-    return dataset.described(whole.without(leaving)), is_distances
+    return dataset.described(whole.without(leaving)), is_distances, set_aside
 
 
 def _suggested(table: Table, dataset: Dataset, n_incomplete: int) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def _are_abundances(table: Table) -> bool:
     return bool(not (cells < 0).any() and 3 * np.count_nonzero(cells) < 2 * np.prod(head.shape))
 
 
-def _all_labels(table: Table) -> AllLabels:
+def _all_labels(table: Table, set_aside: Labels) -> AllLabels:
     def listed(labels: Labels) -> list[str]:
         expect(objects=2 * min(len(labels), MOST_LISTED))
         return list(labels[:MOST_LISTED])
@@ -112,6 +114,6 @@ def _all_labels(table: Table) -> AllLabels:
     return AllLabels(
         samples=listed(table.index),
         features=listed(table.columns),
-        number_metadata=listed([name for name, column in table.metadata.items() if not isinstance(column, list)]),
-        text_metadata=listed([name for name, column in table.metadata.items() if isinstance(column, list)]),
+        metadata=listed(list(table.metadata)),
+        set_aside=listed(set_aside),
     )

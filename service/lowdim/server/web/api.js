@@ -57,6 +57,10 @@ export const hasChanged = (file) => file.slice(0, 1).arrayBuffer().then(() => fa
 
 export const json = async (path, init) => (await request(path, init)).json();
 
+/** A table's rows as objects, each with its `label`. */
+export const records = ({ columns, index, data }) =>
+  data.map((row, at) => ({ ...Object.fromEntries(columns.map((name, place) => [name, row[place]])), label: index[at] }));
+
 export const wasAborted = (error) => error.name === "AbortError";
 
 /** Runs a request as a job, and gives the job once it has succeeded. An abort cancels it on the server too. */

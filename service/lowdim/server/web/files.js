@@ -20,6 +20,12 @@ export function startWith(files) {
   return settle([], files);
 }
 
+export function startWithStrays() {
+  const files = state.strays.map(({ file }) => file);
+  update(NO_DRAFT);
+  return settle([], files);
+}
+
 export function addFiles(files) {
   const isNew = (file) => !state.files.some((entry) => entry.file.name === file.name);
   const renewed = state.files.map((entry) => ({ ...entry, file: files.find(({ name }) => name === entry.file.name) ?? entry.file }));
@@ -33,7 +39,6 @@ export function replaceFile(old, file) {
 export function removeFile(old) {
   const files = state.files.filter(({ file }) => file !== old);
   if (files.length) return use(files);
-  stopFitting();
   stopReading();
   update(NO_DRAFT);
 }
@@ -47,7 +52,6 @@ export function assign(entry, part) {
 }
 
 function use(files) {
-  stopFitting();
   update({ files });
   read();
 }
@@ -69,15 +73,18 @@ async function settle(old, added) {
   }
 }
 
-/** Old files keep their parts, unless what was taken for the table turns out to describe a new one. */
+/**
+ * Old files keep their parts, unless what was taken for the table turns out to describe a new one.
+ * New files join them only if all of them fit, since they may be the files of another study.
+ */
 function withParts(old, found) {
   const [kept, added] = [found.slice(0, old.length), found.slice(old.length)];
   const wasTable = kept[old.indexOf(tableOf(old))];
   if (!wasTable || (tableOf(added) && wasTable.part) || old.some(({ part }) => !part)) return found;
-  const isFree = (part) => wasTable.part === "data" ? !old.some((entry) => entry.part === part) : part === "tree";
+  const allFit = added.every(({ part }) => part && !old.some((entry) => entry.part === part));
   return [
     ...kept.map((entry, at) => ({ ...entry, part: old[at].part })),
-    ...added.map((entry) => (isFree(entry.part) ? entry : { ...entry, part: null })),
+    ...added.map((entry) => (allFit ? entry : { ...entry, part: null })),
   ];
 }
 

@@ -4,7 +4,7 @@ import { runJob, wasAborted } from "./api.js";
 import { latest, navigate } from "./dom.js";
 import { fitRequest } from "./draft.js";
 import { untilRead } from "./reading.js";
-import { state, update } from "./state.js";
+import { state, update, watch } from "./state.js";
 
 const fitting = latest();
 
@@ -40,3 +40,5 @@ export function cancelFit() {
   stopFitting();
   update({ fitProblem: { code: "cancelled", detail: "The fit was cancelled." } });
 }
+
+watch(["chosen", "files"], stopFitting); // A fit that is under way would give another model than the form now shows.

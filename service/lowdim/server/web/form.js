@@ -5,7 +5,7 @@ import { $, $$, button, chooseFiles, showCommand } from "./dom.js";
 import { FIT_OPTIONS, applies, fitRequest, formValues, tableOf } from "./draft.js";
 import { field } from "./fields.js";
 import { replaceFile, retryFiles } from "./files.js";
-import { cancelFit, fit, stopFitting } from "./fit.js";
+import { cancelFit, fit } from "./fit.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { choose, setField } from "./reading.js";
 import { namedIn, optionsOf } from "./schema.js";
@@ -28,17 +28,11 @@ function placeOf({ name, step }) {
 }
 
 function addField(option) {
-  const made = field({ ...option, ...ADJUSTED[option.name] }, (value) => change(option.name, value));
+  const made = field({ ...option, ...ADJUSTED[option.name] }, (value) => setField(option.name, value));
   const old = fields.get(option.name);
   if (old) old.node.replaceWith(made.node);
   else placeOf(option).append(made.node);
   fields.set(option.name, made);
-}
-
-/** A fit that is under way would give another model than the form now shows. */
-function change(name, value) {
-  stopFitting();
-  setField(name, value);
 }
 
 function offerSheets({ files }) {
@@ -90,8 +84,8 @@ function problemNote(problem, retry, afterFix) {
     afterFix?.();
   };
   const isSample = !problem.fixes?.some((fix) => fix.exclude) && state.labels?.samples.includes(problem.row);
-  const leaveOut = isSample ? [{ exclude: [...(state.chosen.exclude || []), problem.row] }] : [];
-  const offered = Object.assign(problem instanceof Error ? problem : { ...problem }, { fixes: [...(problem.fixes ?? []), ...leaveOut] });
+  const leaveOut = { exclude: [...(state.chosen.exclude || []), problem.row] };
+  const offered = isSample ? { ...problem, fixes: [...(problem.fixes ?? []), leaveOut] } : problem;
   return refusal(offered, { sent: state.chosen, apply, retry, more: fieldButtons(offered) });
 }
 

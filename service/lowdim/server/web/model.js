@@ -1,6 +1,6 @@
 // Opens a stored model, and says what it is.
 
-import { json, wasAborted } from "./api.js";
+import { json, records, wasAborted } from "./api.js";
 import { $, button, latest } from "./dom.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { reopenForm } from "./recipe.js";
@@ -43,10 +43,6 @@ async function categoriesOf(model, signal) {
   const rows = await json(modelPath("associations", model), { query: { permutations: 0 }, signal }).then(records, () => []);
   return rows.filter(({ kind, r_squared }) => kind === "category" && r_squared !== null).map(({ label }) => label);
 }
-
-/** A table's rows as objects, each with its `label`. */
-export const records = ({ columns, index, data }) =>
-  data.map((row, at) => ({ ...Object.fromEntries(columns.map((name, place) => [name, row[place]])), label: index[at] }));
 
 /** With negative eigenvalues, ratios of the total can pass 1, so the share is of the positive ones. */
 async function headlineOf(model, signal) {

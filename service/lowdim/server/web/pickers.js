@@ -22,11 +22,11 @@ function ownChoices({ model, columns, view }) {
     group: column,
     symbol: column,
     arrows: { ...column, label: "Metadata as arrows" },
-    labels: { choices: ["true", "false", ...columns], blank: "where they fit", isFlag: false },
+    labels: { choices: ["true", "false", ...columns], blank: "automatic", isFlag: false },
     ellipses: { blank: "none" },
     components: { choices: model.components },
     feature_labels: { choices: model.input.feature_metadata_columns, blank: "their own" },
-    style: { blank: "as suits" },
+    style: { blank: "automatic" },
   };
 }
 
@@ -53,10 +53,15 @@ function showModel({ model }) {
   showView(state);
 }
 
+function isIdle(name, view) {
+  if (name === "level") return takes("ellipses") && !view.ellipses;
+  return name === "y" && !view.y && view.space !== "features";
+}
+
 function showView({ view }) {
   for (const tab of $$("#plots button")) tab.ariaPressed = tab.value === view.plot;
   for (const [name, { node, show }] of fields) {
-    node.hidden = !takes(name) || (name === "y" && !view.y && view.space !== "features") || (name === "level" && takes("ellipses") && !view.ellipses);
+    node.hidden = !takes(name) || isIdle(name, view);
     show(view[name]);
   }
   $("#zooming").hidden = !takes("x_range");

@@ -1,9 +1,8 @@
 // New rows, placed on a model and checked against its limits.
 
-import { json, wasAborted } from "./api.js";
+import { json, records, wasAborted } from "./api.js";
 import { $, button, element, fill, latest, onFiles, quiet, table } from "./dom.js";
 import { field } from "./fields.js";
-import { records } from "./model.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { namedIn, optionsOf } from "./schema.js";
 import { state, update, watch } from "./state.js";

@@ -3,7 +3,7 @@
 import { $, button, element, fill, onFiles, table } from "./dom.js";
 import { formValues, partsFor, tableOf } from "./draft.js";
 import { exampleFile } from "./example.js";
-import { addFiles, assign, removeFile, startWith } from "./files.js";
+import { addFiles, assign, removeFile, startWith, startWithStrays } from "./files.js";
 import { note, showNotes } from "./notes.js";
 import { partsOf } from "./schema.js";
 import { state, update, watch } from "./state.js";
@@ -33,9 +33,10 @@ function strayNote(entry) {
   return note(
     "warning",
     `What is “${entry.file.name}” for?`,
-    button("Analyse it instead", () => (update({ files: [] }), startWith([entry.file]))),
+    button(state.strays.length > 1 ? "Analyse these instead" : "Analyse it instead", startWithStrays),
     as("It is about the samples", "metadata"),
     as("It is about the features", "feature_metadata"),
+    as("It is a tree", "tree"),
     button("Leave it", () => update({ strays: state.strays.filter((other) => other !== entry) })),
   );
 }

@@ -7,7 +7,7 @@ import { state, update } from "./state.js";
 
 const LAYOUT = ["samples_in", "header", "sheet", "layer", "delimiter"];
 const OF_LABELS = ["id_column", "features", "exclude_features", "metadata_columns", "samples", "exclude"];
-const TYPING_PAUSE = 250;
+export const TYPING_PAUSE = 250;
 export const stopReading = latest();
 let running;
 

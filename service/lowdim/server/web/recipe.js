@@ -44,7 +44,7 @@ export async function reopenForm(changes = () => ({})) {
   if (!files) return false;
   const unsuggested = { method: model.method, metric: model.options.metric, scale: false, missing: "error" };
   const cut = { detail: `A model keeps only the first ${MOST_IN_SUMMARY} labels of a list. Check the columns and samples before you fit.` };
-  const chosen = { ...unsuggested, ...options, alias: "", move_alias: "", ...changes(options) };
+  const chosen = { ...unsuggested, ...options, alias: "", move_alias: "", align_to: "", ...changes(options) };
   update({ ...NO_DRAFT, files, chosen, advice: [...model.warnings, ...(isCut ? [cut] : [])] });
   navigate("");
   read();
@@ -57,9 +57,9 @@ export async function refitWithout(labels) {
   const changes = ({ exclude = [], n_components }) => ({
     exclude: [...exclude, ...labels],
     align_to: id,
-    n_components: n_components >= n_samples - labels.length ? "" : n_components,
+    ...(n_components >= n_samples - labels.length && { n_components: "" }), // There are no longer so many.
   });
-  if (await reopenForm((options) => Object.fromEntries(Object.entries(changes(options)).filter(([, value]) => value !== undefined)))) await fit();
+  if (await reopenForm(changes)) await fit();
 }
 
 export const isAskingForFiles = () => dialog.open;

@@ -1,10 +1,9 @@
 // Associations and group tests. The tests are of the distances that the model was made from, so they need its files.
 
-import { curl, json, runJob, wasAborted } from "./api.js";
+import { curl, json, records, runJob, wasAborted } from "./api.js";
 import { $, button, element, fill, latest, quiet, showCommand, table } from "./dom.js";
 import { partsFor } from "./draft.js";
 import { field } from "./fields.js";
-import { records } from "./model.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { forgetFiles, recipe } from "./recipe.js";
 import { optionsOf, takenBy } from "./schema.js";
@@ -36,7 +35,7 @@ async function groupTest(path, signal, fix) {
 
 async function associations(path, signal) {
   const { permutations, seed } = state.test;
-  const query = { components: [state.view.x, state.view.y], permutations, seed };
+  const query = { components: [state.view.x, state.view.y].filter((name) => state.model.components.includes(name)), permutations, seed };
   return { path, reply: await json(modelPath(path), { query, signal }), command: curl(modelPath(path), { query }) };
 }
 
@@ -63,7 +62,11 @@ function problemNote({ path, problem, fix: before }) {
     setTest(part(true));
     run(path, { ...before, ...part(false) });
   };
-  const again = path !== "associations" && problem.status < 500 && button("Choose the files again", () => (forgetFiles(), run(path)));
+  const withOtherFiles = () => {
+    forgetFiles();
+    run(path);
+  };
+  const again = path !== "associations" && problem.status < 500 && button("Choose the files again", withOtherFiles);
   return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
 }
 
@@ -108,7 +111,12 @@ function showResults({ results, model }) {
 function makeFields({ model, columns }) {
   testing();
   $("#tests").hidden = !model?.links.associations;
-  const own = { group: { choices: columns, label: "Groups", blank: "choose" }, strata: { choices: columns, blank: "all samples" }, terms: { label: "Or terms", blank: "site + age" }, center: { label: "Centre of a group" } };
+  const own = {
+    group: { choices: columns, label: "Groups", blank: "choose" },
+    terms: { label: "Or terms, for PERMANOVA", blank: "such as site + age" },
+    strata: { choices: columns, blank: "all samples" },
+    center: { label: "Centre, for PERMDISP" },
+  };
   fields = NAMES.map((name) => [name, field({ ...OPTIONS.get(name), ...own[name] }, (value) => setTest({ [name]: value }))]);
   fill($("#test-fields"), ...fields.map(([, { node }]) => node));
 }

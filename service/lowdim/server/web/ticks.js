@@ -1,8 +1,7 @@
 // A tick for each column and each sample. Of many, a search finds the rest.
 
 import { $, element, fill } from "./dom.js";
-import { stopFitting } from "./fit.js";
-import { choose } from "./reading.js";
+import { TYPING_PAUSE, choose } from "./reading.js";
 import { state, watch } from "./state.js";
 
 const MOST_SHOWN = 30;
@@ -27,7 +26,7 @@ function tickList(container, sides, tick) {
   const search = container.querySelector("input[type=search]");
   let order = []; // A tick stays where it is when its label changes sides.
   const chip = (label, checked) => {
-    const onchange = ({ target }) => (stopFitting(), choose(tick(label, target.checked), 250));
+    const onchange = ({ target }) => choose(tick(label, target.checked), TYPING_PAUSE);
     return element("label", { className: "check" }, element("input", { type: "checkbox", value: label, checked, onchange }), label);
   };
   const show = () => {

@@ -1,8 +1,7 @@
 // How a row stands to a PCA's outlier limits, in plain words.
 
-import { json } from "./api.js";
+import { json, records } from "./api.js";
 import { latest } from "./dom.js";
-import { records } from "./model.js";
 import { state, update, watch } from "./state.js";
 import { modelPath } from "./view.js";
 import { figure, some } from "./words.js";
@@ -22,8 +21,8 @@ export function verdictInWords(verdict) {
   const against = (name, value, limit) => `(${name} ${figure(value)}, limit ${figure(limit)})`;
   return [
     outlier ? "An outlier." : "Not an outlier.",
-    `Along the components it is ${t2 > t2_limit ? "unusually" : "not unusually"} far from the centre ${against("T²", t2, t2_limit)}.`,
-    q_limit > 0 && `It ${q > q_limit ? "breaks" : "follows"} the pattern that they describe ${against("Q", q, q_limit)}.`,
+    `It lies ${t2 > t2_limit ? "unusually far" : "at an ordinary distance"} from the centre ${against("T²", t2, t2_limit)}.`,
+    q_limit > 0 && `It ${q > q_limit ? "breaks" : "follows"} the usual pattern among the features ${against("Q", q, q_limit)}.`,
     outlier && causesOf(verdict).length && `Most to blame: ${some(causesOf(verdict))}.`,
   ].filter(Boolean).join(" ");
 }

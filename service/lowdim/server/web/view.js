@@ -40,8 +40,8 @@ export function viewFrom(wanted, model, categories) {
 
 /** Both axes are components of the model, and they differ. */
 function withAxes(view, components) {
-  const [x, y] = [view.x, view.y].map((name) => (components.includes(name) || view.space === "features" ? name : undefined));
   if (view.space === "features") return view;
+  const [x, y] = [view.x, view.y].map((name) => (components.includes(name) ? name : undefined));
   const across = x ?? components.find((name) => name !== y) ?? y;
   return { ...view, x: across, y: y && y !== across ? y : components.find((name) => name !== across) };
 }
@@ -50,6 +50,9 @@ export function setView(changes) {
   const { view, model } = state;
   const swapped = changes.x && changes.x === view.y ? { y: view.x } : changes.y && changes.y === view.x ? { x: view.y } : {};
   const cleared = "space" in changes ? { x: "", y: "" } : {};
+  if (view.space === "features" && changes.plot && !takes("space", changes.plot)) cleared.space = "";
+  if (changes.plot && changes.plot !== view.plot) cleared.top = ""; // These two mean something else in another kind.
+  if (changes.plot && takes("ellipses", changes.plot) !== takes("ellipses")) cleared.level = "";
   const movesFrame = ["plot", "x", "y", "space"].some((name) => name in changes);
   update({ view: withAxes({ ...view, ...swapped, ...cleared, ...changes }, model.components), ...(movesFrame && { zoom: null }) });
 }
@@ -70,4 +73,4 @@ export function plotRequest({ view, zoom, placed } = state) {
 }
 
 /** On a narrow screen, the server lays the plot out for the room that there is. */
-export const widthFor = (room) => (room < NARROW ? Math.max(120, room - 100) : "");
+export const widthFor = (room) => (room < NARROW ? Math.max(120, room - 90) : "");
