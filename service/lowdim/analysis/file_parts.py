@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lowdim.errors import Error, InvalidTable, MalformedBody, UnsupportedFormat
 from lowdim.io import lists
-from lowdim.io.cells import CellReader
+from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
 from lowdim.io.readers import LAYOUT_OPTIONS, Payload, identify, newick, workbooks
@@ -24,6 +24,7 @@ Part = Literal["data", "metadata", "feature_metadata", "tree"]
 
 MOST_KEY_COLUMNS = 5
 _UNREADABLE = (InvalidTable, MalformedBody, UnsupportedFormat)
+_WAYS_TO_OPEN: list[tuple[Reading, Purpose]] = [(Reading(), "distances"), (Reading(header=True), "features")]
 
 
 class FileFacts(Record):
@@ -90,9 +91,9 @@ def _facts(part: Part | None, payload: Payload | None) -> FileFacts:
 
 def _outline(payload: Payload) -> _Outline | None:
     """Outline a file, in the first way that it can be opened. Its preview is what states its faults."""
-    for options, purpose in (Reading(), "distances"), (Reading(header=True), "features"):
+    for options, purpose in _WAYS_TO_OPEN:
         with suppress(*_UNREADABLE):
-            reader = payload.open(options, purpose)  # type: ignore[arg-type]
+            reader = payload.open(options, purpose)
             return _of_matrix(payload, reader) if reader.annotated else _of_cells(payload, reader)
     return None
 
@@ -125,7 +126,8 @@ def _parts_of_tables(outlines: dict[int, _Outline]) -> dict[int, Part]:
     main = max(outlines, key=lambda at: outlines[at].weight)
     table, others = outlines[main], {at: other for at, other in outlines.items() if at != main}
     sides = {at: side for at, other in others.items() if (side := _side_described(table, other))}
-    is_turned = _is_turned(table, set(sides.values()))
+    of_columns = [others[at] for at, side in sides.items() if side == "columns"]
+    is_turned = _is_turned(table, of_columns, are_alone=len(of_columns) == len(sides))
     places: dict[Part, int] = {"data": main}
     for at, side in sides.items():
         places.setdefault("metadata" if (side == "columns") == is_turned else "feature_metadata", at)
@@ -142,17 +144,28 @@ def _side_described(table: _Outline, other: _Outline) -> str | None:
         return "rows"
     lengths = {"rows": table.shape[0]} | ({} if table.columns else {"columns": table.shape[1]})
     for side, length in lengths.items():
-        if other.shape[0] == length or lists.headerless(other.payload, [length], "features"):
+        is_bare_list = other.shape == (length - 1, 1)  # Its first item was taken for a header.
+        if other.shape[0] == length or is_bare_list or lists.headerless(other.payload, [length], "features"):
             return side
     return None
 
 
-def _is_turned(table: _Outline, described: set[str]) -> bool:
-    """Tell whether the samples are the columns: as the table is read alone, or as only those have metadata."""
+def _is_turned(table: _Outline, of_columns: list[_Outline], *, are_alone: bool) -> bool:
+    """Tell whether the samples are the columns, by the files that describe those, or else as the table is read alone.
+
+    `are_alone` says that no file describes the rows.
+    """
     if table.reader.annotated and table.reader.format != market.FORMAT:
         return False
+    if of_columns and (are_alone or any(_lists_samples(other, table) for other in of_columns)):
+        return True
     try:
-        is_turned = read_whole(table.reader, Reading()).read_as.samples_in == "columns"
+        return read_whole(table.reader, Reading()).read_as.samples_in == "columns"
     except Error as error:
-        is_turned = {"samples_in": "columns"} in error.fixes[:1]
-    return is_turned or described == {"columns"}
+        return {"samples_in": "columns"} in error.fixes[:1]
+
+
+def _lists_samples(other: _Outline, table: _Outline) -> bool:
+    """Tell whether a file has a column that is named for samples, or is a bare list of barcodes."""
+    is_named = any("sample" in name.lower() for name in other.columns)
+    return is_named or lists.headerless(other.payload, table.shape, "samples") is not None

@@ -51,7 +51,7 @@ function factsOf({ input, is_distances, n_samples, n_features }) {
     input.decimal === "," && "decimal commas",
     input.hidden_rows && `${count(input.hidden_rows, "hidden row")} read too`,
     input.feature_type && `${input.feature_type} only`,
-    input.metadata_columns.length && count(state.labels.number_metadata.length + state.labels.text_metadata.length, "metadata column"),
+    input.metadata_columns.length && count(state.labels.metadata.length, "metadata column"),
     input.feature_metadata_columns.length && `${count(input.feature_metadata_columns.length, "column")} about the features`,
   ].filter(Boolean).join(" · ");
 }

@@ -45,7 +45,7 @@ function tickList(container, sides, tick) {
   watch(["labels"], show);
 }
 
-const columns = (labels) => (state.preview?.is_distances ? [[], []] : [labels.features, [...labels.number_metadata, ...listed("exclude_features")]]);
+const columns = (labels) => (state.preview?.is_distances ? [[], []] : [labels.features, [...labels.set_aside, ...listed("exclude_features")]]);
 
 tickList($("#columns"), columns, tickColumn);
 tickList($("#samples"), (labels) => [labels.samples, listed("exclude")], tickSample);
