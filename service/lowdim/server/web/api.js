@@ -29,7 +29,9 @@ export async function request(path, { query, parts, options = {}, ...init } = {}
   for (;;) {
     const { key } = state;
     const headers = { ...init.headers, ...(key && { Authorization: `Bearer ${key}` }) };
-    const reply = await fetch(address(path, query), { ...init, headers }).catch(() => explainFailure(parts, init.signal));
+    const reply = await fetch(address(path, query), { ...init, headers }).catch(() =>
+      explainFailure(parts, init.signal),
+    );
     if (reply.ok) return reply;
     const problem = await reply.json().catch(() => ({ detail: `The server answered ${reply.status}.` }));
     const hasAnotherKey = reply.status === 401 && (key !== state.key || (await askForKey({ isRefused: Boolean(key) })));
@@ -48,18 +50,29 @@ function form(entries) {
 async function explainFailure(parts = [], signal) {
   signal?.throwIfAborted();
   for (const [, file] of parts) {
-    if (await hasChanged(file)) throw { code: "file_changed", file, detail: `“${file.name}” has changed or moved since you chose it.` };
+    if (await hasChanged(file))
+      throw { code: "file_changed", file, detail: `“${file.name}” has changed or moved since you chose it.` };
   }
   throw { code: "unreachable", detail: "The server cannot be reached." };
 }
 
-export const hasChanged = (file) => file.slice(0, 1).arrayBuffer().then(() => false, () => true);
+export const hasChanged = (file) =>
+  file
+    .slice(0, 1)
+    .arrayBuffer()
+    .then(
+      () => false,
+      () => true,
+    );
 
 export const json = async (path, init) => (await request(path, init)).json();
 
 /** A table's rows as objects, each with its `label`. */
 export const records = ({ columns, index, data }) =>
-  data.map((row, at) => ({ ...Object.fromEntries(columns.map((name, place) => [name, row[place]])), label: index[at] }));
+  data.map((row, at) => ({
+    ...Object.fromEntries(columns.map((name, place) => [name, row[place]])),
+    label: index[at],
+  }));
 
 export const wasAborted = (error) => error.name === "AbortError";
 

@@ -20,7 +20,10 @@ export async function redraw() {
     await Promise.resolve(); // The model's card is shown first, so that its width is known.
     const { path, query, ...rows } = plotRequest();
     const width = query.width || widthFor(container.clientWidth);
-    const [spec] = await Promise.all([json(path, { query: { ...query, width }, ...rows, signal }), import("./vega.js")]);
+    const [spec] = await Promise.all([
+      json(path, { query: { ...query, width }, ...rows, signal }),
+      import("./vega.js"),
+    ]);
     signal.throwIfAborted();
     await draw(spec, signal);
     update({ plotProblem: null });
@@ -45,7 +48,12 @@ async function draw(spec, signal) {
   for (const row of spec.datasets?.new ?? []) row.isNew = true;
   const canvas = document.createElement("div");
   // `ast` interprets expressions, so the page's policy need not allow eval.
-  const made = await vegaEmbed(canvas, spec, { actions: false, ast: true, renderer: "svg", tooltip: { theme: dark.matches ? "dark" : "light" } });
+  const made = await vegaEmbed(canvas, spec, {
+    actions: false,
+    ast: true,
+    renderer: "svg",
+    tooltip: { theme: dark.matches ? "dark" : "light" },
+  });
   if (signal.aborted) made.finalize();
   signal.throwIfAborted();
   clear();
@@ -77,7 +85,10 @@ function zoomBy(factor) {
 }
 
 /** The marks that stand for samples. Vega keeps each one's item on its node. */
-const points = () => [...container.querySelectorAll(".mark-symbol.role-mark path")].filter((node) => "isNew" in (node.__data__?.datum ?? {}));
+const points = () =>
+  [...container.querySelectorAll(".mark-symbol.role-mark path")].filter(
+    (node) => "isNew" in (node.__data__?.datum ?? {}),
+  );
 
 export const samplesDrawn = () => points().map(sampleOf);
 

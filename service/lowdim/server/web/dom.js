@@ -10,23 +10,28 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
-export const button = (label, onclick, properties) => element("button", { type: "button", onclick, ...properties }, label);
+export const button = (label, onclick, properties) =>
+  element("button", { type: "button", onclick, ...properties }, label);
 
 export const quiet = (text) => element("p", { className: "quiet" }, text);
 
 /** Replaces a container's children. The focus goes to the control that takes the place of the one that had it. */
 export function fill(container, ...children) {
-  const identity = (node) => `${node.tagName} ${node.name} ${node.ariaLabel ?? node.href ?? node.value} ${node.textContent}`;
+  const identity = (node) =>
+    `${node.tagName} ${node.name} ${node.ariaLabel ?? node.href ?? node.value} ${node.textContent}`;
   const focused = container.contains(document.activeElement) && identity(document.activeElement);
   container.replaceChildren(...children.filter(Boolean));
   if (!focused) return;
-  const successor = [...container.querySelectorAll("a, button, input, select")].find((node) => identity(node) === focused);
+  const successor = [...container.querySelectorAll("a, button, input, select")].find(
+    (node) => identity(node) === focused,
+  );
   (successor ?? container.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
 /** A table whose first row and first column are headings. */
 export function table(headings, rows) {
-  const row = ([label, ...cells]) => element("tr", {}, element("th", { scope: "row" }, label), ...cells.map((cell) => element("td", {}, cell)));
+  const row = ([label, ...cells]) =>
+    element("tr", {}, element("th", { scope: "row" }, label), ...cells.map((cell) => element("td", {}, cell)));
   const head = element("tr", {}, ...headings.map((heading) => element("th", { scope: "col" }, heading)));
   return element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, head, ...rows.map(row)));
 }

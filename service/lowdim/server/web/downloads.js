@@ -7,7 +7,8 @@ import { state, watch } from "./state.js";
 import { PLOT_OPTIONS, modelPath, plotRequest } from "./view.js";
 import { titleOf } from "./words.js";
 
-const fileName = (what, format) => `${titleOf(state.model)}-${what}.${format}`.replace(/[^\p{L}\p{N}.]+/gu, "-").replace(/^[-.]+/, "");
+const fileName = (what, format) =>
+  `${titleOf(state.model)}-${what}.${format}`.replace(/[^\p{L}\p{N}.]+/gu, "-").replace(/^[-.]+/, "");
 
 async function download({ path, query, ...rest }, name) {
   showNotes("downloads");
@@ -30,7 +31,8 @@ function tables({ model: { links, input }, columns, placed, limits } = state) {
   const rows = placed && { parts: [["data", placed.file]], options: placed.options };
   const described = { metadata_columns: input.feature_metadata_columns };
   const all = {
-    coordinates: links.coordinates && table("coordinates", { metadata_columns: columns }),
+    coordinates:
+      links.coordinates && table("coordinates", { metadata_columns: columns.includes("all") ? columns : "all" }),
     "new rows": placed && table("transform", {}, rows),
     "limits of the new rows": placed && links.outliers && table("outliers", limits, rows),
     loadings: links.loadings && table("loadings", described),
@@ -54,9 +56,15 @@ function showCurl({ model, view }) {
   showCommand($("#plot-curl"), curl(path, { ...asked, output: `${view.plot}.png` }));
 }
 
-const pictureButton = (format) => button(`Download ${format.toUpperCase()}`, () => download(pictureRequest(format), fileName(state.view.plot, format)));
+const pictureButton = (format) =>
+  button(`Download ${format.toUpperCase()}`, () => download(pictureRequest(format), fileName(state.view.plot, format)));
 
-fill($("#pictures"), ...PLOT_OPTIONS.get("format").choices.filter((format) => format !== "json").map(pictureButton));
+fill(
+  $("#pictures"),
+  ...PLOT_OPTIONS.get("format")
+    .choices.filter((format) => format !== "json")
+    .map(pictureButton),
+);
 watch(["model", "placed"], showTables);
 watch(["view", "zoom", "placed", "key"], showCurl);
 $("#download").onclick = () => download(tables().get($("#table").value), fileName($("#table").value, "csv"));

@@ -3,8 +3,9 @@
 import { optionsOf, partsOf, takenBy } from "./schema.js";
 import { state } from "./state.js";
 
-export const FIT_OPTIONS = new Map([...optionsOf("v1/pca"), ...optionsOf("v1/pcoa")]);
-for (const name of ["store", "include", "source"]) FIT_OPTIONS.delete(name); // The page sends a file, and opens its model.
+export const FIT_OPTIONS = new Map([...optionsOf("v1/pcoa"), ...optionsOf("v1/pca")]);
+// The page always sends a file, and opens its model.
+for (const name of ["store", "include", "source"]) FIT_OPTIONS.delete(name);
 
 const OF_FEATURES = ["missing", "preprocess", "top_features", "scale"];
 const OF_DISTANCES = ["similarity", "triangle", "distance_column"];
@@ -13,11 +14,17 @@ export const tableOf = (files) => files.find(({ part }) => part === "data");
 
 /** What the user chose, over what the preview suggests. */
 export function formValues({ chosen, preview, files } = state) {
-  const values = { name: tableOf(files)?.file.name.replace(/(\.\w+)?(\.gz|\.xz|\.bz2)?$/, ""), ...preview?.suggested, ...chosen };
+  const values = {
+    name: tableOf(files)?.file.name.replace(/(\.\w+)?(\.gz|\.xz|\.bz2)?$/, ""),
+    ...preview?.suggested,
+    ...chosen,
+  };
   values.method ??= values.metric ? "pcoa" : "pca";
   values.metric ??= "euclidean";
-  if (chosen.metric || chosen.preprocess?.length) values.scale = chosen.scale; // Scaling is suggested for the plain table.
-  if (values.missing === "iterative" && !("n_components" in chosen)) values.n_components = preview?.iterative_components;
+  // Scaling is suggested only for the plain table.
+  if (chosen.metric || chosen.preprocess?.length) values.scale = chosen.scale;
+  if (values.missing === "iterative" && !("n_components" in chosen))
+    values.n_components = preview?.iterative_components;
   return values;
 }
 
@@ -46,5 +53,8 @@ export function fitRequest() {
 
 export function readingOptions() {
   const unused = tableOf(state.files)?.unused_options ?? [];
-  return takenBy("v1/preview", Object.fromEntries(Object.entries(state.chosen).filter(([name]) => !unused.includes(name))));
+  return takenBy(
+    "v1/preview",
+    Object.fromEntries(Object.entries(state.chosen).filter(([name]) => !unused.includes(name))),
+  );
 }

@@ -28,12 +28,18 @@ export function startWithStrays() {
 
 export function addFiles(files) {
   const isNew = (file) => !state.files.some((entry) => entry.file.name === file.name);
-  const renewed = state.files.map((entry) => ({ ...entry, file: files.find(({ name }) => name === entry.file.name) ?? entry.file }));
+  const renewed = state.files.map((entry) => ({
+    ...entry,
+    file: files.find(({ name }) => name === entry.file.name) ?? entry.file,
+  }));
   return settle(renewed, files.filter(isNew));
 }
 
 export function replaceFile(old, file) {
-  return settle(state.files.map((entry) => (entry.file === old ? { ...entry, file } : entry)), []);
+  return settle(
+    state.files.map((entry) => (entry.file === old ? { ...entry, file } : entry)),
+    [],
+  );
 }
 
 export function removeFile(old) {
@@ -47,7 +53,10 @@ export function removeFile(old) {
 export function assign(entry, part) {
   const others = state.files.filter((other) => other !== entry);
   const swapped = others.map((other) => (other.part === part ? { ...other, part: entry.part } : other));
-  update({ strays: state.strays.filter((other) => other !== entry), ...([part, entry.part].includes("data") && { chosen: {}, labels: null }) });
+  update({
+    strays: state.strays.filter((other) => other !== entry),
+    ...([part, entry.part].includes("data") && { chosen: {}, labels: null }),
+  });
   use([...swapped.filter((other) => other.part), { ...entry, part }]);
 }
 

@@ -20,7 +20,8 @@ export async function fit() {
     await untilRead();
     signal.throwIfAborted();
     // The form's first choices come from the reading, so without one only the user's own method is safe.
-    if (state.readProblem && !state.chosen.method) return update({ progress: null, readProblem: { ...state.readProblem } });
+    if (state.readProblem && !state.chosen.method)
+      return update({ progress: null, readProblem: { ...state.readProblem } });
     await send(signal);
   } catch (problem) {
     if (!wasAborted(problem)) update({ progress: null, fitProblem: problem });
@@ -41,4 +42,5 @@ export function cancelFit() {
   update({ fitProblem: { code: "cancelled", detail: "The fit was cancelled." } });
 }
 
-watch(["chosen", "files"], stopFitting); // A fit that is under way would give another model than the form now shows.
+// A fit that is under way would give another model than the form now shows.
+watch(["chosen", "files"], stopFitting);

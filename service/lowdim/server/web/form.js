@@ -14,7 +14,7 @@ import { count, labelOf, some } from "./words.js";
 
 const METHOD = { name: "method", choices: ["pca", "pcoa"], usual: "pca" };
 const ADJUSTED = {
-  n_components: { blank: "up to 10" },
+  n_components: { blank: "up to 10, or parallel" },
   top_features: { blank: "all" },
   id_column: { blank: "as found" },
   delimiter: { choices: FIT_OPTIONS.get("delimiter").choices.filter((choice) => /^\w+$|\|/.test(choice)) },
@@ -78,7 +78,8 @@ function fileButton(file) {
 
 function problemNote(problem, retry, afterFix) {
   if (problem.code === "cancelled") return note("info", problem.detail);
-  if (problem.code === "file_changed") return note("error", `${problem.detail} Your options are kept.`, fileButton(problem.file));
+  if (problem.code === "file_changed")
+    return note("error", `${problem.detail} Your options are kept.`, fileButton(problem.file));
   const apply = (fix) => {
     choose(fix.metric ? { ...fix, method: "pcoa" } : fix);
     afterFix?.();
@@ -96,7 +97,8 @@ function showFindings({ preview, advice }) {
     "findings",
     ...advice.map((warning) => note("warning", warning.detail, ...fieldButtons(warning))),
     preview?.incomplete_rows && note("info", `Cells are missing in ${count(preview.incomplete_rows, "row")}.`),
-    suspects.length && note("warning", `Like a counter, a time or a year: ${some(suspects)}.`, button("Set aside", setAside)),
+    suspects.length &&
+      note("warning", `Like a counter, a time or a year: ${some(suspects)}.`, button("Set aside", setAside)),
   );
 }
 

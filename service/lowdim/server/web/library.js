@@ -52,17 +52,37 @@ async function removeAlias(alias, id) {
 
 function item(model) {
   const { problem, failedId } = state.library;
-  const day = new Date(model.created_at).toLocaleString(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "numeric" });
-  const facts = element("span", { className: "quiet" }, `${valueInWords("method", model.method)} · ${count(model.n_samples, "sample")} · ${day}`);
-  const link = element("a", { href: `?model=${model.id}`, className: "route" }, element("span", {}, titleOf(model)), facts);
+  const day = new Date(model.created_at).toLocaleString(undefined, {
+    day: "numeric",
+    month: "short",
+    hour: "numeric",
+    minute: "numeric",
+  });
+  const facts = element(
+    "span",
+    { className: "quiet" },
+    `${valueInWords("method", model.method)} · ${count(model.n_samples, "sample")} · ${day}`,
+  );
+  const link = element(
+    "a",
+    { href: `?model=${model.id}`, className: "route" },
+    element("span", {}, titleOf(model)),
+    facts,
+  );
   if (model.id === state.model?.id) link.ariaCurrent = "page";
-  const deleting = button("✕", () => remove(model), { ariaLabel: `Delete ${titleOf(model)}`, name: model.id, className: "plain" });
+  const deleting = button("✕", () => remove(model), {
+    ariaLabel: `Delete ${titleOf(model)}`,
+    name: model.id,
+    className: "plain",
+  });
   const failure = problem && failedId === model.id && element("div", { role: "alert" }, refusal(problem));
   return element("li", {}, link, deleting, failure);
 }
 
 function show({ library: { models, next, problem, failedId } }) {
-  const nothing = models?.length === 0 && element("li", { className: "quiet" }, $("#search").value ? "No model matches." : "None yet.");
+  const nothing =
+    models?.length === 0 &&
+    element("li", { className: "quiet" }, $("#search").value ? "No model matches." : "None yet.");
   fill($("#models"), ...(models ?? []).map(item), nothing);
   fill($("[data-notes=library]"), problem && !failedId && refusal(problem, { retry: listModels }));
   $("#more").hidden = !next;

@@ -21,7 +21,9 @@ export async function openModel(wanted) {
   import("./vega.js");
   try {
     const model = await json(`v1/models/${encodeURIComponent(wanted.get("model"))}`, { signal });
-    const [columns, categories, headline] = await Promise.all([columnsOf, categoriesOf, headlineOf].map((ask) => ask(model, signal)));
+    const [columns, categories, headline] = await Promise.all(
+      [columnsOf, categoriesOf, headlineOf].map((ask) => ask(model, signal)),
+    );
     signal.throwIfAborted();
     update({ model, columns, headline, view: viewFrom(wanted, model, categories), test: { group: categories[0] } });
   } catch (problem) {
@@ -33,14 +35,20 @@ async function columnsOf(model, signal) {
   const named = model.input.metadata_columns;
   if (!model.links.coordinates) return [];
   if (named.length < MOST_IN_SUMMARY) return named;
-  const { columns } = await json(modelPath("coordinates", model), { query: { limit: 1, metadata_columns: "all" }, signal });
+  const { columns } = await json(modelPath("coordinates", model), {
+    query: { limit: 1, metadata_columns: "all" },
+    signal,
+  });
   return [...named, ...columns.slice(model.n_components + named.length)];
 }
 
 /** The columns that put the samples in groups. They are only first choices, so a model opens without them. */
 async function categoriesOf(model, signal) {
   if (!model.links.associations) return [];
-  const rows = await json(modelPath("associations", model), { query: { permutations: 0 }, signal }).then(records, () => []);
+  const rows = await json(modelPath("associations", model), { query: { permutations: 0 }, signal }).then(
+    records,
+    () => [],
+  );
   return rows.filter(({ kind, r_squared }) => kind === "category" && r_squared !== null).map(({ label }) => label);
 }
 
@@ -48,11 +56,17 @@ async function categoriesOf(model, signal) {
 async function headlineOf(model, signal) {
   const isOfPositive = model.negative_eigenvalues?.count > 0;
   const ratios = isOfPositive
-    ? records(await json(modelPath("explained-variance", model), { query: { limit: 2 }, signal })).map((row) => row.ratio_of_positive)
+    ? records(await json(modelPath("explained-variance", model), { query: { limit: 2 }, signal })).map(
+        (row) => row.ratio_of_positive,
+      )
     : model.explained_variance_ratio.slice(0, 2);
   const share = 100 * ratios.reduce((sum, ratio) => sum + ratio);
   const whole = isOfPositive ? "positive eigenvalues" : "variance";
-  return share > 0 && share < 100.05 && `${share.toFixed(1)}% of the ${whole} in ${model.components.slice(0, 2).join(" and ")}`;
+  return (
+    share > 0 &&
+    share < 100.05 &&
+    `${share.toFixed(1)}% of the ${whole} in ${model.components.slice(0, 2).join(" and ")}`
+  );
 }
 
 function factsOf({ method, options, n_samples, n_features, id }, headline) {
@@ -63,7 +77,9 @@ function factsOf({ method, options, n_samples, n_features, id }, headline) {
     options.preprocess !== "none" && options.preprocess.replaceAll(",", " → "),
     headline,
     id,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function show({ model, modelProblem, headline }) {
@@ -72,7 +88,13 @@ function show({ model, modelProblem, headline }) {
   $("#facts").textContent = model ? factsOf(model, headline) : "";
   $("#opened").hidden = $("#refit").hidden = !model;
   const retry = () => openModel(new URLSearchParams(location.search));
-  const warnings = (model?.warnings ?? []).map(({ detail }) => note("warning", detail, button("Change the options", () => reopenForm())));
+  const warnings = (model?.warnings ?? []).map(({ detail }) =>
+    note(
+      "warning",
+      detail,
+      button("Change the options", () => reopenForm()),
+    ),
+  );
   showNotes("model", modelProblem && refusal(modelProblem, { retry }), ...warnings);
 }
 

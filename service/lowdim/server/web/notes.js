@@ -18,7 +18,13 @@ export function refusal(problem, { sent, apply, retry, more = [] } = {}) {
   }
   const fixes = apply ? (problem.fixes ?? []).map((fix) => button(fixInWords(fix, sent), () => apply(fix))) : [];
   const mayPass = problem.code === "unreachable" || problem.status >= 500;
-  return note("error", problem.detail ?? String(problem), ...fixes, ...more, mayPass && retry && button("Try again", () => retry()));
+  return note(
+    "error",
+    problem.detail ?? String(problem),
+    ...fixes,
+    ...more,
+    mayPass && retry && button("Try again", () => retry()),
+  );
 }
 
 const keyButton = (label, retry) => button(label, async () => (await askForKey()) && retry?.());

@@ -14,7 +14,10 @@ let fields = new Map();
 
 /** The choices that are the model's own, and so are not in the OpenAPI document. */
 function ownChoices({ model, columns, view }) {
-  const axis = view.space === "features" ? { choices: model.input.features, blank: "first" } : { choices: model.components, usual: "" };
+  const axis =
+    view.space === "features"
+      ? { choices: model.input.features, blank: "first" }
+      : { choices: model.components, usual: "" };
   const column = { choices: columns, blank: "none" };
   return {
     x: axis,
@@ -32,7 +35,9 @@ function ownChoices({ model, columns, view }) {
 
 function makeFields() {
   const own = ownChoices(state);
-  const names = new Set([...MAIN, ...PLOT_OPTIONS.keys()].filter((name) => PLOT_OPTIONS.has(name) && !SET_OTHERWISE.includes(name)));
+  const names = new Set(
+    [...MAIN, ...PLOT_OPTIONS.keys()].filter((name) => PLOT_OPTIONS.has(name) && !SET_OTHERWISE.includes(name)),
+  );
   const options = [...names].map((name) => ({ ...PLOT_OPTIONS.get(name), ...own[name] }));
   const useful = options.filter(({ name }) => own[name]?.choices?.length !== 0);
   fields = new Map(useful.map((option) => [option.name, field(option, (value) => change(option.name, value))]));
@@ -69,7 +74,9 @@ function showView({ view }) {
 }
 
 function showProblem({ plotProblem, model }) {
-  const reset = button("Reset the plot", () => setView(Object.fromEntries([...PLOT_OPTIONS.keys()].map((name) => [name, ""]))));
+  const reset = button("Reset the plot", () =>
+    setView(Object.fromEntries([...PLOT_OPTIONS.keys()].map((name) => [name, ""]))),
+  );
   const more = plotProblem?.code === "invalid_option" ? [reset] : [];
   showNotes("plot", model && plotProblem && refusal(plotProblem, { apply: setView, retry: redraw, more }));
 }

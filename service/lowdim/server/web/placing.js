@@ -16,7 +16,12 @@ const [placing, judging] = [latest(), latest()];
 
 export async function placeRows(chosen, options = {}) {
   const signal = placing();
-  update({ placed: null, newVerdicts: null, placeProblem: null, selected: state.selected.filter(({ isNew }) => !isNew) });
+  update({
+    placed: null,
+    newVerdicts: null,
+    placeProblem: null,
+    selected: state.selected.filter(({ isNew }) => !isNew),
+  });
   let file = chosen;
   try {
     file = new File([await chosen.arrayBuffer()], chosen.name); // Each plot sends it again, so it must not change.
@@ -44,7 +49,11 @@ function problemNote({ problem, file, options }) {
   const again = (more) => placeRows(file, { ...options, ...more });
   const names = namedIn(problem.detail ?? "", READING).filter((name) => !problem.fixes?.some((fix) => name in fix));
   const fields = names.map((name) => field(READING.get(name), (value) => (typed[name] = value)).node);
-  const more = [...fields, fields.length && button("Place them", () => again(typed)), button("Dismiss", () => update({ placeProblem: null }))];
+  const more = [
+    ...fields,
+    fields.length && button("Place them", () => again(typed)),
+    button("Dismiss", () => update({ placeProblem: null })),
+  ];
   return refusal(problem, { sent: options, apply: again, retry: again, more });
 }
 
@@ -52,13 +61,26 @@ function summary({ file, coordinates }, verdicts) {
   const nOutliers = verdicts?.filter(({ outlier }) => outlier).length;
   const judged = verdicts ? ` Beyond the limits: ${nOutliers ? nOutliers.toLocaleString("en") : "none"}.` : "";
   const remove = () => update({ placed: null, selected: state.selected.filter(({ isNew }) => !isNew) });
-  return note("info", `${count(coordinates.index.length, "new row")} from “${file.name}”.${judged}`, button("Remove them", remove));
+  return note(
+    "info",
+    `${count(coordinates.index.length, "new row")} from “${file.name}”.${judged}`,
+    button("Remove them", remove),
+  );
 }
 
 function listing({ columns, index, data }, verdicts) {
-  const row = (label, at) => [label, ...(verdicts ? [verdictInBrief(verdicts[at])] : []), ...data[at].map((value) => figure(value, 4))];
+  const row = (label, at) => [
+    label,
+    ...(verdicts ? [verdictInBrief(verdicts[at])] : []),
+    ...data[at].map((value) => figure(value, 4)),
+  ];
   const rows = table(["New row", ...(verdicts ? ["Limits"] : []), ...columns], index.slice(0, MOST_LISTED).map(row));
-  return element("div", {}, rows, index.length > MOST_LISTED && quiet(`These are the first ${MOST_LISTED}. The download has them all.`));
+  return element(
+    "div",
+    {},
+    rows,
+    index.length > MOST_LISTED && quiet(`These are the first ${MOST_LISTED}. The download has them all.`),
+  );
 }
 
 function show({ placed, placeProblem, newVerdicts }) {

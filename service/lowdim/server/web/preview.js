@@ -21,7 +21,11 @@ function showFiles({ files }) {
 function fileItem(entry, isUsed) {
   const { name } = entry.file;
   const choices = partsOf("v1/preview").map((part) => new Option(valueInWords("part", part), part));
-  const select = element("select", { ariaLabel: `What ${name} is`, onchange: () => assign(entry, select.value) }, ...choices);
+  const select = element(
+    "select",
+    { ariaLabel: `What ${name} is`, onchange: () => assign(entry, select.value) },
+    ...choices,
+  );
   select.value = entry.part;
   const idle = !isUsed && entry.part === "tree" && element("span", { className: "quiet" }, " Only UniFrac uses it.");
   const remove = button("✕", () => removeFile(entry.file), { ariaLabel: `Remove ${name}`, className: "plain" });
@@ -43,7 +47,9 @@ function strayNote(entry) {
 
 function factsOf({ input, is_distances, n_samples, n_features }) {
   return [
-    is_distances ? `Distances between ${count(n_samples, "sample")}` : `${count(n_samples, "sample")} · ${count(n_features, "feature")}`,
+    is_distances
+      ? `Distances between ${count(n_samples, "sample")}`
+      : `${count(n_samples, "sample")} · ${count(n_features, "feature")}`,
     input.format.toUpperCase(),
     input.sheet && `sheet “${input.sheet}”`,
     input.id_column && `labels from “${input.id_column}”`,
@@ -52,21 +58,35 @@ function factsOf({ input, is_distances, n_samples, n_features }) {
     input.hidden_rows && `${count(input.hidden_rows, "hidden row")} read too`,
     input.feature_type && `${input.feature_type} only`,
     input.metadata_columns.length && count(state.labels.metadata.length, "metadata column"),
-    input.feature_metadata_columns.length && `${count(input.feature_metadata_columns.length, "column")} about the features`,
-  ].filter(Boolean).join(" · ");
+    input.feature_metadata_columns.length &&
+      `${count(input.feature_metadata_columns.length, "column")} about the features`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function showHead({ preview }) {
   if (!preview) return fill($("#head"));
   const { columns, index, data } = preview.head;
-  const cell = (value, at) => element("span", { className: at < preview.input.features.length ? "" : "aside" }, figure(value, 7));
-  fill($("#head"), table(["", ...columns.map(cell)], data.map((row, at) => [index[at], ...row.map(cell)])));
+  const cell = (value, at) =>
+    element("span", { className: at < preview.input.features.length ? "" : "aside" }, figure(value, 7));
+  fill(
+    $("#head"),
+    table(
+      ["", ...columns.map(cell)],
+      data.map((row, at) => [index[at], ...row.map(cell)]),
+    ),
+  );
 }
 
 function showStatus({ preview, isReading, files }) {
   $("#head").ariaBusy = isReading;
   $("#drop").ariaBusy = isReading && !tableOf(files);
-  $("#reading").textContent = isReading ? "Reading…" : preview && state.labels ? factsOf(preview) : "The table is not read yet.";
+  $("#reading").textContent = isReading
+    ? "Reading…"
+    : preview && state.labels
+      ? factsOf(preview)
+      : "The table is not read yet.";
 }
 
 watch(["files", "chosen", "preview"], showFiles);

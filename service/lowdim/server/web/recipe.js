@@ -32,10 +32,16 @@ export function forgetFiles() {
 function storedOptions({ method, options, name }) {
   const { n_components, min_variance, preprocess } = options;
   const counted = { n_components: min_variance ? "" : n_components, spectrum: "", align_to: "" };
-  return takenBy(`v1/${method}`, { ...options, ...counted, name, preprocess: preprocess === "none" ? [] : preprocess.split(",") });
+  return takenBy(`v1/${method}`, {
+    ...options,
+    ...counted,
+    name,
+    preprocess: preprocess === "none" ? [] : preprocess.split(","),
+  });
 }
 
-const hasCutLists = ({ options }) => Object.values(options).some((value) => Array.isArray(value) && value.length >= MOST_IN_SUMMARY);
+const hasCutLists = ({ options }) =>
+  Object.values(options).some((value) => Array.isArray(value) && value.length >= MOST_IN_SUMMARY);
 
 /** Puts the model's files and options in the form. Tells whether they are surely all there. */
 export async function reopenForm(changes = () => ({})) {
@@ -43,7 +49,9 @@ export async function reopenForm(changes = () => ({})) {
   const { files, options, isCut } = (await recipe()) ?? {};
   if (!files) return false;
   const unsuggested = { method: model.method, metric: model.options.metric, scale: false, missing: "error" };
-  const cut = { detail: `A model keeps only the first ${MOST_IN_SUMMARY} labels of a list. Check the columns and samples before you fit.` };
+  const cut = {
+    detail: `A model keeps only the first ${MOST_IN_SUMMARY} labels of a list. Check the columns and samples before you fit.`,
+  };
   const chosen = { ...unsuggested, ...options, alias: "", move_alias: "", align_to: "", ...changes(options) };
   update({ ...NO_DRAFT, files, chosen, advice: [...model.warnings, ...(isCut ? [cut] : [])] });
   navigate("");
@@ -69,7 +77,10 @@ function askForFiles(kept) {
   showNotes("asked");
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue ? state.askedFiles.filter(({ part }) => part) : null)));
+  return new Promise(
+    (resolve) =>
+      (dialog.onclose = () => resolve(dialog.returnValue ? state.askedFiles.filter(({ part }) => part) : null)),
+  );
 }
 
 export async function addAskedFiles(files) {
@@ -86,10 +97,20 @@ function showAsked({ askedFiles, model }) {
   const item = (entry) => {
     const remove = () => update({ askedFiles: askedFiles.filter((other) => other !== entry) });
     const part = element("span", { className: "quiet" }, entry.part ? valueInWords("part", entry.part) : "Not used");
-    return element("li", {}, element("span", {}, entry.file.name), part, button("✕", remove, { ariaLabel: `Remove ${entry.file.name}`, className: "plain" }));
+    return element(
+      "li",
+      {},
+      element("span", {}, entry.file.name),
+      part,
+      button("✕", remove, { ariaLabel: `Remove ${entry.file.name}`, className: "plain" }),
+    );
   };
   const lacksTree = model.options.metric?.endsWith("unifrac") && !askedFiles.some(({ part }) => part === "tree");
-  fill($("#asked-files"), ...askedFiles.map(item), lacksTree && element("li", { className: "quiet" }, "The tree is needed too."));
+  fill(
+    $("#asked-files"),
+    ...askedFiles.map(item),
+    lacksTree && element("li", { className: "quiet" }, "The tree is needed too."),
+  );
   $("#use-files").disabled = !tableOf(askedFiles) || Boolean(lacksTree);
 }
 

@@ -24,7 +24,8 @@ export function optionsOf(path, method = "post") {
 }
 
 /** The names of the files that a route takes. */
-export const partsOf = (path) => Object.keys(paths[`/${path}`].post.requestBody.content["multipart/form-data"].schema.properties);
+export const partsOf = (path) =>
+  Object.keys(paths[`/${path}`].post.requestBody.content["multipart/form-data"].schema.properties);
 
 /** Those of some options that a route takes, and that differ from its defaults. */
 export function takenBy(path, options) {
@@ -40,6 +41,7 @@ export const PLOTS = new Map(Object.entries(kinds["x-options"]));
 
 /** The names of those options that a message speaks of. */
 export function namedIn(detail, options) {
-  const pattern = (name) => (name.includes("_") ? `\\b${name}\\b` : `\\b${name}=|\\b(Option|with|[Ss]et|in) ${name}\\b`);
+  const pattern = (name) =>
+    name.includes("_") ? `\\b${name}\\b` : `\\b${name}=|\\b(Option|with|[Ss]et|in) ${name}\\b`;
   return [...options.keys()].filter((name) => new RegExp(pattern(name)).test(detail));
 }

@@ -13,12 +13,20 @@ const finder = $("#find");
 function item(sample) {
   const { label, isNew, tooltip } = sample;
   const verdict = isNew ? state.newVerdicts?.find((row) => row.label === label) : state.verdicts?.get(label);
-  const facts = Object.entries(tooltip ?? {}).filter(([, value]) => value !== label).map((pair) => pair.join(" "));
+  const facts = Object.entries(tooltip ?? {})
+    .filter(([, value]) => value !== label)
+    .map((pair) => pair.join(" "));
   const drop = () => update({ selected: state.selected.filter((other) => other !== sample) });
   return element(
     "li",
     {},
-    element("div", {}, element("strong", {}, isNew ? `${label} (new)` : label), quiet(facts.join(" · ")), verdict && element("p", {}, verdictInWords(verdict))),
+    element(
+      "div",
+      {},
+      element("strong", {}, isNew ? `${label} (new)` : label),
+      quiet(facts.join(" · ")),
+      verdict && element("p", {}, verdictInWords(verdict)),
+    ),
     button("✕", drop, { ariaLabel: `Unselect ${label}`, className: "plain" }),
   );
 }
@@ -36,7 +44,11 @@ function show({ selected }) {
 /** The way to a point without a pointer. */
 function suggest() {
   const wanted = finder.elements.label.value.toLowerCase();
-  const labels = new Set(samplesDrawn().map(({ label }) => label).filter((label) => label.toLowerCase().includes(wanted)));
+  const labels = new Set(
+    samplesDrawn()
+      .map(({ label }) => label)
+      .filter((label) => label.toLowerCase().includes(wanted)),
+  );
   finder.elements.label.setCustomValidity("");
   fill($("#sample-names"), ...[...labels].slice(0, MOST_SUGGESTED).map((label) => new Option(label)));
 }

@@ -18,12 +18,15 @@ let fields = [];
 
 /** A PCA keeps the Euclidean distances of its prepared table. Terms take the place of a group. */
 function testRequest(path, { files, options }, fix) {
-  const { center: _, n_components, ...prepared } = options;
+  const { center, seed, n_components, ...prepared } = options; // A test has its own options of these names.
   const metric = state.model.options.metric ?? "euclidean";
   const hasTerms = path === "v1/permanova" && state.test.terms?.length;
   const own = { ...state.test, ...(hasTerms ? { group: "", pairwise: "" } : { by: "" }) };
   const filling = prepared.missing === "iterative" ? { n_components } : {};
-  return { parts: partsFor(path, files, { metric }), options: takenBy(path, { ...prepared, ...filling, metric, ...own, ...fix }) };
+  return {
+    parts: partsFor(path, files, { metric }),
+    options: takenBy(path, { ...prepared, ...filling, metric, ...own, ...fix }),
+  };
 }
 
 async function groupTest(path, signal, fix) {
@@ -35,7 +38,11 @@ async function groupTest(path, signal, fix) {
 
 async function associations(path, signal) {
   const { permutations, seed } = state.test;
-  const query = { components: [state.view.x, state.view.y].filter((name) => state.model.components.includes(name)), permutations, seed };
+  const query = {
+    components: [state.view.x, state.view.y].filter((name) => state.model.components.includes(name)),
+    permutations,
+    seed,
+  };
   return { path, reply: await json(modelPath(path), { query, signal }), command: curl(modelPath(path), { query }) };
 }
 
@@ -76,20 +83,40 @@ const tried = ({ n_samples, permutations }) => `${count(n_samples, "sample")}, $
 const REPORTS = {
   "v1/permanova": (reply) => [
     quiet(`PERMANOVA: R² is the share of the squared distances that a term explains. ${tried(reply)}`),
-    table(["Term", "df", "Sum of squares", "R²", "F", "p"], [
-      ...reply.terms.map((term) => [term.term, String(term.df), ...figures(term, "sum_of_squares", "r_squared", "pseudo_f", "p_value")]),
-      ["Residual", String(reply.residual.df), figure(reply.residual.sum_of_squares, 4), "", "", ""],
-    ]),
-    reply.pairs && table(["Pair", "R²", "F", "p", "Adjusted p"], reply.pairs.map((pair) => [pair.groups.join(" – "), ...figures(pair, "r_squared", "pseudo_f", "p_value", "p_adjusted")])),
+    table(
+      ["Term", "df", "Sum of squares", "R²", "F", "p"],
+      [
+        ...reply.terms.map((term) => [
+          term.term,
+          String(term.df),
+          ...figures(term, "sum_of_squares", "r_squared", "pseudo_f", "p_value"),
+        ]),
+        ["Residual", String(reply.residual.df), figure(reply.residual.sum_of_squares, 4), "", "", ""],
+      ],
+    ),
+    reply.pairs &&
+      table(
+        ["Pair", "R²", "F", "p", "Adjusted p"],
+        reply.pairs.map((pair) => [
+          pair.groups.join(" – "),
+          ...figures(pair, "r_squared", "pseudo_f", "p_value", "p_adjusted"),
+        ]),
+      ),
   ],
   "v1/permdisp": (reply) => [
     quiet(`PERMDISP: a small p says that the groups are not equally spread. ${tried(reply)}`),
     element("p", {}, `F = ${figure(reply.f, 4)}, p = ${figure(reply.p_value, 4)}`),
-    table(["Group", "Mean distance from its centre"], Object.entries(reply.mean_distances).map(([name, distance]) => [name, figure(distance, 4)])),
+    table(
+      ["Group", "Mean distance from its centre"],
+      Object.entries(reply.mean_distances).map(([name, distance]) => [name, figure(distance, 4)]),
+    ),
   ],
   associations: (reply) => [
     quiet(`R² is how much of each column goes with ${reply.columns.slice(4).join(" and ")}.`),
-    table(["Column", "Kind", "n", "R²", "p"], records(reply).map((row) => [row.label, row.kind, String(row.n), ...figures(row, "r_squared", "p_value")])),
+    table(
+      ["Column", "Kind", "n", "R²", "p"],
+      records(reply).map((row) => [row.label, row.kind, String(row.n), ...figures(row, "r_squared", "p_value")]),
+    ),
   ],
 };
 
@@ -98,9 +125,15 @@ function showResults({ results, model }) {
   const differs = reply?.n_samples && reply.n_samples !== model.n_samples;
   showNotes(
     "tests",
-    isRunning && note("info", "Testing…", button("Stop", () => setTest({}))),
+    isRunning &&
+      note(
+        "info",
+        "Testing…",
+        button("Stop", () => setTest({})),
+      ),
     problem && problemNote(results),
-    differs && note("warning", `The model has ${count(model.n_samples, "sample")}, and this test has ${reply.n_samples}.`),
+    differs &&
+      note("warning", `The model has ${count(model.n_samples, "sample")}, and this test has ${reply.n_samples}.`),
     ...(reply?.warnings ?? []).map(({ detail }) => note("warning", detail)),
   );
   fill($("#results"), ...(reply ? REPORTS[path](reply) : []));
@@ -117,7 +150,10 @@ function makeFields({ model, columns }) {
     strata: { choices: columns, blank: "all samples" },
     center: { label: "Centre, for PERMDISP" },
   };
-  fields = NAMES.map((name) => [name, field({ ...OPTIONS.get(name), ...own[name] }, (value) => setTest({ [name]: value }))]);
+  fields = NAMES.map((name) => [
+    name,
+    field({ ...OPTIONS.get(name), ...own[name] }, (value) => setTest({ [name]: value })),
+  ]);
   fill($("#test-fields"), ...fields.map(([, { node }]) => node));
 }
 

@@ -22,15 +22,19 @@ export function verdictInWords(verdict) {
   return [
     outlier ? "An outlier." : "Not an outlier.",
     `It lies ${t2 > t2_limit ? "unusually far" : "at an ordinary distance"} from the centre ${against("T²", t2, t2_limit)}.`,
-    q_limit > 0 && `It ${q > q_limit ? "breaks" : "follows"} the usual pattern among the features ${against("Q", q, q_limit)}.`,
+    q_limit > 0 &&
+      `It ${q > q_limit ? "breaks" : "follows"} the usual pattern among the features ${against("Q", q, q_limit)}.`,
     outlier && causesOf(verdict).length && `Most to blame: ${some(causesOf(verdict))}.`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** Rows are judged as the outlier plot was last told to. */
 function followView({ view, limits }) {
   const asked = { ...limits, level: view.level, n_components: view.n_components };
-  if (view.plot === "outliers" && JSON.stringify(asked) !== JSON.stringify(limits)) update({ limits: asked, verdicts: null });
+  if (view.plot === "outliers" && JSON.stringify(asked) !== JSON.stringify(limits))
+    update({ limits: asked, verdicts: null });
 }
 
 /** The training rows are judged only once one is selected. A model with no limits has no verdicts. */

@@ -16,22 +16,26 @@ export const drawsSamples = (kind) => takes("group", kind);
 
 export function plotsOf({ links, n_components }) {
   const hasPlane = n_components > 1;
-  const isAble = new Map(Object.entries({
-    biplot: links.coordinates && links.loadings && hasPlane,
-    scatter: links.coordinates,
-    pairs: links.coordinates && hasPlane,
-    loadings: links.loadings,
-    circle: links.loadings && hasPlane,
-    associations: links.associations,
-    outliers: links.coordinates && links.outliers,
-  }));
+  const isAble = new Map(
+    Object.entries({
+      biplot: links.coordinates && links.loadings && hasPlane,
+      scatter: links.coordinates,
+      pairs: links.coordinates && hasPlane,
+      loadings: links.loadings,
+      circle: links.loadings && hasPlane,
+      associations: links.associations,
+      outliers: links.coordinates && links.outliers,
+    }),
+  );
   return [...new Set([...FIRST, ...PLOTS.keys()])].filter((kind) => !isAble.has(kind) || isAble.get(kind));
 }
 
 /** What an address asks for, with whatever it leaves open filled in. */
 export function viewFrom(wanted, model, categories) {
   const given = [...PLOT_OPTIONS.values()].filter(({ name }) => wanted.has(name));
-  const view = Object.fromEntries(given.map(({ name, isList }) => [name, isList ? wanted.getAll(name) : wanted.get(name)]));
+  const view = Object.fromEntries(
+    given.map(({ name, isList }) => [name, isList ? wanted.getAll(name) : wanted.get(name)]),
+  );
   const plots = plotsOf(model);
   view.plot = plots.includes(wanted.get("plot")) ? wanted.get("plot") : plots[0];
   view.group ??= categories[0];
@@ -48,18 +52,24 @@ function withAxes(view, components) {
 
 export function setView(changes) {
   const { view, model } = state;
-  const swapped = changes.x && changes.x === view.y ? { y: view.x } : changes.y && changes.y === view.x ? { x: view.y } : {};
+  const swapped =
+    changes.x && changes.x === view.y ? { y: view.x } : changes.y && changes.y === view.x ? { x: view.y } : {};
   const cleared = "space" in changes ? { x: "", y: "" } : {};
   if (view.space === "features" && changes.plot && !takes("space", changes.plot)) cleared.space = "";
   if (changes.plot && changes.plot !== view.plot) cleared.top = ""; // These two mean something else in another kind.
   if (changes.plot && takes("ellipses", changes.plot) !== takes("ellipses")) cleared.level = "";
   const movesFrame = ["plot", "x", "y", "space"].some((name) => name in changes);
-  update({ view: withAxes({ ...view, ...swapped, ...cleared, ...changes }, model.components), ...(movesFrame && { zoom: null }) });
+  update({
+    view: withAxes({ ...view, ...swapped, ...cleared, ...changes }, model.components),
+    ...(movesFrame && { zoom: null }),
+  });
 }
 
 export function searchOf(id, view) {
   const isKept = ([name, value]) => value || (name === "group" && value === ""); // No colour is a choice too.
-  const pairs = Object.entries({ model: id, ...view }).flatMap(([name, value]) => [value].flat().map((item) => [name, item]));
+  const pairs = Object.entries({ model: id, ...view }).flatMap(([name, value]) =>
+    [value].flat().map((item) => [name, item]),
+  );
   return `?${new URLSearchParams(pairs.filter(isKept))}`;
 }
 

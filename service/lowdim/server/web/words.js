@@ -22,46 +22,55 @@ const VALUES = new Map(Object.entries({
   "repeated_features=error": "refuse", "repeated_features=number": "keep each", "repeated_features=sum": "add them up",
   "ellipses=t": "robust (t)", "ellipses=mean": "of the mean", "labels=true": "sample names", "labels=false": "none",
   "spectrum=true": "yes", "spectrum=false": "no", "by=terms": "after those before it", "by=margin": "after all the others",
-  "part=data": "Table", "part=metadata": "About the samples", "part=feature_metadata": "About the features", "part=tree": "Tree",
+  "part=data": "Table", "part=metadata": "About the samples", "part=feature_metadata": "About the features",
+  "part=tree": "Tree",
 }));
 
-const FIXES = new Map(Object.entries({
-  samples_in: (side) => `samples are in ${side}`,
-  header: (isNames) => `the first row is ${isNames ? "names" : "data"}`,
-  id_column: (name) => `take the labels from “${name}”`,
-  metadata_columns: (names) => `set ${some(names)} aside`,
-  features: (names) => `analyse ${some(names)}`,
-  exclude_features: (names) => `leave out ${some(names)}`,
-  samples: (names) => (names.join() === "*" ? "all are samples" : `the samples are ${some(names)}`),
-  exclude: (names) => `leave out ${some(names)}`,
-  na_values: (marks) => `read ${some(marks)} as missing`,
-  decimal: (mark) => `the decimal mark is a ${valueInWords("decimal", mark)}`,
-  sheet: (name) => `read the sheet “${name}”`,
-  layer: (name) => `read the layer “${name}”`,
-  missing: (policy) => valueInWords("missing", policy),
-  repeated_features: (policy) => valueInWords("repeated_features", policy),
-  absent_features: () => "count absent features as zero",
-  similarity: (top) => (top === false ? "they are distances" : `they are similarities out of ${top}`),
-  triangle: (half) => (half === "mean" ? "average the two directions" : `use the ${half} half`),
-  distance_column: (name) => `the distances are in column “${name}”`,
-  metric: (name) => `use ${valueInWords("metric", name)} distances`,
-  scale: (isScaled) => (isScaled ? "scale the features" : "do not scale"),
-  n_components: (number) => `use ${count(number, "component")}`,
-  move_alias: () => "move the alias to this model",
-  group: (name) => `group by “${name}”`,
-  terms: (names) => `test ${some([names].flat())} as terms`,
-  pairwise: () => "do not test pairs",
-}));
+const FIXES = new Map(
+  Object.entries({
+    samples_in: (side) => `samples are in ${side}`,
+    header: (isNames) => `the first row is ${isNames ? "names" : "data"}`,
+    id_column: (name) => `take the labels from “${name}”`,
+    metadata_columns: (names) => `set ${some(names)} aside`,
+    features: (names) => `analyse ${some(names)}`,
+    exclude_features: (names) => `leave out ${some(names)}`,
+    samples: (names) => (names.join() === "*" ? "all are samples" : `the samples are ${some(names)}`),
+    exclude: (names) => `leave out ${some(names)}`,
+    na_values: (marks) => `read ${some(marks)} as missing`,
+    decimal: (mark) => `the decimal mark is a ${valueInWords("decimal", mark)}`,
+    sheet: (name) => `read the sheet “${name}”`,
+    layer: (name) => `read the layer “${name}”`,
+    missing: (policy) => valueInWords("missing", policy),
+    repeated_features: (policy) => valueInWords("repeated_features", policy),
+    absent_features: () => "count absent features as zero",
+    similarity: (top) => (top === false ? "they are distances" : `they are similarities out of ${top}`),
+    triangle: (half) => (half === "mean" ? "average the two directions" : `use the ${half} half`),
+    distance_column: (name) => `the distances are in column “${name}”`,
+    metric: (name) => `use ${valueInWords("metric", name)} distances`,
+    scale: (isScaled) => (isScaled ? "scale the features" : "do not scale"),
+    n_components: (number) => `use ${count(number, "component")}`,
+    move_alias: () => "move the alias to this model",
+    group: (name) => `group by “${name}”`,
+    terms: (names) => `test ${some([names].flat())} as terms`,
+    pairwise: () => "do not test pairs",
+  }),
+);
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-export const figure = (value, digits = 3) => (typeof value === "number" ? String(+value.toPrecision(digits)) : String(value ?? "–"));
+export const figure = (value, digits = 3) =>
+  typeof value === "number" ? String(+value.toPrecision(digits)) : String(value ?? "–");
 
 export function some(names) {
   const rest = names.length > 3 ? ` and ${(names.length - 3).toLocaleString("en")} more` : "";
-  return names.slice(0, 3).map((name) => `“${name}”`).join(", ") + rest;
+  return (
+    names
+      .slice(0, 3)
+      .map((name) => `“${name}”`)
+      .join(", ") + rest
+  );
 }
 
 export const labelOf = (name) => LABELS.get(name) ?? capital(name.replaceAll("_", " "));
