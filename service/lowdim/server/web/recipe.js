@@ -50,7 +50,7 @@ export async function reopenForm(changes = () => ({})) {
   if (!files) return false;
   const unsuggested = { method: model.method, metric: model.options.metric, scale: false, missing: "error" };
   const cut = {
-    detail: `A model keeps only the first ${MOST_IN_SUMMARY} labels of a list. Check the columns and samples before you fit.`,
+    detail: `A model keeps only ${MOST_IN_SUMMARY} labels of a list. Check the columns and samples, and then fit.`,
   };
   const chosen = { ...unsuggested, ...options, alias: "", move_alias: "", align_to: "", ...changes(options) };
   update({ ...NO_DRAFT, files, chosen, advice: [...model.warnings, ...(isCut ? [cut] : [])] });

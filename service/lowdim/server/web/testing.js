@@ -32,6 +32,8 @@ function testRequest(path, { files, options }, fix) {
 async function groupTest(path, signal, fix) {
   const made = await recipe();
   if (!made) return null;
+  if (made.isCut)
+    throw { detail: "A model lists only some of the labels that chose its data. Fit it again, and test that." };
   const sent = testRequest(path, made, fix);
   return { path, reply: (await runJob(path, { ...sent, signal })).result, command: curl(path, sent) };
 }
@@ -73,7 +75,7 @@ function problemNote({ path, problem, fix: before }) {
     forgetFiles();
     run(path);
   };
-  const again = path !== "associations" && problem.status < 500 && button("Choose the files again", withOtherFiles);
+  const again = path !== "associations" && problem.status === 422 && button("Choose the files again", withOtherFiles);
   return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
 }
 

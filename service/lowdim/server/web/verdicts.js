@@ -19,9 +19,10 @@ export function verdictInWords(verdict) {
   const { outlier, t2, t2_limit, q, q_limit } = verdict;
   if (outlier === null) return "It has too few cells to be judged.";
   const against = (name, value, limit) => `(${name} ${figure(value)}, limit ${figure(limit)})`;
+  const distance = t2 > t2_limit ? "unusually far" : "at an ordinary distance";
   return [
     outlier ? "An outlier." : "Not an outlier.",
-    `It lies ${t2 > t2_limit ? "unusually far" : "at an ordinary distance"} from the centre ${against("T²", t2, t2_limit)}.`,
+    `It lies ${distance} from the centre ${against("T²", t2, t2_limit)}.`,
     q_limit > 0 &&
       `It ${q > q_limit ? "breaks" : "follows"} the usual pattern among the features ${against("Q", q, q_limit)}.`,
     outlier && causesOf(verdict).length && `Most to blame: ${some(causesOf(verdict))}.`,

@@ -21,7 +21,8 @@ const VALUES = new Map(Object.entries({
   "decimal=.": "point", "decimal=,": "comma", "n_components=parallel": "those that beat noise (parallel analysis)",
   "repeated_features=error": "refuse", "repeated_features=number": "keep each", "repeated_features=sum": "add them up",
   "ellipses=t": "robust (t)", "ellipses=mean": "of the mean", "labels=true": "sample names", "labels=false": "none",
-  "spectrum=true": "yes", "spectrum=false": "no", "by=terms": "after those before it", "by=margin": "after all the others",
+  "spectrum=true": "yes", "spectrum=false": "no",
+  "by=terms": "after those before it", "by=margin": "after all the others",
   "part=data": "Table", "part=metadata": "About the samples", "part=feature_metadata": "About the features",
   "part=tree": "Tree",
 }));
@@ -82,7 +83,8 @@ export function fixInWords(fix, sent = {}) {
   const words = ([name, value]) => {
     const before = new Set([sent[name]].flat());
     const added = Array.isArray(value) ? value.filter((item) => !before.has(item)) : [];
-    return FIXES.get(name)?.(added.length ? added : value) ?? `set “${labelOf(name)}” to ${valueInWords(name, value)}`;
+    if (FIXES.has(name)) return FIXES.get(name)(added.length ? added : value);
+    return `set “${labelOf(name)}” to ${valueInWords(name, value)}`;
   };
   return capital(Object.entries(fix).map(words).join(", "));
 }
