@@ -14,7 +14,7 @@ import { count, labelOf, some } from "./words.js";
 
 const METHOD = { name: "method", choices: ["pca", "pcoa"], usual: "pca" };
 const ADJUSTED = {
-  n_components: { blank: "up to 10, or parallel" },
+  spectrum: { blank: "automatic" },
   top_features: { blank: "all" },
   id_column: { blank: "as found" },
   delimiter: { choices: FIT_OPTIONS.get("delimiter").choices.filter((choice) => /^\w+$|\|/.test(choice)) },
@@ -48,6 +48,7 @@ function showFields({ files, preview }) {
     node.hidden = name !== "method" && !applies(name, values);
     show(shown[name]);
   }
+  fields.get("n_components").control.placeholder = values.method === "pca" ? "up to 10, or parallel" : "up to 10";
   const { path, ...sent } = fitRequest();
   showCommand($("#fit-curl"), curl(path, sent));
 }
@@ -76,6 +77,14 @@ function fileButton(file) {
   return button(`Choose “${file.name}” again`, () => chooseFiles(([again]) => replaceFile(file, again)));
 }
 
+/** A fault in one sample, such as a blank one, goes away with it. A fault in distances lies between samples. */
+function withLeavingOut(problem) {
+  const { code, row, fixes = [] } = problem;
+  if (code === "invalid_distances" || fixes.some((fix) => fix.exclude) || !state.labels?.samples.includes(row))
+    return problem;
+  return { ...problem, fixes: [...fixes, { exclude: [...(state.chosen.exclude || []), row] }] };
+}
+
 function problemNote(problem, retry, afterFix) {
   if (problem.code === "cancelled") return note("info", problem.detail);
   if (problem.code === "file_changed")
@@ -84,9 +93,7 @@ function problemNote(problem, retry, afterFix) {
     choose(fix.metric ? { ...fix, method: "pcoa" } : fix);
     afterFix?.();
   };
-  const isSample = !problem.fixes?.some((fix) => fix.exclude) && state.labels?.samples.includes(problem.row);
-  const leaveOut = { exclude: [...(state.chosen.exclude || []), problem.row] };
-  const offered = isSample ? { ...problem, fixes: [...(problem.fixes ?? []), leaveOut] } : problem;
+  const offered = withLeavingOut(problem);
   return refusal(offered, { sent: state.chosen, apply, retry, more: fieldButtons(offered) });
 }
 

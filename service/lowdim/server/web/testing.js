@@ -1,15 +1,16 @@
 // Associations and group tests. The tests are of the distances that the model was made from, so they need its files.
 
-import { curl, json, records, runJob, wasAborted } from "./api.js";
-import { $, button, element, fill, latest, quiet, showCommand, table } from "./dom.js";
+import { curl, json, runJob, wasAborted } from "./api.js";
+import { $, button, fill, latest, showCommand } from "./dom.js";
 import { partsFor } from "./draft.js";
 import { field } from "./fields.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { forgetFiles, recipe } from "./recipe.js";
+import { REPORTS } from "./reports.js";
 import { optionsOf, takenBy } from "./schema.js";
 import { state, update, watch } from "./state.js";
 import { modelPath } from "./view.js";
-import { count, figure } from "./words.js";
+import { count } from "./words.js";
 
 const OPTIONS = new Map([...optionsOf("v1/permanova"), ...optionsOf("v1/permdisp")]);
 const NAMES = $("#test-fields").dataset.fields.split(" ");
@@ -78,49 +79,6 @@ function problemNote({ path, problem, fix: before }) {
   const again = path !== "associations" && problem.status === 422 && button("Choose the files again", withOtherFiles);
   return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
 }
-
-const figures = (row, ...names) => names.map((name) => figure(row[name], 4));
-const tried = ({ n_samples, permutations }) => `${count(n_samples, "sample")}, ${count(permutations, "permutation")}.`;
-
-const REPORTS = {
-  "v1/permanova": (reply) => [
-    quiet(`PERMANOVA: R² is the share of the squared distances that a term explains. ${tried(reply)}`),
-    table(
-      ["Term", "df", "Sum of squares", "R²", "F", "p"],
-      [
-        ...reply.terms.map((term) => [
-          term.term,
-          String(term.df),
-          ...figures(term, "sum_of_squares", "r_squared", "pseudo_f", "p_value"),
-        ]),
-        ["Residual", String(reply.residual.df), figure(reply.residual.sum_of_squares, 4), "", "", ""],
-      ],
-    ),
-    reply.pairs &&
-      table(
-        ["Pair", "R²", "F", "p", "Adjusted p"],
-        reply.pairs.map((pair) => [
-          pair.groups.join(" – "),
-          ...figures(pair, "r_squared", "pseudo_f", "p_value", "p_adjusted"),
-        ]),
-      ),
-  ],
-  "v1/permdisp": (reply) => [
-    quiet(`PERMDISP: a small p says that the groups are not equally spread. ${tried(reply)}`),
-    element("p", {}, `F = ${figure(reply.f, 4)}, p = ${figure(reply.p_value, 4)}`),
-    table(
-      ["Group", "Mean distance from its centre"],
-      Object.entries(reply.mean_distances).map(([name, distance]) => [name, figure(distance, 4)]),
-    ),
-  ],
-  associations: (reply) => [
-    quiet(`R² is how much of each column goes with ${reply.columns.slice(4).join(" and ")}.`),
-    table(
-      ["Column", "Kind", "n", "R²", "p"],
-      records(reply).map((row) => [row.label, row.kind, String(row.n), ...figures(row, "r_squared", "p_value")]),
-    ),
-  ],
-};
 
 function showResults({ results, model }) {
   const { path, reply, problem, command, isRunning } = results ?? {};

@@ -1,7 +1,7 @@
 // The page's words for the API's options, their values and their fixes. What has none here goes by its own name.
 
 const LABELS = new Map(Object.entries({
-  method: "Method", metric: "Distance", n_components: "Components", min_variance: "Or enough for this share",
+  method: "Method", metric: "Distance", n_components: "Components", min_variance: "Share of variance to keep",
   missing: "Missing cells", preprocess: "Steps", total: "Row total", top_features: "Most variable features",
   scale: "Scale features to unit variance", center: "Centre features", whiten: "Scale coordinates to unit variance",
   samples_in: "Samples are in", header: "First row", id_column: "Column of labels", decimal: "Decimal mark",
