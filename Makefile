@@ -7,7 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 run: .venv/installed
 	$(BIN)/lowdim serve $(ARGS)
 
+# The tests start hundreds of processes, and where Python writes no bytecode each would compile the source again.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q service
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev

@@ -15,6 +15,7 @@ JOBS = {"list_jobs", "get_job", "cancel_job"}
 APPLY = {"transform", "inverse_transform", "check_rows", "infer"}
 APPLY |= {"get_model_metadata", "is_model_ready", "get_server_metadata"}
 COMPUTE = {"fit_pca", "fit_pcoa", "preview", "distances", "covariance", "correlation", "permanova", "permdisp"}
+COMPUTE |= {"preview_files"}
 REQUIRED_OPTIONS = {"eps": 1, "group": "soil", "to": "till"}
 PATIENTS = {"index": ["patient-a", "patient-b", "patient-c"], "data": [[0, 3, 4], [3, 0, 5], [4, 5, 0]]}
 ASYNC = {"Prefer": "respond-async"}

@@ -46,7 +46,7 @@ def as_first_release(database):
 @pytest.fixture
 def logged(monkeypatch):
     lines = []
-    monkeypatch.setattr(failures.log, "event", lambda name, **fields: lines.append(str(fields)))
+    monkeypatch.setattr(failures.log, "event", lambda name, level, **fields: lines.append(str(fields)))
     return lines
 
 

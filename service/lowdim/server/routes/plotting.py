@@ -19,7 +19,8 @@ from lowdim.server.tasks.upload import Upload
 
 router = new_router("Reading", "/v1/models/{model}")
 
-PlotKind = Annotated[str, Path(description="What to draw.", json_schema_extra={"enum": list(plots.PLOTS)})]
+KINDS = {"enum": list(plots.PLOTS), "x-options": {kind: sorted(plot.options) for kind, plot in plots.PLOTS.items()}}
+PlotKind = Annotated[str, Path(description="What to draw. `x-options` lists what each takes.", json_schema_extra=KINDS)]
 RowsAndLimits = Annotated[PackedModel, Depends(Load(tuple(dict.fromkeys(ROWS + LIMITS))))]
 PICTURE = reply_in(
     {
