@@ -61,9 +61,22 @@ def test_a_generated_typescript_client_compiles_and_runs(api, need, tmp_path):
     }
 
 
+# Schemathesis drops a media type's parameters, and would hold `application/json; orient=records` to the table's schema.
+HOOKS = """
+import schemathesis
+
+@schemathesis.hook
+def after_call(context, case, response):
+    if "orient=records" in response.headers.get("content-type", [""])[0]:
+        assert all(isinstance(record, dict) for record in response.json())
+        response.headers["content-type"] = ["application/x-ndjson"]
+"""
+
+
 def test_schemathesis_finds_no_failure_and_no_reply_outside_the_schema(tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.model" = "students"\n')
+    (tmp_path / "schemathesis.toml").write_text('hooks = "hooks.py"\n[parameters]\n"path.model" = "students"\n')
+    (tmp_path / "hooks.py").write_text(HOOKS)
     with Server(tmp_path / "store") as server:
         server.fit("pca", EXAMPLES["fit_pca"][1], alias="students")
         command = [
@@ -84,4 +97,4 @@ def test_schemathesis_finds_no_failure_and_no_reply_outside_the_schema(tmp_path)
             "all",
         ]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout[-6000:]
+    assert run.returncode == 0, run.stdout.partition("WARNINGS")[0][-4000:]
