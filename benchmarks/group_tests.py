@@ -58,7 +58,11 @@ def of_three_terms(draw: Draw, size: int = 2000) -> Rows:
     study = {"factor(site)": site, "dose": dose, "factor(diet)": diet}
     seconds, *ratios = _peer(["Rscript", "benchmarks/peers/adonis2.R"], matrix, study)
     yield Row(
-        work, measure(test, partial(relative_error, expected=np.array(ratios))), "`adonis2`", Side(seconds), "20x"
+        work,
+        measure(test, partial(relative_error, expected=np.array(ratios))),
+        "`adonis2`, extrapolated",
+        Side(seconds),
+        "20x",
     )
 
 

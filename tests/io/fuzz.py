@@ -39,8 +39,8 @@ SEEDS = [
 
 def survives(data):
     """Raises on anything but a problem."""
+    from lowdim.analysis.preview import PreviewOptions
     from lowdim.errors import Error
-    from lowdim.io.distance_options import DistanceReading
     from lowdim.methods import fit_pca, fit_pcoa
     from lowdim.server.tasks import fitting, measuring
     from lowdim.server.tasks.upload import Upload
@@ -49,7 +49,7 @@ def survives(data):
     for options, task in (
         (fit_pca.PcaOptions, lambda upload: fitting.fit(fit_pca.fit_pca, upload, None)),
         (fit_pcoa.PcoaOptions, lambda upload: fitting.fit(fit_pcoa.fit_pcoa, upload, None)),
-        (DistanceReading, measuring.preview),
+        (PreviewOptions, measuring.preview),
     ):
         with suppress(Error), warnings.catch_warnings(action="ignore"):
             task(Upload(options, Blob(data), query=QUERIES[len(data) % len(QUERIES)]))

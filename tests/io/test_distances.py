@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 import lowdim
 from lowdim.analysis.group_tests import PermanovaOptions, permanova
-from lowdim.analysis.preview import preview
+from lowdim.analysis.preview import PreviewOptions, preview
 from lowdim.errors import Error, InvalidDistances, InvalidOption
 from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
@@ -48,7 +48,7 @@ def fit(table, **options):
 
 
 def seen(table, **options):
-    return preview(Dataset.of(as_input(table)), DistanceReading(**options))
+    return preview(Dataset.of(as_input(table)), PreviewOptions(**options))
 
 
 def refusal(table, **options):
