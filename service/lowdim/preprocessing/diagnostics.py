@@ -135,8 +135,8 @@ def about_first_axis(totals: Array, coordinates: Array) -> Iterator[Caution]:
         yield Caution(
             code="follows_totals",
             detail=f"The first axis mostly repeats the samples' totals (r = {correlation:.2f}). To compare "
-            "composition, set preprocess=vst for RNA-seq, preprocess=relative,log1p with total=10000 for single "
-            "cells, or preprocess=relative or hellinger for species.",
+            "composition, set preprocess=vst for RNA-seq, preprocess=relative or hellinger for species, or for single "
+            f"cells preprocess=relative,log1p with a typical total, such as total={np.median(totals):.0f}.",
         )
 
 

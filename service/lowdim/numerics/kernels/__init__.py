@@ -22,3 +22,15 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):
         compiled._cache = HealingCache(function)  # As `cache=True` sets Numba's own.
     return compiled  # type: ignore[no-any-return]
+
+
+@inline
+def add(a: float, b: float) -> float:
+    """Fold the terms of a distance that is a sum."""
+    return a + b
+
+
+@inline
+def larger(a: float, b: float) -> float:
+    """Fold the terms of a distance that is a maximum."""
+    return max(a, b)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lowdim.matrix import Array
-from lowdim.numerics.kernels import inline, kernel
+from lowdim.numerics.kernels import add, inline, kernel, larger
 
 DEPTH = 8  # Features folded into the output at each pass. Callers pad to a multiple with zeros.
 
@@ -47,16 +47,6 @@ def _relative_gaps(a: float, b: float, c: float, d: float) -> float:
 
 
 @inline
-def _add(a: float, b: float) -> float:
-    return a + b
-
-
-@inline
-def _larger(a: float, b: float) -> float:
-    return max(a, b)
-
-
-@inline
 def _sweep(terms: Terms, fold: Fold, rows: Array, others: Array, out: Array) -> None:
     """Fold the terms of rows[i, f] and others[f, j] over f into out[i, j]."""
     for f in range(0, len(others), DEPTH):
@@ -74,31 +64,31 @@ def _sweep(terms: Terms, fold: Fold, rows: Array, others: Array, out: Array) -> 
 @kernel
 def cityblock(rows: Array, others: Array, out: Array) -> None:
     """Add Σ|x − y| to `out`."""
-    _sweep(_gaps, _add, rows, others, out)
+    _sweep(_gaps, add, rows, others, out)
 
 
 @kernel
 def sqeuclidean(rows: Array, others: Array, out: Array) -> None:
     """Add Σ(x − y)² to `out`."""
-    _sweep(_squared_gaps, _add, rows, others, out)
+    _sweep(_squared_gaps, add, rows, others, out)
 
 
 @kernel
 def chebyshev(rows: Array, others: Array, out: Array) -> None:
     """Raise `out` to max|x − y|."""
-    _sweep(_larger_gap, _larger, rows, others, out)
+    _sweep(_larger_gap, larger, rows, others, out)
 
 
 @kernel
 def canberra(rows: Array, others: Array, out: Array) -> None:
     """Add Σ|x − y| / (|x| + |y|) to `out`."""
-    _sweep(_relative_gaps, _add, rows, others, out)
+    _sweep(_relative_gaps, add, rows, others, out)
 
 
 @kernel
 def hamming(rows: Array, others: Array, out: Array) -> None:
     """Add the number of features that differ to `out`."""
-    _sweep(_differences, _add, rows, others, out)
+    _sweep(_differences, add, rows, others, out)
 
 
 def load() -> Iterator[None]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lowdim.matrix import Array
-from lowdim.numerics.kernels import inline, kernel
+from lowdim.numerics.kernels import add, inline, kernel, larger
 
 CLOSE = 1e-4  # A sum that cancels to below this share of its start is measured again directly.
 
@@ -39,16 +39,6 @@ def _relative_gap(x: float, y: float) -> float:
     if x == 0 or y == 0:
         return 1.0 if x != y else 0.0
     return abs(x - y) / (abs(x) + abs(y))
-
-
-@inline
-def _add(a: float, b: float) -> float:
-    return a + b
-
-
-@inline
-def _larger(a: float, b: float) -> float:
-    return max(a, b)
 
 
 @inline
@@ -83,7 +73,7 @@ def _sum(term: Term, rows: Compressed, others: Compressed, index: Compressed, sp
                     line[samples[entry]] += term(x, y) - term(x, 0.0) - term(0.0, y)
         for j in range(len(line)):
             if line[j] < CLOSE * out[i, j]:
-                line[j] = _direct(term, _add, rows, i, others, j, spare)
+                line[j] = _direct(term, add, rows, i, others, j, spare)
             out[i, j] = line[j]
 
 
@@ -116,7 +106,7 @@ def chebyshev(rows: Compressed, others: Compressed, index: Compressed, spare: Ar
     """Set `out` to max|x − y|. A maximum cannot be taken back, so every pair is measured directly."""
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
-            out[i, j] = _direct(_gap, _larger, rows, i, others, j, spare)
+            out[i, j] = _direct(_gap, larger, rows, i, others, j, spare)
 
 
 def load() -> Iterator[None]:
