@@ -62,8 +62,7 @@ def _prepare_alike(ours: Pipeline, theirs: Pipeline) -> bool:
 
 
 def _recipe(pipeline: Pipeline) -> list[object]:
-    steps = (step for step in pipeline.steps if not isinstance(step, TopFeatures))
-    return [(step.name, {name: getattr(step, name) for name in step.parameters()}) for step in steps]
+    return [step.as_asked for step in pipeline.steps if not isinstance(step, TopFeatures)]
 
 
 def _shared_features(ours: Pipeline, theirs: Pipeline) -> tuple[Array, Array]:

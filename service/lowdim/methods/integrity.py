@@ -17,7 +17,6 @@ from lowdim.methods.rotated import Rotated, unrotated
 from lowdim.methods.unifrac import Tips
 from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.preprocessing.step import Step
 
 Checks = Iterator[tuple[str, object]]
 """What is checked, and whether it holds."""
@@ -48,7 +47,7 @@ def _checks(model: Model) -> Checks:
     options = (PcaOptions if summary.method == "pca" else PcoaOptions).model_validate(summary.options)
     yield "options", {"include", "align_to", "scale"} <= summary.options.keys()
     yield "options.missing", options.missing == pipeline.missing.policy
-    yield "options.preprocess", list(map(_as_asked, options.steps)) == list(map(_as_asked, pipeline.steps))
+    yield "options.preprocess", [step.as_asked for step in options.steps] == [step.as_asked for step in pipeline.steps]
     yield "steps", all(step.suits(len(pipeline.inputs)) for step in pipeline.steps)
     yield "n_features", summary.n_features in (None, len(pipeline.features))
     yield "features", _are_distinct(pipeline.inputs) and (pipeline.missing.counts >= 0).all()
@@ -117,10 +116,6 @@ def _solution_checks(solution: PcaSolution) -> Checks:
     yield "scaling", (scaling.std >= 0).all() and len(solution.spectrum) <= scaling.max_rank
     yield "vectors", _is_orthonormal(solution.vectors)
     yield "residual", np.isclose(solution.eigenvalues.sum() + solution.residual, scaling.total_variance, 1e-2, 0)
-
-
-def _as_asked(step: Step) -> tuple[object, ...]:
-    return step.name, {name: getattr(step, name) for name in step.parameters()}
 
 
 def _are_distinct(labels: Labels) -> bool:

@@ -67,6 +67,11 @@ class Step(ABC):
         return {each.name for each in fields(cls) if "learned" not in each.metadata}
 
     @property
+    def as_asked(self) -> tuple[str, dict[str, Any]]:
+        """Give its name and its parameters, without what it has learned."""
+        return self.name, {name: getattr(self, name) for name in self.parameters()}
+
+    @property
     def option(self) -> str:
         """Give the option that asks for the step, as a message names it."""
         return f"preprocess={self.name}"
