@@ -15,6 +15,10 @@ import lowdim
 from lowdim.analysis import projection
 from lowdim.io import reading
 from lowdim.io.dataset import Dataset
+from lowdim.io.options import Reading
+from lowdim.io.roots import StorageRoots
+from lowdim.io.sinks import Sink
+from lowdim.io.sources import Files
 from lowdim.io.writers import ENCODERS
 from tests.harness.server import Server, ok, refused
 
@@ -179,3 +183,14 @@ def test_kept_columns_over_http(api):
         api.ask(api.fit("pca", ROWS), "transform", row, keep_columns="lang", vector="vector", format="records")
     )
     assert list(placed) == ["id", "vector", "lang"]
+
+
+def test_a_sink_that_begins_again_keeps_nothing_of_its_first_try(tmp_path):
+    for name in "ab":
+        FRAME.to_parquet(tmp_path / f"{name}.parquet")
+    roots = StorageRoots({"lake": str(tmp_path)}, {"out": str(tmp_path)}, map)
+    sink = Sink.named("out/scores", roots.sinks)
+    for source in ("lake/*.parquet", "lake/b.parquet"):
+        sink.fill(Files.named(source, roots, Reading(), "new rows"), lambda batch: batch, "pca_0")
+    sink.publish()
+    assert len(pq.read_table(tmp_path / "scores")) == len(FRAME)

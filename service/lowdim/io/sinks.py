@@ -43,6 +43,7 @@ class Sink:
     def fill(self, files: Files, apply: Callable[[Table], Table], model_id: str) -> dict[str, Any]:
         """Write what `apply` makes of each batch into the hidden folder, a file for each part, with the model's ID."""
         self.require_new()
+        self.discard()  # A task that is stopped begins again, and by then the source may have fewer parts.
         files = files.numbered()
         names = {(part.steps, part.start): f"part-{number:05}.parquet" for number, part in enumerate(files.parts)}
         with self.root.reachable():
