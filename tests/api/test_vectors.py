@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import lowdim
 from lowdim.analysis import projection
+from lowdim.errors import TooLarge
 from lowdim.io import reading
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading
@@ -20,6 +21,7 @@ from lowdim.io.roots import StorageRoots
 from lowdim.io.sinks import Sink
 from lowdim.io.sources import Files
 from lowdim.io.writers import ENCODERS
+from lowdim.resources import Allowance, as_granted
 from tests.harness.server import Server, ok, refused
 
 ROWS = np.random.default_rng(0).integers(1, 50, (12, 3)).astype(float)
@@ -194,3 +196,12 @@ def test_a_sink_that_begins_again_keeps_nothing_of_its_first_try(tmp_path):
         sink.fill(Files.named(source, roots, Reading(), "new rows"), lambda batch: batch, "pca_0")
     sink.publish()
     assert len(pq.read_table(tmp_path / "scores")) == len(FRAME)
+
+
+@pytest.mark.parametrize("n_groups", [1, 20])
+def test_repeated_text_is_reserved_as_it_unpacks(n_groups):
+    text = pa.DictionaryArray.from_arrays([0] * 120, ["w" * 10**4])
+    table = pa.table({name: np.arange(120.0) for name in "xyz"} | {"text": text})
+    pq.write_table(table, file := io.BytesIO(), row_group_size=120 // n_groups)
+    with pytest.raises(TooLarge, match="long text"):
+        as_granted(Allowance(5 * 10**6, 5 * 10**6), written, "npy", file.getvalue())

@@ -16,6 +16,9 @@ from lowdim.matrix import Array, Selection
 from lowdim.resources import reserve
 from lowdim.table import Column, joined_kept
 
+TEXT_COPIES = 6  # Text is joined, sorted, lowered and made strings, all while the first copy is held.
+LESS_TEXT = "Leave out the columns of long text"
+
 Purpose = Literal["features", "new rows", "distances", "metadata"]
 """`new rows` are features whose results go back in the same order, so a row with no values is still a row."""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lowdim.io.cells import Cells, TextCells
+from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, Cells, TextCells
 from lowdim.io.numbers import MISSING
 from lowdim.labels import numbered
 from lowdim.matrix import Array
@@ -37,6 +37,8 @@ class ColumnProfile:
         text_cells = cells.text_cells or TextCells(
             np.empty(0, np.intp), np.empty(0, np.intp), pa.array([], pa.string())
         )
+        if len(text_cells.rows):
+            reserve(TEXT_COPIES * text_cells.text.nbytes, LESS_TEXT)
         expect(objects=3 * len(text_cells.rows))  # Each is sorted, matched and at last made a string.
         self.text_cells = text_cells.take(np.argsort(text_cells.columns, kind="stable"))
         self._starts = np.searchsorted(self.text_cells.columns, np.arange(self.n_columns + 1))

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, MalformedBody, listed, shorten
-from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
+from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
-from lowdim.io.readers.arrow_sizes import require_parquet_within_limit, within_limit
+from lowdim.io.readers.arrow_sizes import require_parquet_within_limit, unpacked_size, within_limit
 from lowdim.io.readers.arrow_types import all_have_length, decoded, is_vector, plain_type, vector_length
 from lowdim.labels import present, split_choices
 from lowdim.resources import allowance, check_deadline, leave_event_loop, reserve
@@ -99,6 +99,7 @@ def _reader(
         schema, batches = _with_times_shown(schema, batches)
         kept = {schema.names[at]: at for at in present(options.kept, schema.names)} if options.kept else {}
         is_plain = all(kind == plain_type(kind) for kind in schema.types)
+        texts = [at for at, kind in enumerate(schema.types) if not (pa.types.is_primitive(kind) or is_vector(kind))]
         schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})
         levels = _naming_levels(schema, batches)
     columns, step = Columns(schema, options, purpose, widths, levels), batch_rows(len(schema))
@@ -110,7 +111,7 @@ def _reader(
                 if _uneven(batch, widths):
                     raise _uneven_lists(batches, widths, options, purpose)
                 for piece in (batch.slice(at, step) for at in range(0, len(batch), step)):
-                    check_deadline()
+                    reserve(TEXT_COPIES * unpacked_size(piece, texts), LESS_TEXT)
                     cells = columns.cells(spread_out(piece, widths) if widths or not is_plain else piece, start)
                     yield (
                         replace(cells, sent={name: decoded(piece[at]) for name, at in kept.items()}) if kept else cells

@@ -21,9 +21,14 @@ def within_limit(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limit: fl
     row_bytes = sum(_width(kind) for kind, fixed in zip(schema.types, is_fixed, strict=True) if fixed)
     others, size = [at for at, fixed in enumerate(is_fixed) if not fixed], 0.0
     for batch in batches:
-        size += row_bytes * len(batch) + sum(_size(batch[at]) for at in others)
+        size += row_bytes * len(batch) + unpacked_size(batch, others)
         require_within_limit(size, limit)
         yield batch
+
+
+def unpacked_size(batch: pa.RecordBatch, columns: Iterable[int]) -> float:
+    """Give the bytes of these columns, with each value counted as often as it is used."""
+    return sum(_size(batch[at]) for at in columns)
 
 
 def require_parquet_within_limit(file: pa.NativeFile) -> None:
