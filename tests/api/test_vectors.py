@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 import lowdim
 from lowdim.analysis import projection
 from lowdim.errors import TooLarge
-from lowdim.io import reading
+from lowdim.io import reading, writers
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading
 from lowdim.io.roots import StorageRoots
@@ -22,6 +22,7 @@ from lowdim.io.sinks import Sink
 from lowdim.io.sources import Files
 from lowdim.io.writers import ENCODERS
 from lowdim.resources import Allowance, as_granted
+from lowdim.table import Table
 from tests.harness.server import Server, ok, refused
 
 ROWS = np.random.default_rng(0).integers(1, 50, (12, 3)).astype(float)
@@ -205,3 +206,11 @@ def test_repeated_text_is_reserved_as_it_unpacks(n_groups):
     pq.write_table(table, file := io.BytesIO(), row_group_size=120 // n_groups)
     with pytest.raises(TooLarge, match="long text"):
         as_granted(Allowance(5 * 10**6, 5 * 10**6), written, "npy", file.getvalue())
+
+
+@pytest.mark.parametrize("cell", ["w" * 1000, [0.5] * 100], ids=["text", "list"])
+def test_long_kept_columns_are_written_in_batches(cell, monkeypatch):
+    monkeypatch.setattr(writers, "BATCH_TEXT", 5000)
+    table = Table(ROWS, list("abcdefghijkl"), list("xyz"), {"kept": pa.array([cell] * 12)})
+    assert max(map(len, writers._in_batches([table], objects_a_cell=1))) <= 5
+    assert [row["kept"] for row in json.loads(encoded("records", [table]))] == [cell] * 12

@@ -168,10 +168,15 @@ def _in_batches(tables: Iterable[Table], objects_a_cell: float, *, keyed: bool =
 
 
 def _text_length(table: Table, *, keyed: bool = False) -> int:
-    """Count the characters of the labels and the text, which may be one long string many times over."""
+    """Count the characters of the labels and the text, which may be one long string many times over.
+
+    Arrow's columns count by their bytes. In a list, a number of four bytes is written as about twenty.
+    """
     texts = [column for column in (table.index, *table.metadata.values()) if isinstance(column, list)]
     names = sum(map(len, chain(table.columns, table.metadata))) if keyed else 0
-    return len(table) * names + sum(sum(map(len, filter(None, column))) for column in texts)
+    arrays = (column for column in table.metadata.values() if isinstance(column, pa.Array))
+    as_sent = sum(column.nbytes * (5 if pa.types.is_nested(column.type) else 1) for column in arrays)
+    return len(table) * names + as_sent + sum(sum(map(len, filter(None, column))) for column in texts)
 
 
 def _width(column: Column) -> int:
