@@ -1,3 +1,4 @@
+import gzip
 import io
 
 import numpy as np
@@ -141,3 +142,9 @@ def test_a_workbooks_sheets_are_listed(api):
 
 def test_files_come_as_a_form(api):
     refused(api.post("/v1/preview/files", "a,b\n1,2\n"), 422, "invalid_option", "-F file=@file")
+
+
+def test_the_form_of_files_may_be_gzipped(api):
+    form = b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\nx,y\n1,2\r\n--b--\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Encoding": "gzip"}
+    assert ok(api.post("/v1/preview/files", gzip.compress(form), headers=headers))["files"][0]["part"] == "data"

@@ -25,6 +25,11 @@ class File(NamedTuple):
     charset: str = ""
 
 
+def is_form(content_type: str) -> bool:
+    """Tell whether a Content-Type is that of a form with parts."""
+    return content_type.partition(";")[0].strip().lower() == "multipart/form-data"
+
+
 def charset_of(content_type: str | bytes) -> str:
     """Give the charset that a Content-Type declares, if any."""
     return parse_options_header(content_type)[1].get(b"charset", b"").decode(errors="replace")
@@ -32,7 +37,6 @@ def charset_of(content_type: str | bytes) -> str:
 
 def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[str, str]]]:
     """Give the files by name, and the other fields as pairs of text."""
-    expect(cells=2 * body.size)
     files, fields = {}, []
     for name, blob, charset in _parts(body, content_type):
         if name in files:
@@ -48,9 +52,7 @@ def split(body: Blob, content_type: str) -> tuple[dict[str, File], list[tuple[st
 
 def files_named(name: str, body: Blob, content_type: str) -> list[Blob]:
     """Give the files of a form whose parts all have one name."""
-    expect(cells=2 * body.size)
-    is_form = content_type.lower().startswith("multipart/form-data")
-    parts = list(_parts(body, content_type)) if is_form else []
+    parts = list(_parts(body, content_type)) if is_form(content_type) else []
     if not 0 < len(parts) <= MOST_FILES or any(own != name for own, _, _ in parts):
         raise InvalidOption(f"Send up to {MOST_FILES} files as a form, each as -F {name}=@file, and nothing else.")
     return [blob for _, blob, _ in parts]
@@ -59,9 +61,7 @@ def files_named(name: str, body: Blob, content_type: str) -> list[Blob]:
 def digest(body: Blob, content_type: str) -> bytes:
     """Give a hash of the content alone, since a retry draws a new boundary, and gzip stamps the time."""
     whole, files = hashlib.sha256(), set(FILES)
-    body = inflated(body)
-    is_form = content_type.lower().startswith("multipart/form-data")
-    for name, blob, _ in _parts(body, content_type) if is_form else [("", body, "")]:
+    for name, blob, _ in _parts(body, content_type) if is_form(content_type) else [("", inflated(body), "")]:
         content = inflated(blob) if name in files else blob
         files.discard(name)  # A second part of the name is refused later, and is not worth unpacking.
         whole.update(f"{name} {content.size} ".encode())
@@ -71,7 +71,8 @@ def digest(body: Blob, content_type: str) -> bytes:
 
 
 def _parts(body: Blob, content_type: str) -> Iterator[tuple[str, Blob, str]]:
-    collector = _Collector()
+    body, collector = inflated(body), _Collector()
+    expect(cells=2 * body.size)
     try:
         parser = MultipartParser(
             parse_options_header(content_type)[1][b"boundary"],

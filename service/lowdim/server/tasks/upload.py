@@ -11,7 +11,7 @@ from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading, Sampling
-from lowdim.io.readers import Payload, identify, inflated, json, json_lines
+from lowdim.io.readers import Payload, identify, json, json_lines
 from lowdim.io.readers.json_text import bare_rows
 from lowdim.io.roots import StorageRoots
 from lowdim.labels import numbered
@@ -125,8 +125,8 @@ def _split(body: Blob, content_type: str) -> _Parts:
     media_type = content_type.partition(";")[0].strip().lower()
     if not body.size:
         return _Parts()
-    if media_type == "multipart/form-data":
-        return _of_form(*multipart.split(inflated(body), content_type))
+    if multipart.is_form(content_type):
+        return _of_form(*multipart.split(body, content_type))
     return _of_file(body, media_type, multipart.charset_of(content_type))
 
 
