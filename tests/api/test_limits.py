@@ -125,4 +125,6 @@ def test_a_request_has_a_limit_of_time_and_a_job_has_none(tmp_path):
         reply = server.post("/v1/pca", body, headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
         refused(reply, 413, "too_large", "Prefer: respond-async")
         wait_for(lambda: trace in server.log.read_text())
+        no_sink = server.ask({"id": server.job_when(job)["model_id"]}, "transform", body)
+        assert "Prefer" not in refused(no_sink, 413, "too_large")["detail"]
         assert '"level":"info"' not in server.log.read_text()

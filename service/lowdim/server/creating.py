@@ -77,6 +77,7 @@ class ModelMaker:
 
         if self._as_job:
             return await start_job(self._exchange, work, self._key)
+        self._exchange.could_be_job = self._may_store
         return await self._reply(await work(Run(self._exchange)))
 
     async def _idempotency_key(self, upload: Upload[Any]) -> IdempotencyKey | None:

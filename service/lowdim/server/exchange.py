@@ -42,6 +42,8 @@ class Exchange:
     """The model that `open_model` gave last."""
     model_id: str | None = None
     """The model that answers, for the reply's headers and the log."""
+    could_be_job: bool = False
+    """Whether `Prefer: respond-async` would make a job of this very request."""
     problem_code: str | None = None
     status: int | None = None
     """None until the reply has begun."""
@@ -106,7 +108,7 @@ class Exchange:
                 raise ClientDisconnect
             return working.result()
         except OutOfTime as error:
-            if "prefer" not in self.scope["route"].headers:
+            if not self.could_be_job:
                 raise
             raise error.reworded(f"{error} Or send it with the header Prefer: respond-async, as a job.") from None
         finally:

@@ -70,6 +70,7 @@ async def answer_or_start_job(
 ) -> Response:
     """Answer with a task's reply, or if the caller prefers with a job, whose `result` that reply will be."""
     if not wants_job(prefer):
+        exchange.could_be_job = True
         return await exchange.answer(task, inline=inline)
 
     async def work(run: Run) -> None:

@@ -21,6 +21,7 @@ async def write_to(sink: Sink, fill: Task[dict[str, Any]], exchange: Exchange, *
         raise InvalidOption("Idempotency-Key has no effect on a sink, which is never written twice. Leave it out.")
     if as_job:
         return await start_job(exchange, partial(_write, sink, fill))
+    exchange.could_be_job = True
     return respond_json(await _write(sink, fill, Run(exchange)), 201)
 
 

@@ -121,6 +121,7 @@ async def get_associations(
     """
     task = partial(tasks.table, associations.with_kind_first, query, reader.accept)
     if not wants_job(prefer):
+        reader.exchange.could_be_job = True
         return await reader.answer(task, ROWS)
     packed = await reader.exchange.open_model(reader.reference, ROWS)
     return await answer_or_start_job(reader.exchange, partial(task, packed), prefer)
