@@ -180,3 +180,8 @@ def test_apply_is_not_told_which_training_row_is_empty(keyed):
     model = keyed.fit("pcoa", PATIENTS | {"data": [[0, 0], [1, 2], [5, 1]]}, headers=key("write"), metric="braycurtis")
     told, kept_from = (keyed.ask(model, "transform", [0, 0], headers=key(name)) for name in ("write", "apply"))
     assert "patient" in told.text and "patient" not in kept_from.text
+
+
+def test_a_reader_is_told_which_export_it_may_have(keyed, lab):
+    refused(keyed.get("/v1/models/assay/export", headers=key("read")), 403, "forbidden", "?format=json")
+    assert "matrix" in ok(keyed.get("/v1/models/assay/export", headers=key("read"), format="json"))

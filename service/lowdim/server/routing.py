@@ -47,6 +47,8 @@ class Route(APIRoute):
         dependants = list(_walk(self.dependant))
         self.permission = next(each.call.permission for each in dependants if isinstance(each.call, _Permit))
         self._by_query = next(each.call.by_query for each in dependants if isinstance(each.call, _Permit))
+        lesser = " or ".join(f"?{query.decode()}" for query in self._by_query or ())
+        self._purpose = f"Unless its whole query is {lesser}, this route" if lesser else "This route"
         self.upload = next((each.call for each in dependants if isinstance(each.call, Receive)), None)
         self.parts = next((each.call.parts for each in dependants if isinstance(each.call, Load)), ())
         self.headers = {field.alias.lower() for each in dependants for field in each.header_params}
@@ -58,7 +60,7 @@ class Route(APIRoute):
         scope, headers = exchange.scope, exchange.headers
         needed = self._by_query.get(scope["query_string"], self.permission) if self._by_query else self.permission
         exchange.caller = exchange.service.access.identify(needed, headers, scope["http_version"])
-        exchange.caller.require(needed)
+        exchange.caller.require(needed, self._purpose if needed is self.permission else "This route")
         if not exchange.caller.allowed:  # Probes and pages are fetched with whatever their tools add.
             return
         is_read = scope["method"] in ("GET", "HEAD")
