@@ -72,3 +72,9 @@ def test_a_secret_that_would_be_ignored_stops_the_start(start, tmp_path, file, h
         (tmp_path / file).write_text("7")
     with pytest.raises(SystemExit, match=hint):
         start(secrets_dir=tmp_path if file else tmp_path / "absent", cores=1)
+
+
+def test_roots_that_are_not_json_are_shown_their_form(start):
+    with pytest.raises(SystemExit, match=r"LOWDIM_SINKS: .*JSON object") as stop:
+        start(sinks="out=s3://user:s3cret@bucket")
+    assert "s3cret" not in str(stop.value)

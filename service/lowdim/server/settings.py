@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
+import orjson
 import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import (
@@ -36,6 +37,13 @@ def _as_prefix(path: str) -> str:
     return f"/{path.strip('/')}".rstrip("/")
 
 
+def _as_object(value: Any) -> Any:
+    try:
+        return orjson.loads(value) if isinstance(value, str) else value
+    except orjson.JSONDecodeError:
+        raise ValueError('give a JSON object of names and roots, such as {"lake": "/srv/lake"}') from None
+
+
 def _as_roots(roots: dict[str, str]) -> dict[str, str]:
     return {name: _as_root(name, root.strip()) for name, root in roots.items()}
 
@@ -56,7 +64,7 @@ def _half_the_memory() -> int:
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
-Roots = Annotated[dict[str, str], AfterValidator(_as_roots)]
+Roots = Annotated[dict[str, str], NoDecode, BeforeValidator(_as_object), AfterValidator(_as_roots)]
 
 
 class Settings(BaseSettings):
