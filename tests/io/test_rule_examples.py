@@ -9,7 +9,7 @@ from lowdim.errors import Error
 from lowdim.io.layout.header import HEADER
 from lowdim.io.layout.labels import LABELS
 from lowdim.io.layout.orientation import ORIENTATION
-from lowdim.io.layout.roles import ROLES
+from lowdim.io.layout.role_rules import ROLES
 from lowdim.io.layout.rules import PASS
 from lowdim.io.options import Keeping
 from lowdim.io.readers import payload_of
