@@ -2,6 +2,7 @@
 
 import asyncio
 import fnmatch
+import json
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -251,3 +252,23 @@ def test_unfinished_bodies_go_to_disk_past_their_budget(monkeypatch, budget, in_
 
     blob = asyncio.run(receiver.body(receive, 8000, "default"))
     assert (blob.data[:], isinstance(blob.content, bytes)) == (b"".join(pieces), in_memory)
+
+
+def test_one_space_s_uploads_leave_the_others_half_of_the_disk(monkeypatch):
+    monkeypatch.setattr(bodies.disk, "n_bytes", 10_000)
+    receiver = bodies.Receiver(Settings(keys=json.dumps([{"name": n, "key": n, "space": n} for n in "ab"])), print)
+
+    async def upload(space):
+        left = [bytes(1000)] * 4
+
+        async def receive():
+            await asyncio.sleep(0)
+            return {"type": "http.request", "body": left.pop(), "more_body": bool(left)}
+
+        return (await receiver.body(receive, 4000, space)).size
+
+    async def together():
+        return await asyncio.gather(*map(upload, "aab"), return_exceptions=True)
+
+    *crowded, other = asyncio.run(together())
+    assert sorted(getattr(each, "code", "whole") for each in crowded) == ["overloaded", "whole"] and other == 4000

@@ -32,10 +32,13 @@ class DiskBudget:
     n_bytes: float = math.inf
 
     def require(self, more: int, whole: int) -> None:
-        """Refuse `more` bytes, of a file that will then have `whole`, unless there is room."""
-        if whole > self.n_bytes:
+        """Refuse `more` bytes, of a file that will then have `whole`, unless there is room.
+
+        Cached models keep some of the budget for good, so a retry could not help a file that needs nearly all.
+        """
+        if whole > (largest := 0.75 * self.n_bytes):
             raise TooLarge(
-                f"This needs more temporary disk than the limit of {self.n_bytes / 1e6:,.0f} MB. "
+                f"This needs more temporary disk than the limit of {largest / 1e6:,.0f} MB for one file. "
                 "Send or ask for less at a time, or raise LOWDIM_DISK_BYTES."
             )
         if self.folder and size_of(self.folder) + more > self.n_bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from lowdim.errors import TooLarge, UploadTimeout
+from lowdim.errors import Overloaded, TooLarge, UploadTimeout
 from lowdim.io.writers import dumps
 from lowdim.server.settings import Settings
 from lowdim.spool import IN_MEMORY, Blob, Spool, disk
@@ -24,6 +25,7 @@ class Receiver:
     def __init__(self, settings: Settings, require_room: Callable[[str], None]) -> None:
         self._limit, self._patience = settings.max_body_bytes, settings.upload_timeout_seconds
         self._require_room, self._held = require_room, 0
+        self._unfinished, self._is_shared = Counter[str](), len({key.space for key in settings.all_keys}) > 1
         self._waiting: dict[asyncio.Task[Any] | None, float] = {}
 
     async def body(self, receive: Receive, declared: int, space: str) -> Blob:
@@ -39,42 +41,61 @@ class Receiver:
         spool, pieces = Spool(in_memory=0), [piece]
         del piece
         try:
-            return await self._rest(receive, spool, pieces, WRITE_SIZE if declared > IN_MEMORY else IN_MEMORY)
+            return await self._rest(receive, spool, pieces, WRITE_SIZE if declared > IN_MEMORY else IN_MEMORY, space)
         except BaseException:
             spool.abandon()
             raise
 
-    async def _rest(self, receive: Receive, spool: Spool, pieces: list[bytes], batch_size: int) -> Blob:
+    async def _rest(self, receive: Receive, spool: Spool, pieces: list[bytes], batch_size: int, space: str) -> Blob:
         """Receive the rest. Once it goes to a file, a thread writes each batch while the next one comes in."""
         size, written, more = len(pieces[0]), 0, True
-        writing: asyncio.Future[int] | None = None
-        self._held += size
+        writing: asyncio.Future[None] | None = None
+        self._count(space, size)
         try:
             while True:
-                if size - written > batch_size or (self._held > UNFINISHED_BYTES if more else writing):
+                self._require_share(space, size)
+                is_crowded = self._held > UNFINISHED_BYTES
+                if size - written > batch_size or (is_crowded if more else writing):
                     await (writing or asyncio.sleep(0))
                     writing, written, batch_size = self._write(spool, pieces, size - written), size, WRITE_SIZE
+                    if is_crowded:  # Reading ahead would hold twice as much for each connection.
+                        await asyncio.shield(writing)
                 if not more:
                     break
                 piece, more = await self._next(receive)
                 self._require_within(size + len(piece))
-                size, self._held = size + len(piece), self._held + len(piece)
+                size += self._count(space, len(piece))
                 pieces.append(piece)
                 del piece
         finally:
             self._held -= size - written
+            self._unfinished[space] -= size
             if writing:
                 await writing
         return spool.finish() if writing else Blob(b"".join(pieces))
 
-    def _write(self, spool: Spool, pieces: list[bytes], size: int) -> asyncio.Future[int]:
+    def _count(self, space: str, size: int) -> int:
+        self._held += size
+        self._unfinished[space] += size
+        return size
+
+    def _require_share(self, space: str, size: int) -> None:
+        """Where there are other spaces, one's unfinished bodies leave them half of the disk. A lone body may go on."""
+        if self._is_shared and self._unfinished[space] > max(size, disk.n_bytes / 2):
+            raise Overloaded("This space's uploads fill its share of the temporary disk. Send fewer at a time.")
+
+    def _write(self, spool: Spool, pieces: list[bytes], size: int) -> asyncio.Future[None]:
         """Take the pieces away, and begin to write them. They count as held until that is done."""
+
+        def write() -> None:
+            while batch:
+                spool.write(batch.pop())
 
         def release(_: object) -> None:
             self._held -= size
 
-        batch, pieces[:] = pieces[:], []
-        writing = asyncio.get_running_loop().run_in_executor(None, lambda: spool.write(b"".join(batch)))
+        batch, pieces[:] = pieces[::-1], []
+        writing = asyncio.get_running_loop().run_in_executor(None, write)
         writing.add_done_callback(release)
         return writing
 
