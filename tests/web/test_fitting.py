@@ -26,6 +26,7 @@ def test_the_form_has_each_option_of_the_api(explorer, page):
     names = set(page.eval_on_selector_all("#fit [name]", "all => all.map((each) => each.name)"))
     assert PcoaOptions.model_fields.keys() - names == {"store", "include"}
     expect(explorer.field("metric").locator("option")).to_have_count(len(METRICS) + 1)
+    expect(explorer.field("window")).to_have_attribute("placeholder", "11")
     for name, step in STEPS.items():
         for parameter in step.parameters():
             expect(explorer.field(parameter)).to_be_hidden()

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from lowdim.preprocessing.steps import STEPS
 from lowdim.server import problems, schemas
 from lowdim.server.dependencies import Receive
 from lowdim.server.routing import Route
@@ -90,8 +91,12 @@ def _describe_encodings(content: Schema, components: Schema) -> None:
 
 
 def _query_parameters(upload: Receive) -> list[Schema]:
-    """None is required, since each may stand in the body."""
+    """None is required, since each may stand in the body. `x-step` names the step that one is a parameter of."""
     options = upload.kind.model_json_schema()["properties"]
+    if "preprocess" in options:
+        for step_name, step in STEPS.items():
+            for name in step.parameters():
+                options[name]["x-step"] = step_name
     return [
         {"name": name, "in": "query", "required": False, "schema": schema}
         for name, schema in options.items()
@@ -143,11 +148,12 @@ def _schema(shape: Any, components: Schema) -> Schema:
 
 
 def _plain_parameter(parameter: Schema) -> Schema:
-    """Give the default only in words. A generated client would send it, and clash with the body's value."""
+    """Give the default in words and as `x-default`. Generated clients send a `default`, which may clash with a body."""
     schema = {key: value for key, value in parameter["schema"].items() if key != "title"}
     description, default = schema.pop("description", parameter.get("description", "")), schema.pop("default", None)
     if default not in (None, []):
         description += f" Default: `{str(default).lower()}`."
+        schema["x-default"] = default
     choices = [choice for choice in schema.pop("anyOf", []) if choice != {"type": "null"}]
     schema |= {"anyOf": choices} if len(choices) > 1 else next(iter(choices), {})
     return parameter | {"description": description, "schema": schema}

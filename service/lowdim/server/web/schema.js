@@ -9,8 +9,8 @@ function describe({ name, description, schema }) {
     name,
     description: description.replaceAll("`", ""),
     choices: [...new Set(forms.flatMap((form) => form.enum ?? (typeof form.const === "string" ? [form.const] : [])))],
-    usual: description.match(/Default: `(.*)`/)?.[1],
-    step: description.match(/`preprocess=(\w+)`/)?.[1], // The step that it is a parameter of.
+    usual: schema["x-default"]?.toString(),
+    step: schema["x-step"], // The step that it is a parameter of.
     isList: has("array"),
     isNumber: has("number", "integer"),
     isFlag: schema.type === "boolean",
