@@ -117,6 +117,8 @@ def test_the_circle_and_the_heat_map_show_correlations(model):
     near(arrows[["x", "y"]], np.transpose([ROWS.corrwith(axes[name]) for name in axes]))
     cells = pd.DataFrame(spec_of(model, "associations")["datasets"]["cells"])
     near(cells["value"][cells["y"] == "pH"][:2], axes.corrwith(ABOUT["pH"]))
+    chosen = spec_of(model, "associations", metadata_columns="pH,factor(dose)")["datasets"]["cells"]
+    assert list(dict.fromkeys(cell["y"] for cell in chosen)) == ["pH", "factor(dose) (η)"]
 
 
 def test_what_is_left_out_is_said():

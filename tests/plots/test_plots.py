@@ -75,6 +75,7 @@ def test_posted_rows_are_placed_as_transform_places_them(api, flowers):
     near(new[["x", "y"]], api.table(flowers, "transform", rows, components="PC3,PC1"))
     assert all(new[name].between(*spec["layer"][0]["encoding"][name]["scale"]["domain"]).all() for name in "xy")
     assert {"far", "farther", "New rows"} <= set(texts(api.ask(flowers, "plots/pairs", rows, format="svg")))
+    ok(api.ask(flowers, "plots/scatter", iris().head(2).assign(run=7).to_csv(), metadata_columns="run"))
     assert api.ask(flowers, "plots/outliers", rows, headers={"Accept": "application/pdf"}).content.startswith(b"%PDF")
     refused(api.ask(flowers, "plots/scree", rows), 422, "invalid_option", "shows no rows")
     refused(api.ask(flowers, "plots/scatter", delimiter=";"), 422, "invalid_option", "delimiter")

@@ -43,7 +43,7 @@ PLOTS = {
     "pairs": Plot(pairs.pairs, {"components", "ellipses", "space", *_POINTS}, placing.positions),
     "outliers": Plot(outliers.outliers, {"n_components", *_POINTS, *_ONE_PANEL}, outliers.judged),
     "circle": Plot(circle.circle, _FEATURES),
-    "associations": Plot(associations.associations, {"components", "top"}),
+    "associations": Plot(associations.associations, {"components", "metadata_columns", "top"}),
 }
 
 
@@ -73,7 +73,7 @@ def draw_with_rows(model: Model, kind: str, rows: Dataset, options: PlacingOptio
 def _begin(model: Model, kind: str, query: PlotQuery, format: PictureFormat) -> Plot:
     """Refuse options that would have no effect, and declare the work."""
     plot = plot_named(kind)
-    if unused := sorted((query.model_fields_set & PlotQuery.model_fields.keys()) - plot.options):
+    if unused := sorted(query.asked - plot.options):
         takes = ", ".join(sorted(plot.options))
         raise InvalidOption(f"The plot {kind} does not take {', '.join(unused)}. It takes {takes}.")
     if query.level and "ellipses" in plot.options and not query.ellipses:

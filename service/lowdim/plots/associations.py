@@ -11,7 +11,7 @@ from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import Figure, Spec, about_shares, axis_titles, layer, records, tip
 
-USUAL_COMPONENTS, MOST_COMPONENTS, USUAL_ROWS = 10, 30, 30
+USUAL_COMPONENTS, MOST_COMPONENTS, USUAL_ROWS, MOST_ROWS = 10, 30, 30, 100
 CELL_WIDTH, CELL_HEIGHT = 54, 24
 
 
@@ -21,12 +21,14 @@ def associations(model: Model, options: PlotQuery) -> Figure:
     components = [known[at] for at in pick(options.components, known, "component")] or known[:USUAL_COMPONENTS]
     if len(components := list(dict.fromkeys(components))) > MOST_COMPONENTS:
         raise InvalidOption(f"A plot has room for {MOST_COMPONENTS} components. Name fewer in components.")
-    every = associations_of(model, AssociationsQuery(components=tuple(components), permutations=0)).table
+    query = AssociationsQuery(components=tuple(components), metadata_columns=options.metadata_columns, permutations=0)
+    every = associations_of(model, query).table
     every = every.select(range(len(STATISTICS), len(every.columns)))
     strengths = np.fmax.reduce(abs(every.values), axis=1)
     if not (n_known := np.count_nonzero(~np.isnan(strengths))):
         raise NotAvailable("No metadata column varies among enough rows. Send more columns to derive, as metadata.")
-    table = every.rows(np.sort(np.argsort(-strengths, kind="stable")[: min(n_known, options.top or USUAL_ROWS)]))
+    most = options.top or (MOST_ROWS if options.metadata_columns else USUAL_ROWS)
+    table = every.rows(np.sort(np.argsort(-strengths, kind="stable")[: min(n_known, most)]))
 
     is_category = [kind == "category" for kind in table.metadata["kind"]]
     rows = [f"{name} (η)" if flag else name for name, flag in zip(distinct(table.index, 36), is_category, strict=True)]

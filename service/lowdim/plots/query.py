@@ -34,6 +34,7 @@ class PlotQuery(Plane):
     shape: str | None = option(None, "Draw loadings as an image of rows x columns.", pattern=r"^[0-9]{1,4}x[0-9]{1,4}$")
     style: Literal["bars", "line"] | None = option(None, "Of `loadings`. By default a line for wavelengths, else bars.")
     components: Names = option((), "What `pairs`, `loadings` and `associations` draw.")
+    metadata_columns: Names = option((), "The rows of `associations`, as on its table. By default all but identifiers.")
     sample: int = option(5000, "Past this many rows, thin them and keep the extremes.", ge=1, le=50_000)
     n_components: Count | None = option(None, "For `outliers`: judge by only the first so many components.")
     space: Literal["components", "features"] = option("components", "`features` draws the original columns.")
@@ -72,6 +73,18 @@ class PlotQuery(Plane):
         index = [f"{label} ({own})" if label and counts[label] > 1 else label or own for label, own in pairs]
         return replace(by_feature, index=index)
 
+    @property
+    def asked(self) -> set[str]:
+        """Name the options of drawing that the caller gave."""
+        return self.model_fields_set & PlotQuery.model_fields.keys()
+
 
 class PlacingOptions(PlotQuery, NewRows):
     """What to draw, and how to read the new rows that are placed on it."""
+
+    metadata_columns: Names = option((), "Number columns of the new rows to set aside.")
+
+    @property
+    def asked(self) -> set[str]:
+        """Here `metadata_columns` is an option of reading."""
+        return super().asked - {"metadata_columns"}

@@ -27,6 +27,7 @@ function ownChoices({ model, columns, view }) {
     arrows: { ...column, label: "Metadata as arrows" },
     labels: { choices: ["true", "false", ...columns], blank: "automatic", isFlag: false },
     ellipses: { blank: "none" },
+    metadata_columns: { choices: columns, label: "Only these columns" },
     components: { choices: model.components },
     feature_labels: { choices: model.input.feature_metadata_columns, blank: "their own" },
     style: { blank: "automatic" },
