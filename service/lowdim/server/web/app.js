@@ -8,13 +8,13 @@ import "./preview.js";
 import "./selection.js";
 import "./testing.js";
 import "./ticks.js";
+import { addAskedFiles, isAskingForFiles } from "./asking.js";
 import { $, navigate } from "./dom.js";
 import { addFiles } from "./files.js";
 import { stopFitting } from "./fit.js";
 import { listModels } from "./library.js";
 import { closeModel, openModel } from "./model.js";
 import { placeRows } from "./placing.js";
-import { addAskedFiles, isAskingForFiles } from "./recipe.js";
 import { state, update } from "./state.js";
 
 let nPasted = 0;

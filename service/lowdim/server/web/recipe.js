@@ -1,27 +1,24 @@
 // The files and options that made a model, for a refit or a test. The server keeps no file, so it may be asked for.
 
 import { hasChanged } from "./api.js";
-import { $, button, element, fill, navigate, onFiles } from "./dom.js";
-import { tableOf } from "./draft.js";
-import { identify } from "./files.js";
+import { askForFiles } from "./asking.js";
+import { navigate } from "./dom.js";
 import { fit } from "./fit.js";
-import { refusal, showNotes } from "./notes.js";
 import { read } from "./reading.js";
 import { takenBy } from "./schema.js";
-import { NO_DRAFT, state, update, watch } from "./state.js";
-import { valueInWords } from "./words.js";
+import { NO_DRAFT, state, update } from "./state.js";
 
 const MOST_IN_SUMMARY = 50;
-const dialog = $("#files-dialog");
 
-/** The open model's {files, options}, or null if the user will not give the files. */
+/** The open model's {files, options, isCut, isOther}, or null if the user will not give the files. */
 export async function recipe() {
   const { model } = state;
   const { files = [], options = storedOptions(model), isCut = hasCutLists(model) } = state.recipes.get(model.id) ?? {};
   const changed = await Promise.all(files.map(({ file }) => hasChanged(file)));
-  const isWhole = files.length > 0 && !changed.includes(true);
-  const given = isWhole ? files : await askForFiles(files.filter((_, at) => !changed[at]));
-  if (given) state.recipes.set(model.id, { files: given, options, isCut });
+  if (files.length > 0 && !changed.includes(true)) return state.recipes.get(model.id);
+  const kept = files.filter((_, at) => !changed[at]);
+  const given = await askForFiles(kept, isCut ? null : options);
+  if (given) state.recipes.set(model.id, { ...given, options, isCut });
   return given && state.recipes.get(model.id);
 }
 
@@ -69,50 +66,3 @@ export async function refitWithout(labels) {
   });
   if (await reopenForm(changes)) await fit();
 }
-
-export const isAskingForFiles = () => dialog.open;
-
-function askForFiles(kept) {
-  update({ askedFiles: kept });
-  showNotes("asked");
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise(
-    (resolve) =>
-      (dialog.onclose = () => resolve(dialog.returnValue ? state.askedFiles.filter(({ part }) => part) : null)),
-  );
-}
-
-export async function addAskedFiles(files) {
-  const kept = state.askedFiles.map(({ file }) => file).filter((file) => !files.some(({ name }) => name === file.name));
-  try {
-    update({ askedFiles: await identify([...kept, ...files]) });
-    showNotes("asked");
-  } catch (problem) {
-    showNotes("asked", refusal(problem));
-  }
-}
-
-function showAsked({ askedFiles, model }) {
-  const item = (entry) => {
-    const remove = () => update({ askedFiles: askedFiles.filter((other) => other !== entry) });
-    const part = element("span", { className: "quiet" }, entry.part ? valueInWords("part", entry.part) : "Not used");
-    return element(
-      "li",
-      {},
-      element("span", {}, entry.file.name),
-      part,
-      button("✕", remove, { ariaLabel: `Remove ${entry.file.name}`, className: "plain" }),
-    );
-  };
-  const lacksTree = model.options.metric?.endsWith("unifrac") && !askedFiles.some(({ part }) => part === "tree");
-  fill(
-    $("#asked-files"),
-    ...askedFiles.map(item),
-    lacksTree && element("li", { className: "quiet" }, "The tree is needed too."),
-  );
-  $("#use-files").disabled = !tableOf(askedFiles) || Boolean(lacksTree);
-}
-
-watch(["askedFiles"], showAsked);
-onFiles($("#files-again"), addAskedFiles);

@@ -36,7 +36,8 @@ async function groupTest(path, signal, fix) {
   if (made.isCut)
     throw { detail: "A model lists only some of the labels that chose its data. Fit it again, and test that." };
   const sent = testRequest(path, made, fix);
-  return { path, reply: (await runJob(path, { ...sent, signal })).result, command: curl(path, sent) };
+  const { result } = await runJob(path, { ...sent, signal });
+  return { path, reply: result, command: curl(path, sent), isOther: made.isOther };
 }
 
 async function associations(path, signal) {
@@ -66,22 +67,25 @@ function setTest(changes) {
   update({ test: { ...state.test, ...changes }, results: null });
 }
 
+function filesButton(path) {
+  return button("Choose the files again", () => {
+    forgetFiles();
+    run(path);
+  });
+}
+
 function problemNote({ path, problem, fix: before }) {
   const apply = (fix) => {
     const part = (isOwn) => Object.fromEntries(Object.entries(fix).filter(([name]) => NAMES.includes(name) === isOwn));
     setTest(part(true));
     run(path, { ...before, ...part(false) });
   };
-  const withOtherFiles = () => {
-    forgetFiles();
-    run(path);
-  };
-  const again = path !== "associations" && problem.status === 422 && button("Choose the files again", withOtherFiles);
+  const again = path !== "associations" && problem.status === 422 && filesButton(path);
   return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
 }
 
 function showResults({ results, model }) {
-  const { path, reply, problem, command, isRunning } = results ?? {};
+  const { path, reply, problem, command, isRunning, isOther } = results ?? {};
   const differs = reply?.n_samples && reply.n_samples !== model.n_samples;
   showNotes(
     "tests",
@@ -92,6 +96,7 @@ function showResults({ results, model }) {
         button("Stop", () => setTest({})),
       ),
     problem && problemNote(results),
+    isOther && note("warning", "This test is of other files than the model's.", filesButton(path)),
     differs &&
       note("warning", `The model has ${count(model.n_samples, "sample")}, and this test has ${reply.n_samples}.`),
     ...(reply?.warnings ?? []).map(({ detail }) => note("warning", detail)),
