@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 # Tests run side by side, and idle BLAS threads that spin would starve each other. It must be set before NumPy loads.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
@@ -40,7 +43,17 @@ def api(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def keyed(tmp_path_factory):
+def board(tmp_path_factory):
+    """An origin that `keyed` admits, and the folder that it serves."""
+    folder = tmp_path_factory.mktemp("board")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", folder
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def keyed(tmp_path_factory, board):
     """A server with a key of each scope in the space `lab`, and others. Each entry's key is its name."""
     entries = [{"name": scope, "space": "lab", "allow": scope} for scope in ("apply", "read", "compute", "write")]
     entries += [{"name": "colleague", "space": "lab", "allow": ["apply", "compute"]}]
@@ -52,7 +65,11 @@ def keyed(tmp_path_factory):
     (secrets / "LOWDIM_KEYS").write_text(json.dumps([entry | {"key": entry["name"]} for entry in entries]))
     for root in roots.values():
         (root / "rows.csv").write_text("a,b\n1,2\n3,5\n4,4\n")
-    settings = {"api_keys": "full-1, full-2", "read_keys": "read-1", "cors_origins": "https://board.example"}
+    settings = {
+        "api_keys": "full-1, full-2",
+        "read_keys": "read-1",
+        "cors_origins": f"https://board.example,{board[0]}",
+    }
     settings |= {"secrets_dir": secrets, "sources": json.dumps(roots, default=str)}
     with Server(tmp_path_factory.mktemp("store"), **settings) as server:
         yield server

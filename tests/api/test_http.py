@@ -110,6 +110,7 @@ def test_a_path_prefix_whether_or_not_the_proxy_strips_it(tmp_path):
                 == f"/tools/pca/v1/models/{reply.json()['id']}"
             )
         assert ok(server.get("/openapi.json"))["servers"] == [{"url": "/tools/pca"}]
+        assert server.get("/tools/pca", model="iris").headers["location"] == "/tools/pca/?model=iris"
 
 
 @pytest.mark.parametrize("binary", [True, False])

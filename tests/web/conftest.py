@@ -1,7 +1,6 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness.server import Server
 from tests.web.explorer import PATIENCE, Explorer
 
 QUIET = [
@@ -19,14 +18,6 @@ def browser(need):
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture(scope="package")
-def keyed(tmp_path_factory):
-    """A server with keys, behind a prefix. It admits any origin."""
-    settings = {"api_keys": "full", "read_keys": "READ_KEY", "root_path": "/tools", "cors_origins": "*"}
-    with Server(tmp_path_factory.mktemp("keyed"), **settings) as server:
-        yield server
 
 
 @pytest.fixture(scope="package")

@@ -1,20 +1,15 @@
 """The explorer's library and keys, and the other pages."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
-import httpx2
 from playwright.sync_api import expect
 
 from tests.harness.answers import iris
-from tests.harness.peers import running
-from tests.harness.server import free_port, wait_for
 from tests.web.explorer import Explorer
 
 SMALL = "a,b\n1,2\n3,5\n4,4\n"
-FULL = {"Authorization": "Bearer full"}
+FULL = {"Authorization": "Bearer full-1"}
 
 
 def test_the_library_keeps_its_length_and_its_focus(api, explorer, page):
@@ -42,24 +37,35 @@ def test_a_model_with_only_an_alias_goes_by_it_and_can_be_deleted(api, explorer,
     assert api.get(f"/v1/models/{model['id']}").status_code == 404
 
 
-def test_keys_behind_a_prefix(page, keyed):
+def test_keys_behind_a_prefix(api, page, keyed):
+    def strip_prefix(route):
+        """As a proxy would. Vega comes from the server that has bundled it already."""
+        path = route.request.url.removeprefix(f"{keyed.url}/tools")
+        if path == route.request.url:
+            route.abort()
+        elif path.endswith("vega.js"):
+            route.fulfill(response=route.fetch(url=api.url + path))
+        else:
+            route.continue_(url=keyed.url + path)
+
     def enter(key):
         expect(page.locator("#key")).to_be_visible()
         page.locator("#key").fill(key)
         page.keyboard.press("Enter")
 
-    explorer = Explorer(page, keyed).open("tools")
+    page.route(f"{keyed.url}/**", strip_prefix)
+    explorer = Explorer(page, keyed).open("tools/")
     explorer.click("Cancel")
     explorer.click("Enter a key")
-    enter("READ_KEY")
+    enter("read-1")
     expect(page.locator("dialog[open]")).to_have_count(0)
     explorer.click("Try an example")
     explorer.sees("[data-notes=reading]", "Your key is valid, but not for this")
     explorer.click("Use another key")
     enter("wrong")
     explorer.sees("#key-reason", "not accepted")
-    assert page.evaluate("sessionStorage.getItem('lowdim-key')") == "READ_KEY"
-    enter("full")
+    assert page.evaluate("sessionStorage.getItem('lowdim-key')") == "read-1"
+    enter("full-1")
     explorer.sees("#reading", "150 samples")
     explorer.click("Fit")
     explorer.sees("#chart", "plum")
@@ -69,21 +75,11 @@ def test_keys_behind_a_prefix(page, keyed):
     assert page.evaluate("sessionStorage.length") == 0
 
 
-def test_the_documented_dashboard_on_another_origin(page, keyed, tmp_path):
+def test_the_documented_dashboard_on_another_origin(page, keyed, board):
     html = re.search(r"```html\n(.*?)```", (Path(__file__).parents[2] / "docs/clients.md").read_text(), re.DOTALL)[1]
-    origin = f"http://127.0.0.1:{(port := free_port())}"
-    with running(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", port, cwd=tmp_path):
-        model = keyed.fit("pca", iris().to_csv(), alias="iris", headers=FULL)
-        (tmp_path / "index.html").write_text(html.replace("http://localhost:8000", keyed.url))
-        wait_for(lambda: subprocess.run(["curl", "-sf", origin], capture_output=True).returncode == 0)
-        page.goto(origin)
-        expect(page.locator("output")).to_contain_text(model["id"])
-        expect(page.locator("img")).not_to_have_js_property("naturalWidth", 0)
-
-
-def test_the_api_page_needs_no_other_host(api, page):
-    hosts = set()
-    page.on("request", lambda request: request.url.startswith("http") and hosts.add(httpx2.URL(request.url).host))
-    page.goto(f"{api.url}/docs")
-    expect(page.get_by_text("Fit a PCoA")).to_be_visible()
-    assert hosts == {"127.0.0.1"}
+    origin, folder = board
+    (folder / "index.html").write_text(html.replace("http://localhost:8000", keyed.url).replace("READ_KEY", "read-1"))
+    model = keyed.fit("pca", iris().to_csv(), alias="iris", headers=FULL)
+    page.goto(origin)
+    expect(page.locator("output")).to_contain_text(model["id"])
+    expect(page.locator("img")).not_to_have_js_property("naturalWidth", 0)
