@@ -11,6 +11,7 @@ import { capital } from "./words.js";
 const SET_OTHERWISE = ["format", "x_range", "y_range"];
 const MAIN = $("#pickers").dataset.fields.split(" ");
 let fields = new Map();
+let fieldsSpace; // The axes on offer are those of this space.
 
 /** The choices that are the model's own, and so are not in the OpenAPI document. */
 function ownChoices({ model, columns, view }) {
@@ -41,15 +42,12 @@ function makeFields() {
   );
   const options = [...names].map((name) => ({ ...PLOT_OPTIONS.get(name), ...own[name] }));
   const useful = options.filter(({ name }) => own[name]?.choices?.length !== 0);
-  fields = new Map(useful.map((option) => [option.name, field(option, (value) => change(option.name, value))]));
+  const fieldOf = (option) => field(option, (value) => setView({ [option.name]: value }));
+  fields = new Map(useful.map((option) => [option.name, fieldOf(option)]));
+  fieldsSpace = state.view.space;
   const nodes = (isMain) => [...fields].filter(([name]) => MAIN.includes(name) === isMain).map(([, { node }]) => node);
   fill($("#pickers"), ...nodes(true));
   fill($("#more-pickers"), ...nodes(false));
-}
-
-function change(name, value) {
-  setView({ [name]: value });
-  if (name === "space") showModel(state);
 }
 
 function showModel({ model }) {
@@ -61,10 +59,12 @@ function showModel({ model }) {
 
 function isIdle(name, view) {
   if (name === "level") return takes("ellipses") && !view.ellipses;
+  if (["x", "y"].includes(name) && takes("components") && view.components?.length) return true;
   return name === "y" && !view.y && view.space !== "features";
 }
 
-function showView({ view }) {
+function showView({ model, view }) {
+  if (model && view.space !== fieldsSpace) makeFields();
   for (const tab of $$("#plots button")) tab.ariaPressed = tab.value === view.plot;
   for (const [name, { node, show }] of fields) {
     node.hidden = !takes(name) || isIdle(name, view);
