@@ -67,7 +67,11 @@ def test_keys_behind_a_prefix(api, page, keyed):
     assert page.evaluate("sessionStorage.getItem('lowdim-key')") == "read-1"
     enter("full-1")
     explorer.sees("#reading", "150 samples")
+    page.route("**/vega.js", lambda route: route.abort())
     explorer.click("Fit")
+    explorer.sees("[data-notes=plot]", "could not be loaded")
+    page.unroute("**/vega.js")
+    explorer.click("Try again")
     explorer.sees("#chart", "plum")
     assert page.url.startswith(f"{keyed.url}/tools/?model=")
     explorer.click("Forget key")

@@ -74,6 +74,15 @@ export const records = ({ columns, index, data }) =>
     label: index[at],
   }));
 
+let nFailedLoads = 0;
+
+/** A browser remembers that a module failed to load, so each new try goes by another address. */
+export const loadVega = () =>
+  import(`./vega.js#${nFailedLoads}`).catch(() => {
+    nFailedLoads++;
+    throw { code: "unreachable", detail: "The code that draws plots could not be loaded." };
+  });
+
 export const wasAborted = (error) => error.name === "AbortError";
 
 /** Runs a request as a job, and gives the job once it has succeeded. An abort cancels it on the server too. */

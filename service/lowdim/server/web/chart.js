@@ -1,6 +1,6 @@
 // Draws the plot, follows its zoom, and tells which point was clicked or tapped.
 
-import { json, wasAborted } from "./api.js";
+import { json, loadVega, wasAborted } from "./api.js";
 import { $, latest } from "./dom.js";
 import { state, update, watch } from "./state.js";
 import { plotRequest, searchOf, takes, widthFor } from "./view.js";
@@ -20,10 +20,7 @@ export async function redraw() {
     await Promise.resolve(); // The model's card is shown first, so that its width is known.
     const { path, query, ...rows } = plotRequest();
     const width = query.width || widthFor(container.clientWidth);
-    const [spec] = await Promise.all([
-      json(path, { query: { ...query, width }, ...rows, signal }),
-      import("./vega.js"),
-    ]);
+    const [spec] = await Promise.all([json(path, { query: { ...query, width }, ...rows, signal }), loadVega()]);
     signal.throwIfAborted();
     await draw(spec, signal);
     update({ plotProblem: null });

@@ -1,6 +1,6 @@
 // Opens a stored model, and says what it is.
 
-import { json, records, wasAborted } from "./api.js";
+import { json, loadVega, records, wasAborted } from "./api.js";
 import { $, button, latest } from "./dom.js";
 import { note, refusal, showNotes } from "./notes.js";
 import { reopenForm } from "./recipe.js";
@@ -18,7 +18,7 @@ export function closeModel() {
 
 export async function openModel(wanted) {
   const signal = closeModel();
-  import("./vega.js");
+  loadVega().catch(() => {}); // A head start. The plot tries again, and says if it fails.
   try {
     const model = await json(`v1/models/${encodeURIComponent(wanted.get("model"))}`, { signal });
     const [columns, categories, headline] = await Promise.all(
