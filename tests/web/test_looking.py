@@ -24,6 +24,7 @@ def plants():
 
 
 PLANTS = plants()
+SHUFFLED = PLANTS.assign(stem=PLANTS["stem"].to_numpy()[::-1])
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +92,7 @@ def test_an_outlier_is_explained_and_left_out(explorer, page, model, tmp_path):
     page.keyboard.press("Enter")
     explorer.click("Leave out 2 samples and refit")
     expect(page.locator("#files-dialog")).to_be_visible()
-    explorer.drop({"plants.csv": PLANTS.assign(stem=PLANTS["stem"].to_numpy()[::-1]).to_csv()})
+    explorer.drop({"plants.csv": SHUFFLED.to_csv()})
     explorer.click("Continue")
     explorer.sees("[data-notes=asked]", "This is not what the model was made from. Its numbers differ.")
     page.set_input_files("#files-again", file)
@@ -122,6 +123,12 @@ def test_axes_and_group_tests(api, explorer, page):
         explorer.sees("#results", f"{term['pseudo_f']:.4g}")
     page.reload()
     explorer.click("Are they equally spread? (PERMDISP)")
+    expect(page.locator("#files-dialog")).to_be_visible()
+    explorer.drop({"plants.csv": SHUFFLED.to_csv()})
+    explorer.click("Continue")
+    explorer.click("Use it anyway")
+    explorer.sees("[data-notes=tests]", "other files than the model's")
+    explorer.click("Choose the files again")
     expect(page.locator("#files-dialog")).to_be_visible()
     explorer.drop({"plants.csv": PLANTS.to_csv()})
     explorer.click("Continue")

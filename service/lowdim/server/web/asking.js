@@ -39,7 +39,9 @@ async function check(options) {
   showNotes("asked", note("info", "Checking that it is the same table…"));
   try {
     const parts = partsFor(path, askedFiles, options);
-    const found = difference(model, await json(path, { parts, options: { ...fitting, store: false }, signal }));
+    const unturned = await beforeRotation(model, signal);
+    const trial = await json(path, { parts, options: { ...fitting, store: false }, signal });
+    const found = difference(model, unturned, trial);
     if (found) showNotes("asked", note("error", `This is not what the model was made from. ${found}`, anyway));
     else dialog.close("same");
   } catch (problem) {
@@ -50,8 +52,15 @@ async function check(options) {
   }
 }
 
-/** The first way in which two summaries differ, in words. */
-function difference(model, trial) {
+/** The model that a rotated one came from, if it is still stored. Its eigenvalues tell more. */
+async function beforeRotation(model, signal) {
+  if (model.options.rotation !== "varimax" || !model.parent) return model;
+  const parent = await json(`v1/models/${model.parent}`, { signal }).catch(() => null);
+  return parent ? beforeRotation(parent, signal) : model;
+}
+
+/** The first way in which a trial fit differs from the model, in words. */
+function difference(model, unturned, trial) {
   const against = (noun, name) =>
     model[name] !== trial[name] && `It has ${count(trial[name] ?? 0, noun)}, and the model has ${model[name] ?? 0}.`;
   const lacking = (name) => {
@@ -62,7 +71,7 @@ function difference(model, trial) {
     against("sample", "n_samples") ||
     against("feature", "n_features") ||
     lacking("features") ||
-    (!hasSameNumbers(model, trial) && "Its numbers differ.") ||
+    (!hasSameNumbers(unturned, trial) && "Its numbers differ.") ||
     lacking("metadata_columns")
   );
 }
