@@ -24,6 +24,7 @@ def plants():
 
 
 PLANTS = plants()
+SHUFFLED = PLANTS.assign(stem=PLANTS["stem"].to_numpy()[::-1])
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,14 @@ def test_a_link_opens_and_pickers_outlast_a_reload(explorer, page, model):
     expect(explorer.field("y", "#pickers")).to_have_value("PC1")
     explorer.field("group", "#pickers").select_option("PC1")
     explorer.field("symbol", "#pickers").select_option("all")
+    page.get_by_text("More about this plot").click()
+    explorer.field("space", "#more-pickers").select_option("features")
+    expect(explorer.field("x", "#pickers")).to_contain_text("stem")
+    explorer.click("Loadings")
+    expect(explorer.field("x", "#pickers").locator("option")).to_have_text(["PC1", "PC2"])
+    explorer.field("components", "#more-pickers").select_option("PC2")
+    expect(explorer.field("x", "#pickers")).to_be_hidden()
+    explorer.click("Remove PC2")
     explorer.click("Scree")
     explorer.drawn()
     page.reload()
@@ -82,7 +91,12 @@ def test_an_outlier_is_explained_and_left_out(explorer, page, model, tmp_path):
     page.get_by_label("Sample to select").fill("p3")
     page.keyboard.press("Enter")
     explorer.click("Leave out 2 samples and refit")
+    expect(page.locator("#files-dialog")).to_be_visible()
+    explorer.drop({"plants.csv": SHUFFLED.to_csv()})
+    explorer.click("Continue")
+    explorer.sees("[data-notes=asked]", "This is not what the model was made from. Its numbers differ.")
     page.set_input_files("#files-again", file)
+    expect(explorer.button("Use it anyway")).to_be_hidden()
     explorer.click("Continue")
     refitted = explorer.model(after=model)
     assert (refitted["n_samples"], refitted["n_components"]) == (28, 2)
@@ -107,7 +121,17 @@ def test_axes_and_group_tests(api, explorer, page):
     asked = {"metric": "euclidean", "scale": True, "terms": "constructor,all"}
     for term in ok(api.post("/v1/permanova", PLANTS.to_csv(), **asked))["terms"]:
         explorer.sees("#results", f"{term['pseudo_f']:.4g}")
+    page.reload()
     explorer.click("Are they equally spread? (PERMDISP)")
+    expect(page.locator("#files-dialog")).to_be_visible()
+    explorer.drop({"plants.csv": SHUFFLED.to_csv()})
+    explorer.click("Continue")
+    explorer.click("Use it anyway")
+    explorer.sees("[data-notes=tests]", "other files than the model's")
+    explorer.click("Choose the files again")
+    expect(page.locator("#files-dialog")).to_be_visible()
+    explorer.drop({"plants.csv": PLANTS.to_csv()})
+    explorer.click("Continue")
     explorer.sees("#results", "<b>x</b>")
     explorer.click("Test each column against the axes")
     explorer.sees("#results", "category")
