@@ -11,7 +11,14 @@ from lowdim.server.settings import Settings
 
 GROUPS = {
     "serving": serving.run,
+    "model-servers": serving.beside_model_servers,
+    "vectors": serving.of_vectors,
+    "new-sample": serving.of_a_new_sample,
+    "iris": fits.of_iris,
     "json": fits.from_json,
+    "embeddings": fits.of_embeddings,
+    "all-components": fits.of_all_components,
+    "update": fits.of_an_update,
     "npy": fits.from_npy,
     "files": fits.from_files,
     "pcoa": fits.pcoa,

@@ -29,7 +29,7 @@ def run(draw: Draw, n_rows: int = 20_000, n_columns: int = 50) -> Rows:
     model = lowdim.pca(rng.normal(size=(n_rows, 20)), metadata)
     points = pd.DataFrame(model.coordinates.values[:, :2], columns=["PC1", "PC2"])
     work = f"Associations of {len(columns)} columns, {n_rows:,} rows, 999 permutations"
-    yield Row(work, measure(model.associations), "envfit", _envfit(points.join(metadata)), "under 2 s")
+    yield Row(work, measure(model.associations), "envfit", _envfit(points.join(metadata)))
 
 
 def _envfit(table: pd.DataFrame) -> Side | None:

@@ -48,7 +48,7 @@ def _braycurtis_rows(counts: np.ndarray) -> Rows:
         dense = measure(partial(distances, table, None, "braycurtis"), error)
     for form, rows in (("a sparse matrix", sparse.csr_array(table)), ("an array", table)):
         work = f"`braycurtis`, {len(table):,} × {table.shape[1]:,}, {(table == 0).mean():.0%} zeros, as {form}"
-        yield Row(work, measure(partial(distances, rows, None, "braycurtis"), error), "our dense kernel", dense, "3x")
+        yield Row(work, measure(partial(distances, rows, None, "braycurtis"), error), "our dense kernel", dense)
 
 
 def _unifrac_rows(counts: np.ndarray, seed: int) -> Rows:
@@ -67,4 +67,4 @@ def _unifrac_rows(counts: np.ndarray, seed: int) -> Rows:
         expected = theirs(metric, counts[:N_CHECKED])
         side = measure(partial(ours, metric), lambda found, expected=expected: _error(found[:, :N_CHECKED], expected))
         work = f"`{metric}`, {len(counts):,} samples, {len(names):,} tips"
-        yield Row(work, side, "scikit-bio", measure(partial(theirs, metric, counts)), "10x")
+        yield Row(work, side, "scikit-bio", measure(partial(theirs, metric, counts)))

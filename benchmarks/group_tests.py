@@ -31,13 +31,13 @@ def of_one_factor(draw: Draw, size: int = 5000) -> Rows:
     error = partial(relative_error, expected=np.array([test(permutations=1)["test statistic"]]))
     ours = measure(partial(_permanova, matrix, matrix.copy(), [groups]), error)
     work = f"PERMANOVA, {len(matrix):,} samples, {groups.max() + 1} groups"
-    yield Row(work, ours, "scikit-bio", measure(test), "2x")
+    yield Row(work, ours, "scikit-bio", measure(test))
     if not (libraries := _scikit_bio_binaries()):
         yield Row(f"{work} (no scikit-bio-binaries: micromamba is missing)", ours)
         return
     command = [sys.executable, "-m", "benchmarks.peers.with_skbb"]
     seconds, *ratios = _peer(command, matrix, {"group": groups}, LD_LIBRARY_PATH=str(libraries))
-    yield Row(work, ours, "scikit-bio-binaries", Side(seconds, error(ratios)), "2x")
+    yield Row(work, ours, "scikit-bio-binaries", Side(seconds, error(ratios)))
 
 
 def of_three_terms(draw: Draw, size: int = 2000) -> Rows:
@@ -62,7 +62,6 @@ def of_three_terms(draw: Draw, size: int = 2000) -> Rows:
         measure(test, partial(relative_error, expected=np.array(ratios))),
         "`adonis2`, extrapolated",
         Side(seconds),
-        "20x",
     )
 
 
@@ -74,8 +73,8 @@ def of_dispersion(draw: Draw, size: int = 2000) -> Rows:
         ours = measure(partial(_permdisp, matrix, matrix.copy(), groups, center))
         test = partial(skbio.stats.distance.permdisp, skbio.DistanceMatrix(matrix), groups.tolist(), test=center)
         work = f"PERMDISP, {len(matrix):,} samples, `{metric}`, {center}"
-        yield Row(work, ours, "scikit-bio, 10 axes", measure(partial(test, engine="numba")), "5x")
-        yield Row(work, ours, "scikit-bio, all axes", measure(partial(test, engine="numba", dimensions=0)), "5x")
+        yield Row(work, ours, "scikit-bio, 10 axes", measure(partial(test, engine="numba")))
+        yield Row(work, ours, "scikit-bio, all axes", measure(partial(test, engine="numba", dimensions=0)))
 
 
 def _distances(draw: Draw, size: int, metric: Any = "braycurtis") -> np.ndarray:

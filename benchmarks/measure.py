@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import psutil
 
 
@@ -28,7 +29,6 @@ class Row:
     ours: Side
     peer: str = ""
     theirs: Side | None = None
-    target: str = ""
 
     def __str__(self) -> str:
         both = (self.ours, self.theirs) if self.theirs else (self.ours,)
@@ -37,14 +37,13 @@ class Row:
             _duration(self.ours.seconds),
             f"{self.peer} {_duration(self.theirs.seconds)}" if self.theirs else "",
             f"{self.theirs.seconds / self.ours.seconds:.1f}x" if self.theirs else "",
-            self.target,
             " / ".join(f"{side.error:.0e}" for side in both if side.error is not None),
             " / ".join(f"{side.megabytes:,.0f}" for side in both if side.megabytes is not None),
         ]
         return f"| {' | '.join(cells)} |"
 
 
-HEADER = "| Work | lowdim | Peer | Ratio | Target | Error | Peak MB |\n|---|---|---|---|---|---|---|"
+HEADER = "| Work | lowdim | Peer | Ratio | Error | Peak MB |\n|---|---|---|---|---|---|"
 Rows = Iterator[Row]
 
 
@@ -99,6 +98,10 @@ def measure(work: Callable[[], Any], error: Callable[[Any], float] | None = None
 
 def relative_error(values: Any, expected: Any) -> float:
     return float(np.abs(np.asarray(values) / expected[: len(values)] - 1).max())
+
+
+def as_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def send(port: int, path: str, body: bytes | None, headers: dict[str, str] | None = None) -> bytes:

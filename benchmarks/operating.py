@@ -10,8 +10,7 @@ import pandas as pd
 
 import lowdim
 from benchmarks import servers
-from benchmarks.measure import JSON, Draw, Row, Rows, Side, measure, send
-from benchmarks.serving import as_json
+from benchmarks.measure import JSON, Draw, Row, Rows, Side, as_json, measure, send
 from lowdim.persistence.container import PackedModel
 from lowdim.server.store import models
 from lowdim.server.store.database import Database
@@ -41,7 +40,7 @@ def starts(draw: Draw) -> Rows:
             ask()
             first = Side(time.perf_counter() - ready)
             yield Row(f"The first large `{route}` after a start", first, "a later one", Side(measure(ask).seconds))
-    yield Row("From start to ready, on an empty store", Side(ready - start), target="2 s")
+    yield Row("From start to ready, on an empty store", Side(ready - start))
 
 
 def under_load(draw: Draw) -> Rows:
@@ -55,7 +54,7 @@ def under_load(draw: Draw) -> Rows:
             waits.append(time.perf_counter() - start)
             time.sleep(0.002)
         fit.result()
-    yield Row("`transform` during a large fit, p99", Side(float(np.percentile(waits, 99))), target="25 ms")
+    yield Row("`transform` during a large fit, p99", Side(float(np.percentile(waits, 99))))
 
 
 def large_model(draw: Draw) -> Rows:
@@ -68,7 +67,7 @@ def large_model(draw: Draw) -> Rows:
         model = server.fit("pca", frame.to_parquet())["id"]
         for name in READS:
             side = measure(partial(send, server.port, f"/v1/models/{model}/{name}", None))
-            yield Row(f"200,000 rows: `{name}`", Side(side.seconds), target="1 s")
+            yield Row(f"200,000 rows: `{name}`", Side(side.seconds))
 
 
 def large_store(draw: Draw) -> Rows:
@@ -93,5 +92,4 @@ def large_store(draw: Draw) -> Rows:
             Side(sides[100_000][name].seconds),
             "with 100",
             Side(sides[100][name].seconds),
-            "1x",
         )

@@ -73,11 +73,11 @@ def from_files(draw: Draw) -> Rows:
                 ask()
                 return measure(ask, lambda reply: error(orjson.loads(reply)["eigenvalues"]), server.process.pid)
 
-        yield Row(work, ours(), "`IncrementalPCA`", measure(partial(incremental, folder), error), "5x")
+        yield Row(work, ours(), "`IncrementalPCA`", measure(partial(incremental, folder), error))
         with dask_cluster(scratch) as (address, _), Client(address) as client:
             both = ours(dask_scheduler=address), measure(partial(dask_svd, folder, client), error)
             on_dask, theirs = (replace(side, megabytes=None) for side in both)
-        yield Row(f"{work}, on two Dask workers", on_dask, "Dask's SVD", theirs, "2x")
+        yield Row(f"{work}, on two Dask workers", on_dask, "Dask's SVD", theirs)
 
 
 def from_uploads(draw: Draw) -> Rows:
@@ -105,15 +105,15 @@ def from_uploads(draw: Draw) -> Rows:
     with servers.lowdim(max_body_bytes=4 * 10**9) as server:
         matrix = npy(distances(counts(20_000, 40, draw.number()), None, "braycurtis"))
         side = measure(partial(send, server.port, "/v1/pcoa", matrix), pid=server.process.pid)
-    yield Row("PCoA of 20,000 samples' distances (3,200 MB)", side, target="4,800 MB")
+    yield Row("PCoA of 20,000 samples' distances (3,200 MB)", side)
 
 
 def growth(draw: Draw) -> Rows:
-    """Each fit at ten times its size. The ratio is then how its time grows, and the target how its arithmetic does."""
-    cases = [("pca", (100_000, 100), (1_000_000, 100), 10), ("pca", (300, 20_000), (300, 200_000), 10)]
-    cases += [("pca", (2500, 2500), (7900, 7900), 10), ("pcoa?metric=braycurtis", (2000, 500), (6320, 500), 10)]
+    """Each fit at ten times its arithmetic. The ratio is then how its time grows."""
+    cases = [("pca", (100_000, 100), (1_000_000, 100)), ("pca", (300, 20_000), (300, 200_000))]
+    cases += [("pca", (2500, 2500), (7900, 7900)), ("pcoa?metric=braycurtis", (2000, 500), (6320, 500))]
     with servers.lowdim() as server:
-        for route, *shapes, factor in cases:
+        for route, *shapes in cases:
             make = signal if route == "pca" else counts
             usual, large = (
                 measure(
@@ -122,4 +122,4 @@ def growth(draw: Draw) -> Rows:
                 for shape in shapes
             )
             names = [f"{count:,} × {width:,}" for count, width in shapes]
-            yield Row(f"`{route}`, {names[0]}", usual, f"itself on {names[1]}", large, f"at most {factor}x")
+            yield Row(f"`{route}`, {names[0]}", usual, f"itself on {names[1]}", large)

@@ -21,6 +21,7 @@ from tests.harness.server import Server, free_port, wait_for
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"MLServer": ["mlserver", "mlserver-sklearn"], "KServe": ["kserve"], "BentoML": ["bentoml"]}
 PACKAGES["scanpy"] = ["scanpy~=1.11.5", "scranpy"]
+PACKAGES["tuned"] = ["fastapi", "uvicorn", "orjson", "pandas", "pyarrow", "scikit-learn-intelex", "faiss-cpu"]
 PACKAGES["lowdim"] = ["--editable", f"{ROOT}[dask]"]  # As users install it: without the peers' libraries.
 
 
@@ -34,12 +35,10 @@ def lowdim(**settings: Any) -> Iterator[Server]:
 
 
 @contextmanager
-def baseline() -> Iterator[tuple[int, int]]:
-    """Its port and its process ID."""
-    port = free_port()
-    with running(
-        sys.executable, "-m", "uvicorn", "benchmarks.peers.baseline:app", "--port", port, "--no-access-log"
-    ) as process:
+def peer(name: str) -> Iterator[tuple[int, int]]:
+    """Give the port and the process ID of the "plain" or the "tuned" service."""
+    python, port = environment(name) if name in PACKAGES else sys.executable, free_port()
+    with running(python, "-m", "uvicorn", f"benchmarks.peers.{name}:app", "--port", port, "--no-access-log") as process:
         _until_it_answers(port, "/openapi.json", None)
         yield port, process.pid
 

@@ -1,95 +1,104 @@
-"""`transform` under load from wrk, beside the plain service and three model servers. Times are 1 / throughput."""
+"""New rows through a model, under load from wrk. Times are 1 / throughput."""
 
 import re
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from benchmarks import servers
-from benchmarks.measure import JSON, Draw, Row, Rows, Side, megabytes, send
-from tests.harness.answers import signal
+from benchmarks.fits import labelled
+from benchmarks.measure import JSON, Draw, Row, Rows, Side, as_json, measure, send
+from tests.harness.answers import counts, signal
 from tests.harness.server import npy
 
 
-def as_json(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+def tensor(rows: np.ndarray) -> dict[str, Any]:
+    inputs = [{"name": "input", "datatype": "FP64", "shape": rows.shape, "data": rows.ravel()}]
+    return {"inputs": inputs, "outputs": [{"name": "transform"}]}
 
 
-def tensor(rows: np.ndarray, **fields: Any) -> dict[str, Any]:
-    inputs = [{"name": "input", "datatype": "FP64", "shape": rows.shape, **fields}]
-    return {"inputs": inputs, "outputs": [{"name": "transform", "parameters": {"binary_data": "data" not in fields}}]}
-
-
-# Each one's path, its body for some rows, and where the numbers are in its reply.
-PEERS = {
-    "MLServer": (
-        "/v2/models/pca/infer",
-        lambda rows: tensor(rows, data=rows.ravel()),
-        lambda reply: reply["outputs"][0]["data"],
-    ),
-    "KServe": ("/v1/models/pca:predict", lambda rows: {"instances": rows}, lambda reply: reply["predictions"]),
-    "BentoML": ("/transform", lambda rows: {"data": rows}, lambda reply: reply),
+MODEL_SERVERS = {  # Each one's path, and its body for some rows.
+    "MLServer": ("/v2/models/pca/infer", tensor),
+    "KServe": ("/v1/models/pca:predict", lambda rows: {"instances": rows}),
+    "BentoML": ("/transform", lambda rows: {"data": rows}),
 }
 
 
-def load(port: int, pid: int, path: str, body: bytes, headers: dict[str, str], error: float | None = None) -> Side:
+def load(port: int, path: str, body: bytes) -> Side:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "body").write_bytes(body)
         Path(folder, "post.lua").write_text('wrk.method = "POST"; wrk.body = io.open("body", "rb"):read("*a")')
         command = ["wrk", "-t1", "-c8", "-d2s", "--timeout", "9s", "-s", "post.lua", f"http://127.0.0.1:{port}{path}"]
-        command += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
+        command += ["-H", "Content-Type: application/json"] if body.startswith(b"{") else []
         reports = [
             subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout for _ in range(3)
         ]
     assert not any("Non-2xx" in report for report in reports), reports
-    rates = sorted(float(re.findall(r"Requests/sec: +(\S+)", report)[0]) for report in reports)
-    return Side(1 / rates[1], error, megabytes(pid))
+    return Side(1 / sorted(float(re.findall(r"Requests/sec: +(\S+)", report)[0]) for report in reports)[1])
 
 
 def run(draw: Draw) -> Rows:
-    training = signal(3000, 100, draw.number())
-    exact, batches = PCA(10, svd_solver="full").fit(training), {"1 row": training[:1], "1,000 rows": training[:1000]}
-
-    def json_load(port: int, pid: int, path: str, body: Any, rows: np.ndarray, numbers: Any, **headers: str) -> Side:
-        placed = np.reshape(numbers(orjson.loads(send(port, path, as_json(body), JSON | headers))), (len(rows), 10))
-        error = np.abs(placed - exact.transform(rows)).max() / np.abs(placed).max()
-        return load(port, pid, path, as_json(body), JSON | headers, error)
-
-    def split_load(port: int, pid: int, path: str, rows: np.ndarray, **headers: str) -> Side:
-        return json_load(port, pid, path, {"data": rows}, rows, lambda reply: reply["data"], **headers)
-
+    frame = labelled(training := signal(3000, 100, draw.number()))
+    pairs = list(frame.reset_index().iloc[0].items())
+    record, many = as_json(dict(draw.sample(pairs, len(pairs)))), as_json({"data": training[:800]})
+    bodies = {  # Each with the tuned service's reader.
+        "one record with an `id`": (record, "record"),
+        "one CSV row": (frame[:1].to_csv().encode(), "csv"),
+        "one bare row": (as_json({"data": training[:1]}), "arrays"),
+        "800 JSON rows": (many, "arrays"),
+    }
     with servers.lowdim() as server:
-        time.sleep(2)  # Its worker is still loading kernels.
-        model, ours_at = server.fit("pca", training)["id"], (server.port, server.process.pid)
-        ours = {name: split_load(*ours_at, f"/v1/models/{model}/transform", rows) for name, rows in batches.items()}
-        head = as_json(tensor(many := batches["1,000 rows"], parameters={"binary_data_size": many.nbytes}))
-        length = {"Inference-Header-Content-Length": str(len(head))}
-        binary = {
-            "npy": load(*ours_at, f"/v1/models/{model}/transform?format=npy", npy(many), {}),
-            "binary tensors": load(*ours_at, f"/v2/models/{model}/infer", head + many.tobytes(), length),
-        }
-    with servers.lowdim(api_keys="key") as server:
+        model = f"/v1/models/{server.fit('pca', frame.to_parquet())['id']}"
         time.sleep(2)
-        server.fit("pca", training, alias="live", headers=(key := {"Authorization": "Bearer key"}))
-        keyed = split_load(server.port, server.process.pid, "/v1/models/live/transform", training[:1], **key)
-    with servers.baseline() as (port, pid):
-        send(port, "/pca/json", as_json({"data": training}), JSON)
-        plain = {name: split_load(port, pid, "/transform", rows) for name, rows in batches.items()}
-    for name, target in zip(batches, ("2.5x", "8x"), strict=True):
-        yield Row(f"`transform`, {name}, JSON", ours[name], "baseline", plain[name], target)
-    yield Row("`transform`, 1 row, with a key and an alias", keyed, "baseline", plain["1 row"], "2.5x")
-    fastest = {}
-    for peer, (path, body, numbers) in PEERS.items():
-        with servers.model_server(peer, exact, path, as_json(body(training[:1]))) as (port, pid):
-            for (name, rows), target in zip(batches.items(), ("4x", "2x"), strict=True):
-                fastest[peer] = json_load(port, pid, path, body(rows), rows, numbers)
-                yield Row(f"`transform`, {name}, JSON", ours[name], peer, fastest[peer], target)
-    best = min(fastest, key=lambda peer: fastest[peer].seconds)
-    for name, side in binary.items():
-        yield Row(f"`transform`, 1,000 rows, {name}", side, f"{best} on JSON", fastest[best], "10x")
+        ours = {name: load(server.port, f"{model}/transform", body) for name, (body, _) in bodies.items()}
+        judged = load(server.port, f"{model}/outliers", record)
+    with servers.peer("tuned") as (port, _):
+        send(port, "/pca?reader=npy&solver=full&n_components=10", npy(training))
+        for name, (body, reader) in bodies.items():
+            yield Row(f"`transform` of {name}", ours[name], "tuned", load(port, f"/transform?reader={reader}", body))
+    with servers.peer("plain") as (port, _):
+        send(port, "/pca", as_json({"data": training}), JSON)
+        yield Row("`transform` of 800 JSON rows", ours["800 JSON rows"], "plain", load(port, "/transform", many))
+    yield Row("`outliers` of one record", judged, "our bare row", ours["one bare row"])
+
+
+def beside_model_servers(draw: Draw) -> Rows:
+    training, theirs = signal(3000, 100, draw.number()), {}
+    with servers.lowdim() as server:
+        ours = load(server.port, f"/v2/models/{server.fit('pca', training)['id']}/infer", as_json(tensor(training[:1])))
+    for name, (path, body_of) in MODEL_SERVERS.items():
+        with servers.model_server(name, PCA(10).fit(training), path, body := as_json(body_of(training[:1]))) as (
+            port,
+            _,
+        ):
+            theirs[name] = load(port, path, body)
+    best = min(theirs, key=lambda name: theirs[name].seconds)
+    yield Row("`infer` of one row", ours, best, theirs[best])
+
+
+def of_vectors(draw: Draw) -> Rows:
+    training = signal(3000, 1024, draw.number()).astype(np.float32)
+    with servers.lowdim() as server:
+        model = server.fit("pca", training, n_components=128)["id"]
+        ours = load(server.port, f"/v1/models/{model}/transform?format=npy&dtype=float32", npy(training[:500]))
+    with servers.peer("tuned") as (port, _):
+        send(port, "/pca?reader=npy&solver=covariance_eigh&n_components=128", npy(training))
+        theirs = load(port, "/transform?reader=npy", npy(training[:500]))
+    yield Row("`transform` of 500 float32 vectors, 1,024 to 128", ours, "tuned", theirs)
+
+
+def of_a_new_sample(draw: Draw) -> Rows:
+    table = counts(*draw.near(3000, 4000), draw.number(), 0.2)
+    with servers.lowdim() as server:
+        path = f"/v1/models/{server.fit('pcoa', table[1:], metric='braycurtis')['id']}/transform"
+        ours = measure(partial(send, server.port, path, as_json({"data": table[:1]}), JSON))
+    theirs = measure(partial(cdist, table[:1], table[1:], "braycurtis"))
+    work = f"One new sample on a Bray-Curtis PCoA of {len(table):,} × {table.shape[1]:,}"
+    yield Row(work, Side(ours.seconds), "`cdist` alone", Side(theirs.seconds))

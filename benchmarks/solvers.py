@@ -38,23 +38,22 @@ def _pca_rows(rows: np.ndarray, n_components: int) -> Rows:
         for solver in (["covariance_eigh"] if tall else ["arpack", "randomized"])
     }
     best = min(theirs, key=lambda solver: theirs[solver].seconds)
-    yield Row(work, ours, f"`{best}`", theirs[best], "1.3x" if tall else "2x")
+    yield Row(work, ours, f"`{best}`", theirs[best])
     if tall:
-        yield Row(work, ours, "the bare product", measure(lambda: rows.T @ rows), "or 0.77x")
+        yield Row(work, ours, "the bare product", measure(lambda: rows.T @ rows))
 
 
 def of_distances(draw: Draw) -> Rows:
     matrix = squareform(pdist(counts(*draw.near(5000, 80), draw.number()), "braycurtis"))
     theirs, error = skbio.DistanceMatrix(matrix), partial(relative_error, expected=pcoa_eigenvalues(matrix))
     ours = measure(lambda: pcoa.fit(matrix**2, ComponentSelection(10)).eigenvalues, error)
-    for method, target in (("eigh", "20x"), ("fsvd", "0.67x")):
+    for method in ("fsvd",):
         solve = partial(skbio.stats.ordination.pcoa, theirs, method=method, dimensions=10)
         yield Row(
             f"Solver, PCoA of {len(matrix):,}",
             ours,
             f"`{method}`",
             measure(solve, lambda result: error(result.eigvals)),
-            target,
         )
     for correction in ("lingoes", "cailliez"):
         yield Row(
@@ -77,7 +76,7 @@ def _metric_row(work: str, table: np.ndarray, metric: Metric) -> Row:
     ours = measure(
         partial(distances, table, None, metric), lambda found: np.abs(found - expected).max() / expected.max()
     )
-    return Row(work, ours, "`pdist`", measure(theirs), "8x")
+    return Row(work, ours, "`pdist`", measure(theirs))
 
 
 def of_reading(draw: Draw) -> Rows:
@@ -96,4 +95,4 @@ def _reading_row(frame: pd.DataFrame, labelled: bool) -> Row:
     error: Callable[[Any], float] = lambda table: float(np.abs(table.values / frame.to_numpy() - 1).max())  # noqa: E731
     theirs = measure(lambda: pd.read_csv(io.BytesIO(body), index_col=0 if labelled else None), error)
     work = f"Reading CSV, {len(frame):,} × {frame.shape[1]:,}{', labelled' * labelled} ({len(body) / 1e6:.0f} MB)"
-    return Row(work, measure(partial(read, body), error), "`read_csv`", theirs, "2x")
+    return Row(work, measure(partial(read, body), error), "`read_csv`", theirs)

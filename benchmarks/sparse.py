@@ -57,7 +57,7 @@ def _row(name: str, work: str, matrix: scipy.sparse.csr_array) -> Row:
         theirs = {tool: _timed(environment("scanpy"), tool, work, file.name, exact) for tool in tools}
     best = min(theirs, key=lambda tool: theirs[tool].seconds)
     title = f"Sparse PCA, {n_rows:,} × {n_columns:,} {name}, {n_entries / 1e6:.0f} million entries, k 50"
-    return Row(title, ours, PEERS[best], theirs[best], "2.5x" if work == "solve" else "2x")
+    return Row(title, ours, PEERS[best], theirs[best])
 
 
 def _timed(python: str | Path, tool: str, work: str, path: str, exact: np.ndarray) -> Side:

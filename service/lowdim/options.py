@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from lowdim.errors import InvalidOption, listed, quoted, shorten, unknown
 from lowdim.labels import require_few
 
+SHORT_QUERY = 200
 _ELSEWHERE_CALLED = {
     "n_components": ("k", "n", "nf", "ncp", "ncomp", "ncomps", "npcs", "ndim", "ndims", "dims", "rank", "components",
                      "numcomponents", "dimensions", "numberofdimensions"),
@@ -72,8 +73,18 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 
 def parse_options(kind: type[OptionsT], pairs: Sequence[tuple[str, str]], document: Mapping[str, Any]) -> OptionsT:
     """Read options from pairs of text, as in a query string, and from typed values, as in JSON or Python."""
-    if not pairs and not document:
-        return _defaults(kind)  # type: ignore[no-any-return]
+    if not document and (not pairs or sum(len(name + text) for name, text in pairs) < SHORT_QUERY):
+        return _of_short_query(kind, tuple(pairs))  # type: ignore[no-any-return]
+    return _parsed(kind, pairs, document)
+
+
+@lru_cache(256)
+def _of_short_query(kind: type[Options], pairs: tuple[tuple[str, str], ...]) -> Any:
+    """A program sends the same query again and again."""
+    return _parsed(kind, pairs, {})
+
+
+def _parsed(kind: type[OptionsT], pairs: Sequence[tuple[str, str]], document: Mapping[str, Any]) -> OptionsT:
     texts: dict[str, list[str]] = {}
     for name, text in pairs:
         texts.setdefault(name, []).append(text)
@@ -83,11 +94,6 @@ def parse_options(kind: type[OptionsT], pairs: Sequence[tuple[str, str]], docume
     if written.keys() & given.keys() and options != (other := _validate(kind, given | written)):
         raise _twice(next(name for name in written if getattr(options, name) != getattr(other, name)))
     return options
-
-
-@cache
-def _defaults(kind: type[Options]) -> Any:
-    return _validate(kind, {})
 
 
 def _from_text(kind: type[Options], name: str, values: list[str]) -> Any:

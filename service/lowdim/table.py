@@ -146,7 +146,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
 
     def joined(parts: list[Any]) -> Any:
         if all(isinstance(part, np.ndarray) for part in parts):
-            join: Any = np.ma.concatenate if np.ma.isMaskedArray(parts[0]) else np.concatenate
+            join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
             return join(parts)
         if isinstance(parts[0], pa.Array):
             return pa.concat_arrays(parts)

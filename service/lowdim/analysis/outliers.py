@@ -11,7 +11,7 @@ from lowdim.analysis.blaming import Blaming
 from lowdim.analysis.keeping import with_kept
 from lowdim.analysis.tables import Page, Paging, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable
-from lowdim.io.dataset import Dataset
+from lowdim.io.dataset import Dataset, ReadRows
 from lowdim.io.options import Keeping
 from lowdim.io.writers import Encoding
 from lowdim.labels import Labels, take
@@ -65,15 +65,21 @@ class _Measured:
     q_shares: Array
     """The share of a whole row's Q that the row's cells are expected to have; NaN if they are too few."""
 
+    @property
+    def is_complete(self) -> bool:
+        return not np.count_nonzero(self.q_shares != 1)
+
     def rows(self, at: Selection) -> "_Measured":
         return _Measured(*(take(column, at) for column in vars(self).values()))
 
     def verdicts(self, solution: PcaSolution, t2_limit: float, q_limits: Array) -> Table:
         t2 = squared_norms(self.scores / np.sqrt(solution.eigenvalues))
-        values = np.column_stack([t2, self.q, np.full(len(t2), t2_limit), q_limits])
-        too_few = np.isnan(self.q_shares)
-        values[too_few, :2] = np.nan
-        outlier = np.ma.MaskedArray((t2 > t2_limit) | (self.q > q_limits), too_few)
+        values = np.empty((len(t2), 4))
+        values[:, 0], values[:, 1], values[:, 2], values[:, 3] = t2, self.q, t2_limit, q_limits
+        outlier = (t2 > t2_limit) | (self.q > q_limits)
+        if not self.is_complete:
+            values[too_few := np.isnan(self.q_shares), :2] = np.nan
+            outlier = np.ma.MaskedArray(outlier, too_few)
         flags: dict[str, Column] = {"outlier": outlier, "n_missing": self.n_missing}
         return Table(values, self.labels, ["t2", "q", "t2_limit", "q_limit"], flags)
 
@@ -88,6 +94,8 @@ class _Measured:
 
     def narrowed(self, limit: float, median: float) -> Array:
         """Give each row's Q limit. With gaps, Q's middle shrinks by its share, and its spread by the root of that."""
+        if self.is_complete:
+            return np.full(len(self.q), limit)
         with_gaps = self.q_shares * median + np.sqrt(self.q_shares) * (limit - median)
         limits: Array = np.where(self.q_shares < 1, with_gaps, limit).clip(0)
         return limits
@@ -122,7 +130,7 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
     return query.page(blaming.added_to(verdicts, flagged, query.top))
 
 
-def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) -> Iterator[Table]:
+def new_outliers(model: Model, dataset: Dataset | ReadRows, options: NewOutliersOptions) -> Iterator[Table]:
     """Judge new rows, a batch at a time."""
     solution = _leading(model, options.n_components)
     batches = model.read(dataset, options)
@@ -136,8 +144,8 @@ def _judged(model: Model, solution: PcaSolution, batch: Table, options: NewOutli
     if options.explain:
         shares = measured.t2_shares(solution, _FEWER_ROWS) if options.explain == "t2" else _q_shares(solution, rows)
         return measured.explained(shares, model.pipeline.features)
-    limit = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), options.level, new=True)
-    verdicts = measured.verdicts(solution, limit, _new_q_limits(model, solution, rows, measured, options.level))
+    limits = _NewLimits.kept_by(model, solution, options.level)
+    verdicts = measured.verdicts(solution, limits.t2, limits.of_q(solution, rows, measured))
     return _with_causes(verdicts, model, solution, rows, measured, options.top) if options.top else verdicts
 
 
@@ -192,33 +200,57 @@ def _new_rows(model: Model, solution: PcaSolution, batch: Table, options: NewRow
     return rows, _Measured(table.index, *solution.measure(rows, new=True), n_missing, q_shares)
 
 
-def _new_q_limits(model: Model, solution: PcaSolution, rows: Array, measured: _Measured, level: float) -> Array:
-    if solution.spans_features:
-        return np.full(len(measured.q), np.nan)
-    _require_spare_samples(solution)
-    rounding = rounding_q_limit(solution)
-    if not solution.residual:
-        return np.full(len(measured.q), rounding)
-    key = "q limit", len(solution.eigenvalues), level
-    if key not in model.memo:
-        if len(model.memo) > MOST_MEMOS:
-            model.memo.clear()
-        model.memo[key] = [model.q_distribution.limit(solution, share) for share in (level, 0.5)]
-    return np.where(_moves_a_constant(solution, rows, level, rounding), rounding, measured.narrowed(*model.memo[key]))
+@dataclass(frozen=True)
+class _NewLimits:
+    """The limits for new rows, at one level and for one count of components."""
+
+    t2: float
+    q: float
+    median_q: float
+    rounding: float
+    """The Q limit of a row that differs in one of the `constants`, whatever its units."""
+    constants: Array
+
+    @classmethod
+    def kept_by(cls, model: Model, solution: PcaSolution, level: float) -> "_NewLimits":
+        key = "limits", len(solution.eigenvalues), level
+        if key not in model.memo:
+            if len(model.memo) > MOST_MEMOS:
+                model.memo.clear()
+            model.memo[key] = cls.of(model, solution, level)
+        limits: _NewLimits = model.memo[key]
+        return limits
+
+    @classmethod
+    def of(cls, model: Model, solution: PcaSolution, level: float) -> "_NewLimits":
+        t2 = t2_limit(solution.scaling.n_samples, len(solution.eigenvalues), level, new=True)
+        if solution.spans_features:
+            return cls(t2, np.nan, np.nan, np.nan, np.empty(0))
+        _require_spare_samples(solution)
+        rounding = rounding_q_limit(solution)
+        if not solution.residual:
+            return cls(t2, rounding, np.nan, rounding, np.empty(0))
+        q, median_q = (model.q_distribution.limit(solution, share) for share in (level, 0.5))
+        return cls(t2, q, median_q, rounding, _constant_features(solution, level))
+
+    def of_q(self, solution: PcaSolution, rows: Array, measured: _Measured) -> Array:
+        limits = measured.narrowed(self.q, self.median_q) if solution.residual else np.full(len(measured.q), self.q)
+        if len(self.constants):
+            moves = dense(rows[:, self.constants]) - solution.scaling.center[self.constants]
+            limits[squared_norms(moves) > self.rounding] = self.rounding
+        return limits
 
 
-def _moves_a_constant(solution: PcaSolution, rows: Array, level: float, rounding: float) -> Array:
-    """Mark the rows that differ in a feature that never varied, whatever its units.
+def _constant_features(solution: PcaSolution, level: float) -> Array:
+    """Give the features that never varied, so that any change in them makes an outlier.
 
-    An ordinary row does so with a chance of about 1/n for each such feature. Where that adds up to more than the level
-    allows, as among rare species, none is marked.
+    An ordinary row changes each with a chance of about 1/n. Where that adds up to more than the level allows, as among
+    rare species, none is given.
     """
     scaling = solution.scaling
     constant = np.flatnonzero(scaling.spread == 0)
-    if scaling.n_samples < FEWEST_FOR_CONSTANT or len(constant) > max(1, (1 - level) * scaling.n_samples):
-        constant = constant[:0]
-    moved: Array = squared_norms(dense(rows[:, constant]) - scaling.center[constant]) > rounding
-    return moved
+    is_telling = scaling.n_samples >= FEWEST_FOR_CONSTANT and len(constant) <= max(1, (1 - level) * scaling.n_samples)
+    return constant if is_telling else constant[:0]
 
 
 def _require_spare_samples(solution: PcaSolution) -> None:

@@ -52,6 +52,17 @@ class Batches:
         yield function(iter(self))
 
 
+@dataclass(slots=True)
+class ReadRows:
+    """Rows for a model that have been read already. They stand in for a `Dataset`."""
+
+    table: Table
+
+    def new_rows(self, options: Reading, expected: Expected) -> Iterator[Table]:
+        """Give them as the one batch."""
+        return iter([self.table])
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A table and what came beside it. With the option `source`, the table lies in files under `roots`."""

@@ -1,7 +1,9 @@
 """Text cells to numbers, by Arrow's exact parser, for every format that has text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,8 @@ NUMBER = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", ".", "<na>")
 FORMULA = r"'*[=+\-@\t\r]"
 """What a spreadsheet would run. Writers put ' before it, and readers take that off again."""
+_FEW = 500
+_NUMBER_STARTS = np.isin(np.arange(256), list("0123456789+-.,−".encode()))
 
 
 def parse_rows(rows: Sequence[Sequence[str | None]], n_columns: int, decimal: str, verbatim: Sequence[int]) -> Cells:
@@ -30,11 +34,11 @@ def parse_cells(
     pattern. `quoted` says that cells may still have their CSV quotes.
     """
     strings = strings.fill_null("") if strings.null_count else strings
-    plain = _ends_in_digit(strings).reshape(-1, n_columns)
+    plain = _is_digit(_edge_bytes(strings, -1)).reshape(-1, n_columns)
     if len(plain):
         plain &= np.isfinite(_parse_each(strings[:n_columns], decimal)) | ~plain[0]
     try:
-        numbers = _cast(strings, plain.ravel(), decimal)
+        numbers = cast(strings, plain.ravel(), decimal)
     except pa.ArrowInvalid:
         numbers = np.full(len(strings), np.nan)
     settled = np.isfinite(numbers).reshape(-1, n_columns)
@@ -55,35 +59,50 @@ def numbers_of(text: Sequence[str], decimal: str) -> Array:
     return _parse_each(pa.array(text, pa.string()), decimal)
 
 
-def _ends_in_digit(strings: pa.Array) -> Array:
+def _edge_bytes(strings: pa.Array, side: Literal[0, -1]) -> Array:
+    """Give the first or the last byte of each string, and 0 for an empty one."""
     _, offsets, data = strings.buffers()
     if not data or not data.size:
-        return np.zeros(len(strings), dtype=bool)
+        return np.zeros(len(strings), np.uint8)
     ends = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-    digits: Array = (np.frombuffer(data, np.uint8).take(ends[1:] - 1) - ord("0") < 10) & (ends[1:] > ends[:-1])
-    return digits
+    edges: Array = np.frombuffer(data, np.uint8).take(ends[1:] - 1 if side else ends[:-1], mode="clip")
+    edges[ends[1:] == ends[:-1]] = 0
+    return edges
 
 
-def _cast(strings: pa.Array, chosen: Array, decimal: str) -> Array:
+def _is_digit(characters: Array) -> Array:
+    return characters - ord("0") < 10
+
+
+def cast(strings: pa.Array, chosen: Array, decimal: str) -> Array:
     """Give the chosen strings as numbers, and NaN for the rest. Raise `ArrowInvalid` if one is not a number."""
     _, offsets, data = strings.buffers()
     if decimal == "," and data:
-        data = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
+        end = np.frombuffer(offsets, np.int32)[strings.offset + len(strings)]
+        data = pa.py_buffer(_with_marks_swapped(np.frombuffer(data, np.uint8, end)))
     valid = None if chosen.all() else pa.py_buffer(np.packbits(chosen, bitorder="little"))
     masked = pa.Array.from_buffers(pa.string(), len(strings), [valid, offsets.slice(4 * strings.offset), data])
     numbers: Array = masked.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return numbers
 
 
-_SWAP_MARKS = bytes.maketrans(b",.", b".,")
+def _with_marks_swapped(text: Array) -> Array:
+    """The comma and the point differ in one bit. `bytes.translate` would be slower, and hold the GIL."""
+    bit = np.uint8(ord(",") ^ ord("."))
+    swapped: Array = text ^ ((text | bit) == ord(".")) * bit
+    return swapped
 
 
 def _parse_each(strings: pa.Array, decimal: str) -> Array:
-    strings = pc.replace_substring(strings, "−", "-")
-    pattern = NUMBER.replace(r"\.", ",") if decimal == "," else NUMBER
-    numbers = _cast(
-        strings, pc.match_substring_regex(strings, f"^({pattern})$").to_numpy(zero_copy_only=False), decimal
-    )
+    may_be_number, numbers = _NUMBER_STARTS[_edge_bytes(strings, 0)], None
+    if np.count_nonzero(may_be_number) < _FEW:  # Compiling a pattern costs more than a cast of so few that fails.
+        with suppress(pa.ArrowInvalid):
+            numbers = cast(strings, may_be_number, decimal)
+    if numbers is None:
+        strings = pc.replace_substring(strings, "−", "-")
+        pattern = NUMBER.replace(r"\.", ",") if decimal == "," else NUMBER
+        matches = pc.match_substring_regex(strings, f"^({pattern})$")
+        numbers = cast(strings, matches.to_numpy(zero_copy_only=False), decimal)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 

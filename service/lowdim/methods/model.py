@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import InvalidTable, NotAvailable, quoted
-from lowdim.io.dataset import Dataset
+from lowdim.io.dataset import Dataset, ReadRows
 from lowdim.io.similarities import to_distances
 from lowdim.matrix import Array, row_sums
 from lowdim.methods.ordination import Ordination
@@ -188,7 +188,7 @@ class Model:
         rescaling = 1 + 2 / max(1, solution.scaling.n_samples - 3) if solution.scaling.scaled else 1
         return QDistribution.of_scores(solution, self.rows.scores[at], self.rows.q[at], np.full(len(at), rescaling))
 
-    def read(self, dataset: Dataset, options: NewRows) -> Iterator[Table]:
+    def read(self, dataset: Dataset | ReadRows, options: NewRows) -> Iterator[Table]:
         """Read new rows in batches, as the training table was read."""
         return dataset.new_rows(self.pipeline.layout.applied_to(options), self.pipeline.expected)
 

@@ -22,7 +22,7 @@ def completed(solution: PcaSolution, rows: Array, missing: Array) -> Array:
 def q_shares(solution: PcaSolution, missing: Array) -> Array:
     """Give the share of a whole row's Q that each row is expected to have, or NaN if it has too few cells to judge."""
     n_features, n_components = solution.vectors.shape
-    n_present = (~missing).sum(axis=1)
+    n_present = n_features - np.count_nonzero(missing, axis=1)
     noise = (solution.scaling.variances - np.square(solution.vectors) @ solution.eigenvalues).clip(0)
     noise /= (1 - squared_norms(solution.vectors)).clip(1e-6)
     noise = noise / noise.mean() if solution.residual and noise.any() else np.ones(n_features)

@@ -1,13 +1,15 @@
 """Filling missing cells by regularised iterative PCA (Josse and Husson, 2012). With no axes, by the mean."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from lowdim.errors import InvalidOption
 from lowdim.matrix import Array
 from lowdim.numerics import pca
-from lowdim.numerics.parallel import map_unordered, slices
+from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import check_deadline, expect, leave_event_loop, report, reserve
@@ -45,23 +47,44 @@ class Imputer:
         Each row gets the fixed point of "fill, project, shrink, restore", from one linear system.
         """
         n_features, n_components = self.vectors.shape
-        incomplete = np.flatnonzero(missing.any(axis=1))
-        cells_per_row = n_features * max(1, n_components)
         reserve(3 * 8 * rows.size)
-        n_cells = len(incomplete) * cells_per_row
-        expect(flops=2 * n_cells * n_components, cells=n_cells)  # The product that makes `unseen`.
-        filled = rows.astype(np.float64)
+        expect(cells=4 * rows.size, flops=2 * (rows.size + n_components * np.count_nonzero(missing)) * n_components)
+        filled = np.where(missing, self.center, rows)
+        if not n_components:
+            return filled
 
-        def solve(block: slice) -> None:
-            at = incomplete[block]
-            gaps = missing[at]
-            seen = np.where(gaps, 0, (filled[at] - self.center) / self.scale)
-            unseen = (gaps[:, None, :] * self.vectors.T) @ self.vectors
-            scores = np.linalg.solve(np.diag(1 / self.shrinkage.clip(1e-10)) - unseen, (seen @ self.vectors)[..., None])
-            filled[at] = np.where(gaps, scores[..., 0] @ self.vectors.T * self.scale + self.center, filled[at])
+        def solve(at: Array) -> None:
+            gaps = (np.flatnonzero(missing[at]) % n_features).reshape(len(at), -1)
+            expected = self._in_gaps(self.vectors[gaps], (filled[at] - self.center) @ self._weights)
+            filled[at[:, None], gaps] += expected * self.scale[gaps]
 
-        map_unordered(solve, slices(len(incomplete), max(1, 2**18 // cells_per_row)))
+        map_unordered(solve, list(self._blocks(np.count_nonzero(missing, axis=1))))
         return filled
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights: Array = self.vectors / self.scale[:, None]
+        return weights
+
+    def _blocks(self, n_gaps: Array) -> Iterator[Array]:
+        """Give the positions of incomplete rows, in blocks whose rows have equally many gaps."""
+        n_features, n_components = self.vectors.shape
+        for count in np.unique(n_gaps[n_gaps > 0]):
+            rows = np.flatnonzero(n_gaps == count)
+            yield from (rows[at] for at in row_blocks((len(rows), max(n_features, count * n_components))))
+
+    def _in_gaps(self, loadings: Array, scores: Array) -> Array:
+        """Give W·(S⁻¹ − Wᵀ·W)⁻¹·t for each row's gaps' loadings W, and the scores t of its other cells.
+
+        With fewer gaps than components, (I − W·S·Wᵀ)⁻¹·W·S·t is the same, and a smaller system.
+        """
+        _, n_gaps, n_components = loadings.shape
+        shrinkage = self.shrinkage.clip(1e-10)
+        if n_gaps < n_components:
+            shrunk = loadings * shrinkage
+            return np.linalg.solve(np.eye(n_gaps) - shrunk @ loadings.mT, shrunk @ scores[..., None])[..., 0]
+        whole = np.linalg.solve(np.diag(1 / shrinkage) - loadings.mT @ loadings, scores[..., None])
+        return np.asarray(loadings @ whole)[..., 0]
 
 
 def fit_iterative(

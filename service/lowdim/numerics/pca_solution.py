@@ -133,5 +133,5 @@ class PcaSolution:
 
 def squared_norms(rows: Array) -> Array:
     """Give each row's sum of squares."""
-    norms: Array = np.einsum("ij,ij->i", rows, rows)
+    norms: Array = np.vecdot(rows, rows) if rows.flags.c_contiguous else np.einsum("ij,ij->i", rows, rows)
     return norms

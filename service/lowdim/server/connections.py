@@ -5,6 +5,7 @@ import time
 from typing import Any, ClassVar
 
 from typing_extensions import override
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from lowdim.errors import Error, HeadersTooLarge, UploadTimeout
@@ -62,7 +63,10 @@ class Connection(DecliningUpgrades):
     @override
     def on_body(self, body: bytes) -> None:
         self._n_head_bytes = 0
-        super().on_body(body)
+        if len(body) <= HIGH_WATER_LIMIT or self.cycle.body or self.cycle.response_complete:
+            return super().on_body(body)
+        self.cycle.body = body  # type: ignore[assignment]  # uvicorn would copy it twice.
+        return super().on_body(b"")
 
     @override
     def send_400_response(self, msg: str) -> None:

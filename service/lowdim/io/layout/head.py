@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import filterfalse, takewhile
+from operator import itemgetter
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import Purpose
@@ -90,8 +91,11 @@ class Head:
     @cached_property
     def numeric(self) -> list[int]:
         """Give the columns that are mostly numbers, among the first `SAMPLED_COLUMNS`."""
-        counts = ((sum(map(is_number, column)), sum(map(self.is_word, column))) for column in self._columns)
-        return [at for at, (numbers, words) in enumerate(counts) if 0 < numbers >= words]
+        return [at for at, column in enumerate(self._columns) if self._is_mostly_numbers(column)]
+
+    def _is_mostly_numbers(self, column: Sequence[str]) -> bool:
+        others = list(filterfalse(_NUMBER.fullmatch, column))
+        return 0 < len(column) - len(others) >= sum(cell.lower() not in self.missing for cell in others)
 
     @cached_property
     def ends_empty(self) -> bool:
@@ -100,7 +104,7 @@ class Head:
 
     def codes(self) -> list[int]:
         """Give the columns to keep as written: the first, and those with leading zeros unless most have them."""
-        padded = [at for at in self.numeric if any(_PADDED.fullmatch(row[at]) for row in self._complete_rows)]
+        padded = [at for at in self.numeric if any(map(_PADDED.fullmatch, map(itemgetter(at), self._complete_rows)))]
         return [0, *self._used[:1], *(padded if 2 * len(padded) <= len(self.numeric) else [])]
 
     def names(self, row: Row) -> list[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from lowdim.io.cells import Purpose
 from lowdim.io.layout.names import (
+    LEADING_COLUMNS,
     leading_columns,
     may_name_labels,
     names_features,
@@ -76,6 +77,21 @@ def label_column(
 ) -> int | None:
     """Give the position of the column of row labels, if any. `wanted` names the columns that a model will take."""
     return LABELS.decide(_Case(profile, options, purpose, expected, wanted))
+
+
+def label_by_name(others: Collection[str], first: str, expected: Expected) -> str | Pass | None:
+    """Give what the rules answer for any plain labels, or `PASS` if they would have to look at the cells.
+
+    The table has all of a model's features, and these `others`. `first` names its first column.
+    """
+    if "_row" in others or any(first == leading[0] for leading, _ in LEADING_COLUMNS):
+        return PASS
+    if expected.id_column and expected.id_column in others:
+        return expected.id_column
+    named = [name for name in others if not name or names_labels(name)]
+    if len(named) == 1 and (named[0] or not first):
+        return named[0]
+    return PASS if named or first in others else None
 
 
 @LABELS.rule("x,n\n1,7\n3,8", options={"id_column": "n"}, index=["7", "8"])

@@ -21,6 +21,7 @@ _AMOUNT = r"(\d{1,3}(,\d\d)*([,.'’ \xa0\u202f]\d{3})+([.,]\d+)?|\d+([.,]\d+)?|
 _CURRENCY = r"([A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY)?"
 _FORMATTED = re.compile(rf"{_CURRENCY}[(+\-−–<>≤≥~≈$€£¥₹' ]*{_AMOUNT}( ?± ?{_AMOUNT})?[%‰$€£¥)*+\- \xa0]*")
 _WITH_UNIT = re.compile(rf"[+-]?{_AMOUNT} ?(?P<unit>°|[°µ]?[A-Za-z/]{{1,5}})")
+_DIGIT = re.compile(r"\d")
 _CENSORED = re.compile(r"(?i)[<>]|(n\.?d\.?|bdl|lo[dq])$")
 
 
@@ -42,7 +43,7 @@ class ColumnProfile:
         expect(objects=3 * len(text_cells.rows))  # Each is sorted, matched and at last made a string.
         self.text_cells = text_cells.take(np.argsort(text_cells.columns, kind="stable"))
         self._starts = np.searchsorted(self.text_cells.columns, np.arange(self.n_columns + 1))
-        marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)])
+        marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)], pa.string())
         self._is_missing = pc.is_in(pc.utf8_lower(self.text_cells.text), marks).to_numpy(zero_copy_only=False)
         places = self.text_cells.rows, self.text_cells.columns
         self.is_text = np.isnan(cells.numbers[places]) & ~self._is_missing
@@ -127,8 +128,9 @@ class ColumnProfile:
     @cached_property
     def coded(self) -> set[int]:
         """Give the columns that have leading zeros, as in 007."""
-        zeros = pc.match_substring_regex(self.text_cells.text, "^0[0-9]+$").to_numpy(zero_copy_only=False)
-        return set(np.unique(self.text_cells.columns[zeros]).tolist())
+        text = self.text_cells.text
+        zeros = pc.and_(pc.starts_with(text, "0"), pc.ascii_is_decimal(pc.utf8_slice_codeunits(text, 1)))
+        return set(self.text_cells.columns[zeros.to_numpy(zero_copy_only=False)].tolist())
 
     def is_censored(self, column: int) -> bool:
         """Tell whether a column has measurements beside cells such as <LOD."""
@@ -137,6 +139,8 @@ class ColumnProfile:
     def is_formatted(self, column: int) -> bool:
         """Tell whether a column's text is mostly formatted numbers: 12%, $5, 1,234.5 or 3.2 kg."""
         sample = self._some_text(column)
+        if not _DIGIT.search("".join(sample)):
+            return False
         if 2 * sum(bool(_FORMATTED.fullmatch(word)) for word in sample) > len(sample):
             return True
         units = {found and found["unit"] for found in map(_WITH_UNIT.fullmatch, sample)}

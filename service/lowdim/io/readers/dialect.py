@@ -124,7 +124,10 @@ def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
 
 def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
     """Give the decimal mark of these rows, or None if they do not tell. Refuse points that may group thousands."""
-    numbers = [cell for row in rows for cell in row[:SAMPLED_COLUMNS] if is_number(cell)]
+    cells = [cell for row in rows for cell in row[:SAMPLED_COLUMNS]]
+    if delimiter != ";" and "," not in "".join(cells):
+        return "." if any("." in cell and is_number(cell) for cell in cells) else None
+    numbers = list(filter(is_number, cells))
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     if commas and len(commas) >= sum(not _THOUSANDS.fullmatch(cell) for cell in points):
         return "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else "."

@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from lowdim.errors import InvalidTable, cell, quoted
 from lowdim.io.annotated import Annotated
-from lowdim.io.cells import CellReader, Cells, Purpose, TextCells
+from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.layout.names import verbatim_columns
-from lowdim.io.numbers import parse_cells
 from lowdim.io.options import Reading
 from lowdim.io.readers import json_lines, json_text
+from lowdim.io.readers.json_cells import Irregular, Split, cells_of, of_flat_list, with_long_integers
+from lowdim.io.readers.json_columns import Columns
 from lowdim.io.readers.json_document import Document
 from lowdim.io.readers.json_nested import Flat, flattened
+from lowdim.io.readers.json_records import Records
 from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
 from lowdim.io.readers.sparse import biom
 from lowdim.io.readers.sparse.json_entries import Entries
 from lowdim.io.readers.triangle import square_of
 from lowdim.labels import Labels, present
-from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
 
@@ -31,6 +33,7 @@ __all__ = ["NO_DATA", "SHAPES", "Document", "parse", "read", "recognises"]
 
 SHAPES = 'Send {"data": [[1, 2], [3, 4]]}, with "columns" and "index" if it has labels, or a list of objects.'
 _START = re.compile(rb'\s*(\{|\[\s*([\[\]{"0-9-]|null|NaN\s*[,\]]|true|false|$))')
+_FINDERS = (Unparsed.at, Records.at, Columns.at)
 _MIXED_ROWS = f"The rows of data are of mixed kinds. {SHAPES}"
 _FROM_PANDAS = "From pandas, use to_json(orient='split')."
 NO_DATA = f"The JSON object has no data. {SHAPES} {_FROM_PANDAS}"
@@ -44,10 +47,16 @@ def recognises(head: bytes, media_type: str) -> bool:
 
 def parse(blob: Blob) -> Document:
     """Parse a JSON body. A long list of numbers stays `Unparsed` until it is read."""
-    if json_lines.recognises(blob):
-        rows, lines = json_lines.parse(blob)
-        return Document(rows, lines=lines)
-    return Document.of(json_text.parse(blob, lambda value: value))
+    if not json_lines.recognises(blob):
+        return Document.of(json_text.parse(blob, lambda value: value, _FINDERS))
+    if blob.size > json_text.SMALL and blob.data[:1] in b"{[":
+        return Document(Records(blob, 0, blob.size, is_lines=True), lines=range(1, blob.size))
+    return _of_lines(blob)
+
+
+def _of_lines(blob: Blob) -> Document:
+    rows, lines = json_lines.parse(blob)
+    return Document(rows, lines=lines)
 
 
 def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
@@ -59,6 +68,12 @@ def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
     if isinstance(data, Entries):
         _require_labels((matrix := data.matrix()).shape, names, index)
         return CellReader.of_annotated("json", Annotated.of(matrix, index, names))
+    if isinstance(data, Records | Columns):
+        with suppress(Irregular):
+            cells = _RowParser(document, names, index, options, purpose).regular(data)
+            return _reader(cells, index, document)
+        is_lines = isinstance(data, Records) and data.is_lines
+        return read(_of_lines(data.blob) if is_lines else replace(document, data=data.whole()), options, purpose)
     if isinstance(data, Unparsed) and data.nested:
         if not (names and data.has_list_cells) and not (
             purpose == "distances" and _is_triangle(data.rows(next(data.chunks())))
@@ -66,7 +81,11 @@ def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
             return _RowParser(document, names, index, options, purpose).reader(data)
         data = data.whole() if data.has_list_cells else [row for chunk in data.chunks() for row in data.rows(chunk)]
     cells = _cells(data, _RowParser(document, names, index, options, purpose))
-    if not (cells.flat and purpose == "distances"):
+    return _reader(cells, index, document, is_condensed=cells.flat and purpose == "distances")
+
+
+def _reader(cells: Cells, index: Labels | None, document: Document, *, is_condensed: bool = False) -> CellReader:
+    if not is_condensed:
         _require_labels(cells.numbers.shape, cells.names, index)
     reader = CellReader.of("json", replace(cells, index=index) if index else cells)
     return replace(reader, line_of=document.lines.__getitem__) if document.lines else reader
@@ -176,38 +195,53 @@ class _RowParser:
         """
         self._require_even(rows, n_columns, start)
         values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
-        kinds = set(map(type, values))
         names = self.names if self.names and len(self.names) == n_columns else None
-        if kinds & {list, dict}:
-            if not (names and whole):
-                raise self._nested(values, n_columns, start)
-            flat = flattened(rows, names, self.options, self.purpose)
-            values = list(chain.from_iterable(flat.rows))
-            return self._named(flat, values, only_numbers=set(map(type, values)) <= NUMBERS)
-        if names:
-            return self._named(Flat(rows, names), values, only_numbers=kinds <= NUMBERS)
-        cells = self._unnamed(values, n_columns, [], only_numbers=kinds <= NUMBERS)
-        return cells if self.names is None else replace(cells, names=self.names)
+        with suppress(Irregular):
+            if names:
+                return self._named(Flat([], names), partial(of_flat_list, values, n_columns))
+            cells = cells_of(of_flat_list(values, n_columns, ()), (), self.options.decimal or ".")
+            return cells if self.names is None else replace(cells, names=self.names)
+        if not (names and whole):
+            raise self._nested(values, n_columns, start)
+        flat = flattened(rows, names, self.options, self.purpose)
+        return self._named(flat, partial(of_flat_list, list(chain.from_iterable(flat.rows)), len(flat.names)))
 
-    def _named(self, flat: Flat, values: list[Any], *, only_numbers: bool) -> Cells:
+    def regular(self, data: Records | Columns) -> Cells:
+        """Give the cells of a table that is still text, or raise `Irregular`."""
+        if self.names is not None or self.purpose == "metadata":
+            raise Irregular
+        first = dict.fromkeys(data.lists) if isinstance(data, Columns) else data.template.record
+        cells = list(first.values()) if isinstance(first, dict) else first
+        lengths = [len(cell) for cell in cells if isinstance(cell, list)]
+        if dict in set(map(type, cells)) or (lengths and isinstance(first, list)):
+            raise Irregular
+        if isinstance(first, list):
+            return cells_of(data.split(()), (), self.options.decimal or ".")
+        flat = flattened([cells], list(first), self.options, self.purpose)
+        kept = [list(first)[at] for at in present(self.options.kept, list(first))] if self.options.kept else []
+        n_values = len(cells) if isinstance(data, Columns) else len(data.template.gaps)
+        if len(flat.names) != n_values or lengths != list(map(len, flat.vectors)) or not {*kept} <= {*flat.names}:
+            raise Irregular
+        read = self._named(flat, data.split, kept)
+        with_text = np.unique(read.text_cells.columns).tolist() if read.text_cells else []
+        if any(at in places for places in flat.vectors for at in with_text):
+            raise Irregular
+        return replace(read, ordered=False)
+
+    def _named(self, flat: Flat, split: Split, kept: Labels = ()) -> Cells:
+        """Give the cells under the names of `flat`. The `kept` columns also come as they were sent."""
         names, verbatim, document = flat.names, self._verbatim(flat.names), self.document
-        cells = self._unnamed(values, len(names), verbatim, only_numbers=only_numbers)
-        rounded = np.flatnonzero((abs(cells.numbers) >= 2**53).any(axis=0)).tolist()
-        if long := {at for at in rounded if any(type(row[at]) is int for row in flat.rows)} - set(verbatim):
-            cells = self._unnamed(values, len(names), [*verbatim, *long], only_numbers=False)  # They may be IDs.
+        sent = {name: names.index(name) for name in kept}
+        values, long = with_long_integers(split, {*verbatim, *sent.values()})
         return replace(
-            cells,
+            cells_of(values, {*verbatim, *long}, self.options.decimal or "."),
             names=names,
             vectors=flat.vectors,
             opaque=flat.opaque,
             index_column=names.index(document.label_key) if not self.index and document.label_key in names else None,
             categories=frozenset(at for at in verbatim if names[at] in document.categories),
+            sent={name: np.fromiter(values.objects[at], object) for name, at in sent.items()} or None,
         )
-
-    def _unnamed(self, values: list[Any], n_columns: int, verbatim: list[int], *, only_numbers: bool) -> Cells:
-        if only_numbers and not verbatim:
-            return Cells(np.array(values, dtype=np.float64).reshape(-1, n_columns))
-        return _mixed(np.array(values, dtype=object).reshape(-1, n_columns), verbatim, self.options.decimal or ".")
 
     def _verbatim(self, names: Labels) -> list[int]:
         declared = {self.document.label_key, *self.document.categories}.intersection(names)
@@ -231,25 +265,6 @@ class _RowParser:
 
     def _line(self, row: int) -> int | None:
         return self.document.lines[row] if self.document.lines else None
-
-
-def _mixed(values: Array, verbatim: list[int], decimal: str) -> Cells:
-    """Give the cells of an n_rows × n_columns array of objects. Columns with more than numbers are parsed as text."""
-    kinds = [set(map(type, column)) - {type(None)} for column in values.T]
-    has_text = np.array([not kind <= NUMBERS for kind in kinds])
-    has_text[verbatim] = True
-    at, strings = np.flatnonzero(has_text), [column for column, kind in enumerate(kinds) if kind == {str}]
-    text = [None if value is None else _as_text(value, decimal) for value in values[:, at].flat]
-    kept = np.flatnonzero(np.isin(at, [0, *verbatim, *strings])).tolist()
-    read = parse_cells(pa.array(text, pa.string()), len(at), decimal, kept)
-    numbers = np.empty(values.shape)
-    numbers[:, ~has_text], numbers[:, at] = values[:, ~has_text], read.numbers
-    text_cells = read.text_cells and TextCells(read.text_cells.rows, at[read.text_cells.columns], read.text_cells.text)
-    return Cells(numbers, text_cells, strings=frozenset(strings))
-
-
-def _as_text(value: Any, decimal: str) -> str:
-    return value if isinstance(value, str) else as_text(value).replace(".", decimal)
 
 
 def _label(labels: Labels | None, at: int) -> str:

@@ -1,9 +1,12 @@
 """A parsed JSON body, taken apart into its table and whatever stands beside that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lowdim.errors import InvalidTable
+from lowdim.io.readers.json_columns import Columns
+from lowdim.io.readers.json_records import Records
 from lowdim.io.readers.sparse import biom
 from lowdim.io.readers.sparse.json_entries import Entries
 
@@ -20,7 +23,7 @@ class Document:
     label_key: str = "_row"
     """The column of row labels, if there is one of this name. R's jsonlite writes `_row`."""
     categories: frozenset[str] = frozenset()
-    lines: list[int] | None = None
+    lines: Sequence[int] | None = None
     """The line of each row of JSON Lines."""
 
     @classmethod
@@ -47,6 +50,8 @@ def holds_table(value: Any) -> bool:
 
 def _with_schema(document: Document, schema: Any) -> Document:
     """Apply the Table Schema of pandas's `table` orient: the order of the columns, the index, and the categories."""
+    if isinstance(document.data, Records | Columns):
+        document = replace(document, data=document.data.whole())
     fields = schema.get("fields") if isinstance(schema, dict) else None
     if not (isinstance(fields, list) and all(isinstance(one, dict) and "name" in one for one in fields)):
         raise InvalidTable("schema must list its fields by name, as pandas's to_json(orient='table') does.")

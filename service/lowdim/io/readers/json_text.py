@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,8 +30,11 @@ SMALL, CHUNK = 2**13, 2**18
 VALUE_BYTES = 8  # A value takes about this much text.
 NUMBERS = {int, float, type(None)}
 
-_LIST = rb"\s*(?=\[\s*[\[0-9N-])"
-_DATA, _BARE = re.compile(rb'"data"\s*:' + _LIST), re.compile(_LIST)
+STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_NO_NUMBER = b"9e99"  # It stands in for null, which simdjson does not put into arrays.
+
+_DATA, _BARE = re.compile(rb'"data"\s*:\s*'), re.compile(rb"\s*(?=\[)")
+_NUMBER_LIST = re.compile(rb"\[\s*[\[0-9Nn-]")
 _ONLY_DATA = re.compile(rb'(\{"data": ?)?(?=\[\[)')
 _NESTED = re.compile(rb"\[\s*\[")
 _AFTER_ROW, _AFTER_NUMBER = re.compile(rb"\]\s*,"), re.compile(rb",")
@@ -42,12 +45,36 @@ _LONG_INTEGER = b" " + b"0" * 19
 
 
 @dataclass(frozen=True)
-class Unparsed:
-    """A list with no text in it, left as bytes so that no Python object is made for a number."""
+class Span:
+    """A value that is left as bytes, so that no Python object need be made for each number in it."""
 
     blob: Blob
     start: int
     end: int
+
+    def whole(self) -> Any:
+        """Parse all of it into Python values."""
+        reserve(16 * (self.end - self.start))
+        expect(objects=(self.end - self.start) / VALUE_BYTES)
+        try:
+            return _decode(self.blob.data[self.start : self.end])
+        except orjson.JSONDecodeError:  # The whole body is parsed, for the line of the fault.
+            loads(self.blob.data[:])
+            return loads(self.blob.data[self.start : self.end], located=False)
+
+
+@dataclass(frozen=True)
+class Unparsed(Span):
+    """A list with no text in it."""
+
+    @classmethod
+    def at(cls, blob: Blob, start: int) -> "Unparsed | None":
+        """Give the list that may begin here."""
+        if not _NUMBER_LIST.match(data := blob.data, start):
+            return None
+        end = data.rfind(b"]", start, blob.find(b"}", start, blob.find(b'"', start, blob.size))) + 1
+        has_text_later = re.match(rb"\s*,\s*\[", data[end : end + 64])
+        return cls(blob, start, end) if end and not has_text_later else None
 
     @cached_property
     def nested(self) -> bool:
@@ -58,10 +85,6 @@ class Unparsed:
     def has_list_cells(self) -> bool:
         """Tell whether the first row holds a list. `chunks` might then cut through a row."""
         return _LIST_IN_ROW.match(self.blob.data, self.start) is not None
-
-    def whole(self) -> list[Any]:
-        """Parse all of it into Python lists."""
-        return self.rows(self.blob.data[self.start : self.end])
 
     def chunks(self) -> Iterator[bytes]:
         """Give the list in pieces, each a JSON list of whole rows. A piece of a flat list is one row.
@@ -96,39 +119,39 @@ class Unparsed:
         return rows
 
 
-def parse(blob: Blob, holder: Callable[[Any], Any]) -> Any:
-    """Give the value of a JSON body, leaving a long list of numbers `Unparsed`.
+def parse(
+    blob: Blob,
+    holder: Callable[[Any], Any],
+    finders: Sequence[Callable[[Blob, int], Span | None]] = (Unparsed.at,),
+) -> Any:
+    """Give the value of a JSON body, with a `Span` in place of a long table that one of the `finders` has found.
 
-    That list is either the whole body, or the `data` of the object that `holder` finds in the value.
+    That table is either the whole body, or the `data` of the object that `holder` finds in the value.
     """
     data = blob.data
-    for start in _list_starts(blob) if blob.size > SMALL else ():
-        token = secrets.token_hex(8)
-        end = data.rfind(b"]", start, blob.find(b"}", start, blob.find(b'"', start, blob.size))) + 1
-        if not end or re.match(rb"\s*,\s*\[", data[end : end + 64]):  # A row with text in it follows.
-            continue
-        rest = blob.size - (end - start)
+    starts = _table_starts(blob) if blob.size > SMALL else iter(())
+    for span in filter(None, (find(blob, start) for start in starts for find in finders)):
+        token, rest = secrets.token_hex(8), blob.size - (span.end - span.start)
         reserve(16 * rest)
         expect(cells=blob.size, objects=rest / VALUE_BYTES)
-        try:  # The token proves that the list was cut out whole, and from the right place.
-            value = _decode(b'%b"%b"%b' % (data[:start], token.encode(), data[end:]))
+        try:  # The token proves that the table was cut out whole, and from the right place.
+            value = _decode(b'%b"%b"%b' % (data[: span.start], token.encode(), data[span.end :]))
         except orjson.JSONDecodeError:
             continue
         if value == token:
-            return Unparsed(blob, start, end)
+            return span
         if isinstance(place := holder(value), dict) and place.get("data") == token:
-            place["data"] = Unparsed(blob, start, end)
+            place["data"] = span
             return value
     reserve(16 * blob.size)
     expect(cells=blob.size, objects=blob.size / VALUE_BYTES)
     return loads(data[:])
 
 
-def _list_starts(blob: Blob) -> Iterator[int]:
-    """Give the places where a list of numbers may begin: the start of the body, or after a key `data`."""
+def _table_starts(blob: Blob) -> Iterator[int]:
+    """Give the places where a table may begin: the start of a body that is a list, or after a key `data`."""
     bare = _BARE.match(blob.data)
-    matches = [bare] if bare else islice(_DATA.finditer(blob.data), 2)
-    return (match.end() for match in matches)
+    return (found.end() for found in ([bare] if bare else islice(_DATA.finditer(blob.data), 3)))
 
 
 def bare_rows(body: bytes) -> Array | None:
@@ -195,6 +218,8 @@ def accelerated(chunk: bytes) -> Array | None:
     """
     if _parser is None or len(chunk) > 64 * CHUNK:
         return None
+    if b"n" in chunk or b"N" in chunk:
+        return _with_nulls(chunk)
     try:
         rows = _parser.parse(chunk)
         widths, numbers = set(map(len, rows)), np.frombuffer(rows.as_buffer(of_type="d"))
@@ -202,6 +227,18 @@ def accelerated(chunk: bytes) -> Array | None:
         return None
     lists = chunk.count(b"[") if len(chunk) < SMALL else np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("["))
     return numbers.reshape(len(rows), -1) if lists == len(rows) + 1 and len(widths) == 1 and len(numbers) else None
+
+
+def _with_nulls(chunk: bytes) -> Array | None:
+    text = np.frombuffer(chunk.replace(b"NaN", b"null") if b"N" in chunk else chunk, np.uint8).copy()
+    places = np.flatnonzero(text == ord("n"))[:, None] + np.arange(4)
+    if not len(places) or text.take(places, mode="clip").tobytes() != b"null" * len(places):
+        return None
+    text[places] = list(_NO_NUMBER)
+    if (numbers := accelerated(text.tobytes())) is None:
+        return None
+    is_null = numbers == float(_NO_NUMBER)
+    return np.where(is_null, np.nan, numbers) if np.count_nonzero(is_null) == len(places) else None
 
 
 def flat_numbers(data: Any) -> Array:

@@ -2,7 +2,6 @@
 
 import bz2
 import codecs
-import gzip
 import lzma
 import re
 import zipfile
@@ -10,13 +9,16 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, BinaryIO
 
+from isal import igzip, isal_zlib
+
 from lowdim.errors import MalformedBody, TooLarge, UnsupportedFormat
 from lowdim.io.readers.dialect import decoded
 from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import CHUNK, Blob, spooled
 
 _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<xz>\xfd7zXZ\0)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))")
-_OPENERS: dict[str, Callable[[BinaryIO], Any]] = {"gzip": gzip.open, "xz": lzma.open, "bzip2": bz2.open}
+_OPENERS: dict[str, Callable[[BinaryIO], Any]] = {"gzip": igzip.open, "xz": lzma.open, "bzip2": bz2.open}
+_FAILURES: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 # An artifact is a zip archive whose members all lie in a folder that is named by its UUID.
 _ARTIFACT = re.compile(rb"PK\x03\x04.{26}[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/", re.DOTALL)
 _ARTIFACT_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv|nwk)")
@@ -70,7 +72,7 @@ def _unpacked(file: IO[bytes], kind: str) -> Iterator[bytes]:
             check_deadline()
             require_within_limit(file.tell())
             yield chunk
-    except (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, EOFError):
+    except _FAILURES:
         raise _damaged(kind) from None
 
 

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from fastapi import Response
 
-from lowdim.analysis import outliers, projection
 from lowdim.analysis.outliers import NewOutliersOptions
 from lowdim.analysis.projection import InverseOptions, TransformOptions
 from lowdim.server import schemas, sinks
@@ -52,7 +51,7 @@ async def inverse_transform(
 
     For a PCA with no `preprocess`, or with `log1p`. Under `top_features`, the rows have the features that were kept.
     """
-    return await exchange.answer(partial(tasks.apply, projection.inverse_transform, packed, upload), inline=True)
+    return await exchange.answer(partial(tasks.inverse_transform, packed, upload), inline=True)
 
 
 @router.post("/outliers", dependencies=[allow(Permission.APPLY)], responses=table_reply(MixedTable))
@@ -60,4 +59,4 @@ async def check_rows(
     exchange: Current, packed: FittedWithLimits, upload: Annotated[Upload[Any], takes(NewOutliersOptions, ROW)]
 ) -> Response:
     """Test new rows against the T² and Q limits."""
-    return await exchange.answer(partial(tasks.apply, outliers.new_outliers, packed, upload), inline=True)
+    return await exchange.answer(partial(tasks.check_rows, packed, upload), inline=True)

@@ -1,13 +1,12 @@
 """Tasks that put new rows through a model."""
 
-from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from lowdim.analysis import keeping, projection
-from lowdim.analysis.projection import TransformOptions
+from lowdim.analysis.outliers import NewOutliersOptions, new_outliers
+from lowdim.analysis.projection import InverseOptions, TransformOptions
 from lowdim.errors import InvalidOption
-from lowdim.io.dataset import Dataset
 from lowdim.io.layout.profile import without_na_values
 from lowdim.io.readers import inflated
 from lowdim.io.roots import permitted
@@ -23,20 +22,23 @@ from lowdim.server.tasks.upload import Upload
 from lowdim.table import Table
 
 
-def apply(
-    function: Callable[[Model, Dataset, Any], Iterable[Table]], packed: PackedModel, upload: Upload[Any]
-) -> Reply:
-    """Give the table that a function makes of a model and uploaded rows."""
+def inverse_transform(packed: PackedModel, upload: Upload[InverseOptions]) -> Reply:
+    """Give the rows that uploaded coordinates stand for."""
     dataset, options = upload.unpack(packed.model.pipeline)
-    return Reply.of(function(packed.model, dataset, options), encoder_for(options.format, upload.accept))
+    rows = projection.inverse_transform(packed.model, dataset, options)
+    return Reply.of(rows, encoder_for(options.format, upload.accept))
+
+
+def check_rows(packed: PackedModel, upload: Upload[NewOutliersOptions]) -> Reply:
+    """Judge uploaded rows."""
+    dataset, options = upload.for_model(packed.model)
+    return Reply.of(new_outliers(packed.model, dataset, options), encoder_for(options.format, upload.accept))
 
 
 def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | Sink:
     """Give the coordinates of uploaded rows; or, for a source, the sink that `transform_files` is to fill."""
     model = packed.model
-    if not model.pipeline.layout.na_values and (table := upload.bare_table()) is not None:
-        return Reply.of([model.project(table, upload.query_options())], encoder_for(None, upload.accept))
-    dataset, options = upload.unpack(model.pipeline)
+    dataset, options = upload.for_model(model)
     if not (options.source or options.sink):
         return Reply.of(projection.transform(model, dataset, options), encoder_for(options.format, upload.accept))
     roots = permitted(upload.roots)

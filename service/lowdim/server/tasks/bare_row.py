@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -28,9 +29,7 @@ def document_of(members: dict[str, Any], kind: type[Options], pipeline: Pipeline
         named.discard("vector")
     if not (cells.keys() & features or (has_numbers and not named)):
         return None
-    # A row rules out reading from a source, so `source` can only say where the row came from.
-    known = {*features, *pipeline.layout.other_columns, pipeline.layout.id_column, "source"}
-    _refuse_options({key: value for key, value in members.items() if key not in known}, kind)
+    _refuse_options({key: value for key, value in members.items() if key not in features}, kind, pipeline)
     is_columns = all(isinstance(value, list) for value in members.values()) and members.keys() & set(pipeline.inputs)
     return Document(members if is_columns else [members])
 
@@ -40,11 +39,13 @@ def _is_cell(value: Any) -> bool:
     return set(map(type, value)) <= NUMBERS if isinstance(value, list) else not isinstance(value, dict)
 
 
-def _refuse_options(extras: dict[str, Any], kind: type[Options]) -> None:
-    """Refuse a key that reads as an option, which would be ignored as an extra column is."""
-    for key, value in extras.items():
+def _refuse_options(others: dict[str, Any], kind: type[Options], pipeline: Pipeline) -> None:
+    """Refuse a key beside the features that reads as an option, which would be ignored as an extra column is."""
+    # A row rules out reading from a source, so `source` can only say where the row came from.
+    known = {*pipeline.layout.other_columns, pipeline.layout.id_column, "source"}
+    for key, value in others.items():
         check_deadline()
-        if value is not None and (name := _option_meant(key, value, kind)):
+        if key not in known and value is not None and (name := _option_meant(key, value, kind)):
             raise InvalidOption(
                 f"The object is one row, and its key {quoted(key)} looks like the option {name}. Put options in the "
                 'query string, or beside the row, as in {"data": [{…}], "' + name + '": …}. '
@@ -56,8 +57,18 @@ def _option_meant(key: str, value: Any, kind: type[Options]) -> str | None:
     """Give the option that takes this value and has this name. A near name counts unless any text would do."""
     if key in kind.model_fields:
         return key if _takes(kind, key, value) else None
-    near = get_close_matches(key[:100], kind.model_fields, n=1, cutoff=0.85) if isinstance(value, str) else []
+    near = _near(key[:100], kind) if isinstance(value, str) else []
     return next((name for name in near if _takes(kind, name, value) and not _takes(kind, name, "any")), None)
+
+
+def may_be_option(key: str, kind: type[Options]) -> bool:
+    """Tell whether a key has the name of an option, or nearly."""
+    return bool(_near(key[:100], kind))
+
+
+@lru_cache(1024)
+def _near(key: str, kind: type[Options]) -> list[str]:
+    return get_close_matches(key, kind.model_fields, n=1, cutoff=0.85)
 
 
 def _takes(kind: type[Options], name: str, value: Any) -> bool:

@@ -9,21 +9,20 @@ from typing import Any, Generic
 from lowdim.analysis.preview import PreviewOptions
 from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.attachments import NOTHING, Attachments
-from lowdim.io.dataset import Dataset
-from lowdim.io.options import Reading, Sampling
+from lowdim.io.dataset import Dataset, ReadRows
+from lowdim.io.options import Keeping, Reading, Sampling
 from lowdim.io.readers import Payload, identify, json, json_lines
-from lowdim.io.readers.json_text import bare_rows
 from lowdim.io.roots import StorageRoots
-from lowdim.labels import numbered
 from lowdim.methods.deriving import DeriveOptions
+from lowdim.methods.model import Model
 from lowdim.methods.options import Fitting
 from lowdim.options import Options, OptionsT, option, parse_options
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.server.tasks import bare_row, multipart
+from lowdim.server.tasks.known_rows import KnownRows
 from lowdim.spool import Blob
-from lowdim.table import Table
 
-_MAY_BE_JSON = ("application/json", "", "application/x-www-form-urlencoded")
+_READING_OPTIONS = {*Keeping.model_fields, "absent_features", "source", "sink"}
 _WHERE_TAKEN = {
     "metadata": "Send it with the fit, or to derive.",
     "feature_metadata": "Send it with the fit, or to derive.",
@@ -90,12 +89,12 @@ class Upload(Generic[OptionsT]):
                 raise InvalidOption(f"This route takes no {name}. {_WHERE_TAKEN[name]}")
         return Dataset(parts.data, parts.beside, self.roots), options
 
-    def bare_table(self) -> Table | None:
-        """Give a small JSON body of numbers alone, which leaves nothing to find out. None for any other."""
-        if self.query or self.content_type not in _MAY_BE_JSON or not isinstance(self.body.content, bytes):
-            return None
-        rows = bare_rows(self.body.content)
-        return None if rows is None else Table(rows, numbered(len(rows)), numbered(rows.shape[1]))
+    def for_model(self, model: Model) -> tuple[Dataset | ReadRows, OptionsT]:
+        """Do as `unpack` does, for new rows. Those that need no looking at are read at once."""
+        body, table = self.body.content, None
+        if isinstance(body, bytes) and _READING_OPTIONS.isdisjoint(name for name, _ in self.query):
+            table = KnownRows.of(model).read(body, self.content_type, self.kind)
+        return self.unpack(model.pipeline) if table is None else (ReadRows(table), self.query_options())
 
 
 @dataclass(frozen=True)

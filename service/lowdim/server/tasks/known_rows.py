@@ -1,0 +1,190 @@
+"""A few rows for a model, read at once where their names alone settle the role of each column.
+
+The rules in `io/layout` take milliseconds to look at a table, which is ten times all the rest of a small request. This
+reader gives the table that they would give, or None if there is any doubt.
+"""
+
+import csv
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from lowdim.io.layout.labels import label_by_name
+from lowdim.io.layout.rules import PASS, Pass
+from lowdim.io.numbers import NUMBER
+from lowdim.io.readers.dialect import lines_of, split_rows
+from lowdim.io.readers.json_text import NUMBERS, bare_rows
+from lowdim.labels import Labels, are_names, as_labels, lookup, numbered, positions
+from lowdim.matrix import Array
+from lowdim.methods.model import Model
+from lowdim.options import Options
+from lowdim.server.tasks.bare_row import may_be_option
+from lowdim.table import ReadAs, Table
+
+LARGEST_BODY, MOST_OTHERS = 2**18, 50
+_ANY = ("", "application/x-www-form-urlencoded")
+_JSON, _TEXT = ("application/json", *_ANY), ("text/csv", "text/tab-separated-values", "text/plain", *_ANY)
+_PLAIN_LABEL = re.compile(rf"[0-9]{{1,200}}|(?!{NUMBER}$)\w(.{{0,200}}\w)?")
+"""It has nothing to trim, and is no fraction, which under the name `id` might be a measurement."""
+_KEYED = ReadAs("json", ordered=False)
+
+
+class _Header(NamedTuple):
+    """Where a row that is a list has the features and its label."""
+
+    width: int
+    features: Any
+    """Gives a tuple of a row's cells."""
+    label: int | None
+
+
+class KnownRows:
+    """Reads rows for one model, and remembers the headers that its callers send."""
+
+    def __init__(self, model: Model) -> None:
+        self._pipeline, self._names = model.pipeline, model.pipeline.inputs
+        self._ignores_unknown = not (model.pipeline.unknown_columns or model.ordination.unknown_columns)
+        self._header = lru_cache(8)(self._find_header)
+        self._text_header = lru_cache(8)(self._find_text_header)
+
+    @staticmethod
+    def of(model: Model) -> "KnownRows":
+        """Give the reader that a model keeps."""
+        known: KnownRows = model.memo.get("reader") or model.memo.setdefault("reader", KnownRows(model))
+        return known
+
+    def read(self, body: bytes, content_type: str, kind: type[Options]) -> Table | None:
+        """Give the table of a body with no options in it. `kind` has the options that the route takes."""
+        if self._pipeline.layout.na_values:
+            return None
+        media_type = content_type.lower().replace(" ", "").removesuffix(";charset=utf-8")
+        is_json = body.startswith((b"{", b"["))
+        if media_type not in (_JSON if is_json else _TEXT):
+            return None
+        if is_json and (rows := bare_rows(body)) is not None:
+            return Table(rows, numbered(len(rows)), numbered(rows.shape[1]))
+        if len(body) > LARGEST_BODY or len(self._names) < 2:
+            return None
+        try:
+            return self._of_json(orjson.loads(body), kind) if is_json else self._of_text(body)
+        except (ValueError, LookupError, TypeError, csv.Error):  # It is of another shape than it began.
+            return None
+
+    def _of_json(self, value: Any, kind: type[Options]) -> Table | None:
+        if isinstance(value, list):
+            return self._of_records(value)
+        if "data" not in value:
+            return self._of_records([value], kind)
+        if len(value) == 1 and isinstance(data := value["data"], list):
+            return self._of_records(data)
+        if len(value) == 1:
+            return self._of_records([data]) if self._is_named(data) else None
+        return self._of_split(value) if value.keys() <= {"data", "columns", "index"} else None
+
+    def _of_records(self, records: list[dict[str, Any]], bare_for: type[Options] | None = None) -> Table | None:
+        """A bare record may have keys that are meant as the route's options."""
+        first = records[0]
+        if set(map(type, records)) != {dict} or any(record.keys() != first.keys() for record in records[1:]):
+            return None
+        if self._is_named(first):
+            taken, rows = self._features, list(map(self._by_name, records))
+        elif vector := self._vector_key(first):
+            taken, rows = {vector}, [record[vector] for record in records]
+        else:
+            return None
+        others = first.keys() - taken
+        label = self._label(others, next(iter(first)))
+        if label is PASS or any(isinstance(record[key], list | dict) for record in records for key in others):
+            return None
+        if bare_for and any(may_be_option(key, bare_for) for key in others):
+            return None
+        return self._table(rows, None if label is None else [record[label] for record in records], _KEYED)
+
+    def _of_split(self, document: dict[str, Any]) -> Table | None:
+        rows, names, index = document["data"], document["columns"], document.get("index")
+        header = self._header(tuple(names)) if isinstance(names, list) and set(map(type, names)) == {str} else None
+        if header is None or header.width > len(self._names) or set(map(type, rows)) != {list}:
+            return None
+        if set(map(len, rows)) != {header.width} or not (index is None or isinstance(index, list)):
+            return None
+        return self._table(list(map(header.features, rows)), index, ReadAs("json"))
+
+    def _of_text(self, body: bytes) -> Table | None:
+        first, _, rest = body.partition(b"\n")
+        if not rest:
+            return self._table([orjson.loads(b"[%b]" % first)], None, ReadAs("csv")) if b"n" not in first else None
+        delimiter, header = self._text_header(first)
+        if header is None or b"#" in rest:
+            return None
+        rows = [row for _, row in split_rows(lines_of(rest), delimiter)]
+        if set(map(len, rows)) != {header.width}:
+            return None
+        numbers = [orjson.loads(f"[{','.join(header.features(row))}]") for row in rows]
+        labels = None if header.label is None else [row[header.label] for row in rows]
+        read_as = ReadAs("csv", line_of=lambda row, _: 2 + lookup([row], labels or numbered(len(rows)))[0])
+        return self._table(numbers, labels, read_as) if len(rows) == len(rest.splitlines()) else None
+
+    def _find_text_header(self, line: bytes) -> tuple[str, _Header | None]:
+        delimiter = "\t" if b"\t" in line else ","
+        ((_, names),) = split_rows([line.decode()], delimiter)
+        return delimiter, None if line.startswith(b"#") else self._header(tuple(names))
+
+    def _find_header(self, names: tuple[str, ...]) -> _Header | None:
+        places = positions(names)
+        if len(places) < len(names) or not (self._features and self._features <= places.keys()):
+            return None
+        if (label := self._label(places.keys() - self._features, names[0])) is PASS:
+            return None
+        features = itemgetter(*(places[name] for name in self._names))
+        return _Header(len(names), features, None if label is None else places[label])
+
+    def _label(self, others: set[str], first: str) -> str | Pass | None:
+        """Name the label among the columns that are no features, provided that the rest can be left unread."""
+        if len(others) > MOST_OTHERS or (label := label_by_name(others, first, self._pipeline.expected)) is PASS:
+            return PASS
+        return label if self._ignores_unknown or others <= {label, *self._pipeline.layout.other_columns} else PASS
+
+    def _table(self, rows: Sequence[Sequence[Any]], labels: list[Any] | None, read_as: ReadAs) -> Table | None:
+        index = numbered(len(rows)) if labels is None else _plain_labels(labels)
+        if index is None or len(index) != len(rows) or (values := _numbers(rows, len(self._names))) is None:
+            return None
+        return Table(values, index, self._names, read_as=read_as)
+
+    def _is_named(self, record: dict[str, Any]) -> bool:
+        return bool(self._features) and self._names[0] in record
+
+    def _vector_key(self, record: dict[str, Any]) -> str | None:
+        """Give the key of a list that holds all the features: the fit's, or any if the features have no names."""
+        if self._features:
+            return self._list_name
+        key = next((key for key, value in record.items() if isinstance(value, list)), None)
+        return key if len(record) <= len(self._names) == int(self._names[-1]) + 1 else None
+
+    @cached_property
+    def _features(self) -> set[str]:
+        return set(self._names) if are_names(self._names) else set()
+
+    @cached_property
+    def _by_name(self) -> Any:
+        return itemgetter(*self._names)
+
+    @cached_property
+    def _list_name(self) -> str | None:
+        name = self._names[0].removesuffix("[0]")
+        return name if all(feature == f"{name}[{at}]" for at, feature in enumerate(self._names)) else None
+
+
+def _numbers(rows: Sequence[Sequence[Any]], width: int) -> Array | None:
+    is_even = set(map(len, rows)) == {width}
+    return np.array(rows, np.float64) if is_even and set(map(type, chain.from_iterable(rows))) <= NUMBERS else None
+
+
+def _plain_labels(cells: list[Any]) -> Labels | None:
+    labels = [str(cell) if type(cell) is int else cell for cell in cells]
+    return as_labels(labels) if all(map(_PLAIN_LABEL.fullmatch, labels)) else None
