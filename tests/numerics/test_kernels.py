@@ -1,10 +1,13 @@
-"""An idle worker loads every kernel ahead, and dies if it cannot."""
+"""A server compiles every kernel ahead."""
 
-import pytest
+from numba.core.dispatcher import Dispatcher
 
 from lowdim.numerics.compiled import kernel_modules, load_kernels
+from lowdim.server.tasks.warmup import compile_kernels
 
 
-@pytest.mark.parametrize("name", kernel_modules())
-def test_each_module_of_kernels_can_be_loaded_ahead(name):
-    assert next(load_kernels(name).load()) is None
+def test_each_module_of_kernels_is_compiled_ahead(tmp_path):
+    compile_kernels(tmp_path / "mark")
+    assert (tmp_path / "mark").exists()
+    for module in map(load_kernels, kernel_modules()):
+        assert any(isinstance(value, Dispatcher) and value.signatures for value in vars(module).values())

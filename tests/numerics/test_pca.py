@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 from lowdim.errors import DegenerateData, InvalidOption
-from lowdim.numerics import eigen, pca
+from lowdim.numerics import eigen, pca, single
 from lowdim.numerics.moments import Moments, ScatterRoot
 from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import close, near, signal, svd_of, with_spectrum
@@ -159,3 +159,23 @@ def test_krylov_finds_the_largest_signed_eigenvalues():
     matrix = basis * values @ basis.T
     found = eigen.krylov(lambda block: block @ matrix, 900, 3)
     close([*found.values, found.lowest], [50, 40, 30, -500])
+
+
+@pytest.mark.parametrize("kind", ["falling", "noise", "far off", "huge", "low rank", "tied"])
+@pytest.mark.parametrize(("center", "scale"), [(True, False), (True, True), (False, False)])
+def test_float32_rows_get_the_answer_of_their_float64_copy(kind, center, scale):
+    made = {
+        "falling": lambda: signal(1500, 700),
+        "noise": lambda: signal(1500, 700, rank=3),
+        "far off": lambda: signal(1500, 700) + 1e5,
+        "huge": lambda: signal(1500, 700) * 1e30,
+        "low rank": lambda: np.tile(signal(1500, 5), 140),
+        "tied": lambda: with_spectrum(1500, 700, np.r_[5, 4, np.ones(40)]),
+    }
+    rows = made[kind]().astype(np.float32)
+    assert single.suits(rows, 10)
+    ours, exact = (pca.fit(each, USUAL, center=center, scale=scale) for each in (rows, rows.astype(float)))
+    np.testing.assert_allclose(ours.eigenvalues, exact.eigenvalues, rtol=1e-10)
+    np.testing.assert_allclose(ours.residual_width, exact.residual_width, rtol=1e-3)
+    distinct = slice(2 if kind == "tied" else None)
+    np.testing.assert_allclose(ours.vectors[:, distinct], exact.vectors[:, distinct], atol=1e-9)

@@ -3,7 +3,7 @@ import pytest
 import skbio
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from lowdim.numerics import pcoa
+from lowdim.numerics import pcoa, products
 from lowdim.numerics.selection import ComponentSelection
 from tests.harness.answers import close, counts, gower, near, signal, svd_of
 
@@ -63,3 +63,13 @@ def test_equal_distances_tie_every_axis(n_samples, spectrum):
     solution = pcoa.fit(1 - np.eye(n_samples), ComponentSelection(10), "cailliez", spectrum=spectrum)
     near(solution.coordinates.T @ solution.coordinates, np.eye(10) / 2, 1e-10)
     near(solution.project(1 - np.eye(n_samples)), solution.coordinates)
+
+
+@pytest.mark.parametrize(("n_components", "order"), [(3, "C"), (20, "F")])
+def test_half_of_a_large_matrix_gives_what_lapack_does(n_components, order):
+    squared = np.asarray(bray_curtis(products.LARGE_SYMMETRIC + 51) ** 2, order=order)
+    values = np.linalg.eigvalsh(whole := gower(squared))
+    ours = pcoa.fit(squared, ComponentSelection(n_components))
+    close(ours.eigenvalues, values[::-1][:n_components])
+    near(whole @ ours.coordinates, ours.coordinates * ours.eigenvalues)
+    assert values[0] <= ours.lowest < 0.99 * values[0]

@@ -16,6 +16,7 @@ from lowdim.methods.summary import Input, Summary, as_applied, identity
 from lowdim.methods.training_rows import TrainingRows
 from lowdim.methods.unifrac_pcoa import UnifracPcoa
 from lowdim.numerics import eigen, pca, pcoa
+from lowdim.numerics.distances import is_better_sparse
 from lowdim.numerics.moments import reciprocal
 from lowdim.numerics.pcoa import PcoaSolution
 from lowdim.numerics.phylogeny import Phylogeny
@@ -77,7 +78,7 @@ def _metric_pcoa(
     table: Table, tree: Phylogeny | None, options: PcoaOptions
 ) -> tuple[Pcoa, Array, Scaling, list[Caution]]:
     seen, scaling = distances.scaled_features(table, scale=options.scale)
-    if tree or is_sparse(seen.values):  # The copy shares no indices with the caller's matrix.
+    if tree or is_better_sparse(seen.values, options.metric):  # The copy shares no indices with the caller's matrix.
         seen = replace(seen, values=canonical(seen.values).copy())
     solution = _solve(distances.square(distances.measured(seen, options.metric, unifrac.branches(tree, seen))), options)
     scores, correlations = solution.coordinates, _correlations(table.values, scaling, solution)

@@ -12,7 +12,7 @@ from operator import add
 import numpy as np
 
 from lowdim.io.cells import batch_rows
-from lowdim.io.dataset import Parts
+from lowdim.io.dataset import Batches, Parts
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
 from lowdim.io.samples import SampleChoice
 from lowdim.labels import are_names, require_unique
@@ -93,7 +93,7 @@ class Accumulator:
     def scan(self, parts: Parts) -> tuple[Tally, Callable[[], ScatterRoot]]:
         """Read every part. Gives the tally, and a way to its scatter root, which may read the parts again."""
         n_features = len(self.pipeline.features)
-        is_wide = n_features > MOST_SCATTERED
+        is_wide = n_features > MOST_SCATTERED or (isinstance(parts, Batches) and 2 * parts.reader.shape[0] < n_features)
         if not is_wide:
             reserve(64 * n_features**2, "Analyse fewer features")
         tally = self._sum(parts, ScatterRoot.of if is_wide else Moments.of)

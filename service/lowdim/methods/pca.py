@@ -178,17 +178,15 @@ def fit_table(table: Table, options: PcaOptions) -> Model:
         solution, noise = horn.fit(rows, options.seed, center=options.center, scale=options.scale)
     else:
         solution = pca.fit(rows, options.selection, center=options.center, scale=options.scale)
-    q_distribution = _q_distribution(solution, prepared) if options.store else None
+    measured = solution.measure(rows) if options.keeps_rows else None
+    q_distribution = _q_distribution(solution, prepared, measured) if options.store else None
     ordination = Pca.of(solution, options, q_distribution, noise)
     model = assemble(ordination, prepared.pipeline, options, Input.of(table), prepared.warnings).fitted_on(table)
-    if not options.keeps_rows:
-        return model
-    return replace(model, rows=_training_rows(solution, prepared))
+    return replace(model, rows=_training_rows(solution, prepared, *measured)) if measured else model
 
 
-def _training_rows(solution: PcaSolution, prepared: Prepared) -> TrainingRows:
+def _training_rows(solution: PcaSolution, prepared: Prepared, scores: Array, q: Array) -> TrainingRows:
     table, filled, unknown_cells = prepared.table, prepared.filled, prepared.pipeline.unknown_cells
-    scores, q = solution.measure(table.values)
     holed = None if filled is None else gaps.Gaps.of(solution, table.values, filled, unknown_cells(filled))
 
     def residuals(at: Array) -> Array:
@@ -221,9 +219,15 @@ def assemble(
     return Model(summary, pipeline.with_means(solution.scaling.mean), ordination)
 
 
-def _q_distribution(solution: PcaSolution, prepared: Prepared) -> QDistribution:
-    """Estimate it from a sample of the rows. One with gaps counts for the whole row that it stands for."""
+def _q_distribution(solution: PcaSolution, prepared: Prepared, measured: tuple[Array, Array] | None) -> QDistribution:
+    """Estimate it from a sample of the rows. One with gaps counts for the whole row that it stands for.
+
+    `measured` has the scores and Q of all the rows, if those are known.
+    """
     at = sample_rows(len(prepared.table), sample_size(solution))
+    if measured and prepared.filled is None:
+        factors = rescaling_factors(solution, prepared.table.values[at]) if solution.scaling.scaled else None
+        return QDistribution.of_scores(solution, measured[0][at], measured[1][at], factors)
     rows = prepared.table.values[at] if len(at) < len(prepared.table) else prepared.table.values
     if prepared.filled is None:
         return QDistribution.of_rows(solution, rows)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lowdim.matrix import Array, Either, is_sparse, marked, row_sums
 from lowdim.numerics import tiles
-from lowdim.numerics.parallel import map_threads, slices
+from lowdim.numerics.parallel import map_threads, slices, until_deadline
 from lowdim.numerics.rows import Rows
 from lowdim.numerics.sparse_distances import TILE, Tile
 from lowdim.resources import expect, reserve
@@ -96,7 +96,10 @@ def distances(rows: Either, others: Either | Rows | None, metric: Metric) -> Arr
     pairs = [(down, across) for down in slices(n_samples, TILE) for across in slices(n_others, TILE)]
     if is_symmetric:
         pairs = [(down, across) for down, across in pairs if down.start <= across.start]
-    map_threads(fill, pairs)
+    if n_samples * n_others <= TILE**2:  # Threads would cost more than such thin tiles.
+        list(map(fill, until_deadline(pairs)))
+    else:
+        map_threads(fill, pairs)
     return out
 
 
@@ -126,6 +129,13 @@ def _alike(rows: Rows, others: Rows, definition: MetricDefinition) -> tuple[Rows
     if not sparse and (n_further := rows.n_features - others.n_features):
         others = Rows(np.pad(others.values, ((0, 0), (0, n_further))))
     return rows, others
+
+
+def is_better_sparse(rows: Either, metric: Metric) -> bool:
+    """Tell whether rows that others will be measured against are best kept as a sparse matrix."""
+    if is_sparse(rows) or not METRICS[metric].skips_zeros or rows.size <= tiles.SMALL:
+        return is_sparse(rows)
+    return bool(np.count_nonzero(rows != 0) < MOSTLY_ZEROS * rows.size)
 
 
 def undefined_rows(rows: Either, metric: Metric) -> Array:

@@ -26,13 +26,21 @@ class Eigen:
 
 
 def leading(
-    operator: Operator, matrix: Callable[[], Array], size: int, n_pairs: int, *, watch_below: float | None = None
+    operator: Operator,
+    matrix: Callable[[], Array],
+    size: int,
+    n_pairs: int,
+    *,
+    watch_below: float | None = None,
+    width: int | None = None,
 ) -> Eigen:
     """Give the `n_pairs` largest signed eigenpairs: by Krylov where it is cheaper and converges, else by LAPACK.
 
-    `matrix` forms the operator's size × size matrix, and is called only for LAPACK.
+    `matrix` forms the operator's size × size matrix, and is called only for LAPACK. The rest is as for `krylov`.
     """
-    return krylov(operator, size, n_pairs, watch_below=watch_below) or direct(matrix(), n_pairs)
+    most_steps = 80 if width is None else 120 + 2 * n_pairs
+    found = krylov(operator, size, n_pairs, most_steps=most_steps, watch_below=watch_below, width=width)
+    return found or direct(matrix(), n_pairs)
 
 
 def leading_of(matrix: Array, n_pairs: int) -> Eigen:
@@ -44,7 +52,7 @@ def direct(matrix: Array, n_pairs: int) -> Eigen:
     """Give every eigenvalue of a symmetric matrix, and at least `n_pairs` eigenvectors, by LAPACK."""
     expect(flops=direct_flops(len(matrix)))
     if len(matrix) >= 100 and 5 * n_pairs <= len(matrix):
-        with suppress(ValueError):  # LinAlgError too: bisection cannot always part wide ties by their rank.
+        with suppress(ValueError):  # LinAlgError too. Inverse iteration cannot always part wide ties.
             return _with_few_vectors(matrix, n_pairs)
     values, vectors = scipy.linalg.eigh(matrix.T, driver="evd", check_finite=False)
     return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
@@ -60,9 +68,11 @@ def _with_few_vectors(matrix: Array, n_pairs: int) -> Eigen:
     size, lapack = len(matrix), scipy.linalg.lapack
     unit = float(np.abs(matrix.diagonal()).max())
     reflectors, diagonal, beside, taus, _ = lapack.dsytrd(matrix.T / unit, lower=1, lwork=64 * size, overwrite_a=1)
-    values = scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf") * unit
-    _, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - n_pairs, size - 1))
-    if vectors.shape[1] != n_pairs or np.abs(vectors.T @ vectors - np.eye(n_pairs)).max() > 1e-11:
+    values = scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+    one_block = np.ones(size, np.int32), np.full(size, size, np.int32)
+    vectors, failures = lapack.dstein(diagonal, beside, values[-n_pairs:], *one_block)
+    values *= unit
+    if failures or not np.abs(vectors.T @ vectors - np.eye(n_pairs)).max() <= 1e-11:
         raise ValueError("tied eigenvectors came out dependent")
     vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], taus, vectors[1:], 64 * (n_pairs + 65))[0]
     return Eigen(values[::-1], vectors[:, ::-1], float(values[0]))
@@ -103,7 +113,9 @@ def krylov(
         lanczos = Lanczos(operator, size, width, capacity=min(narrow_capacity(n_pairs), size // 2))
     found = lanczos.converge(n_pairs, most_steps, watch_below)
     if found and _may_lack_copies(found[0], width):
-        return krylov(operator, size, n_pairs, most_steps=most_steps, width=block_width(n_pairs))
+        return krylov(
+            operator, size, n_pairs, most_steps=most_steps, watch_below=watch_below, width=block_width(n_pairs)
+        )
     return found and Eigen(*found)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lowdim.matrix import Array, Matrix
 from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
-from lowdim.numerics.parallel import map_unordered
+from lowdim.numerics.parallel import map_threads, map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.resources import expect
 
@@ -32,7 +32,8 @@ def held_out_q(solution: PcaSolution, scores: Array, q: Array) -> Array:
     The values are yet to be multiplied by `rotation_factors`. A formula serves for most rows. The few that hold the
     most of a component get the exact answer, since without them that component may not have been kept.
     """
-    held_out = _by_regression(solution, scores, q)
+    blocks = map_threads(lambda at: _by_regression(solution, scores[at], q[at]), row_blocks(scores.shape))
+    held_out = np.vstack(blocks)
     leading = range(min(scores.shape[1], EXACT_COMPONENTS))
     pull = np.maximum.accumulate((np.square(scores) / solution.eigenvalues)[:, : len(leading)], axis=1)
     has_few_samples = solution.scaling.n_samples <= FEW_SAMPLES

@@ -24,6 +24,7 @@ class Lanczos:
         self._end = 0
         self._coupled = 0  # In exact arithmetic, the next image is orthogonal to the vectors before this one.
         self._image_size = np.inf
+        self._lowest = np.inf  # The least Ritz value so far, which a restart would forget.
         self._unit = 0.0  # Keeps squares in range, whatever the data's units.
 
     def converge(self, n_pairs: int, most_steps: int, watch_below: float | None) -> tuple[Array, Array, float] | None:
@@ -37,9 +38,10 @@ class Lanczos:
                 continue
             values, weights = np.linalg.eigh(self._projected[: self._end, : self._end])
             values, weights = values[::-1], weights[:, ::-1].T
+            self._lowest = min(self._lowest, float(values[-1]))
             if (excess := self._excess(values, weights, n_pairs, watch_below)) <= 1:
                 vectors = weights[:n_pairs] @ self._basis[: self._end]
-                return values[:n_pairs] * self._unit, vectors.T, float(values[-1] * self._unit)
+                return values[:n_pairs] * self._unit, vectors.T, self._lowest * self._unit
             if is_full and number < most_steps:
                 self._restart(values, weights, (2 * n_pairs + self._end) // 3)
             # A check costs about a step, and a step seldom gains two digits.
@@ -69,7 +71,7 @@ class Lanczos:
         residuals = np.linalg.norm(weights[chosen, -self._width :] @ root.T, axis=1)
         tolerance = RESIDUAL * np.abs(values[:n_pairs]) + ROUNDING * np.abs(values).max()
         excess = float((residuals[:-1] / (tolerance + 1e-300)).max())
-        undecided = watch_below is not None and values[-1] - residuals[-1] < watch_below * values[0] <= values[-1]
+        undecided = watch_below is not None and values[-1] - residuals[-1] < watch_below * values[0] <= self._lowest
         return max(excess, 2.0) if undecided else excess
 
     def _restart(self, values: Array, weights: Array, n_kept: int) -> None:

@@ -100,7 +100,7 @@ class QDistribution:
         if factors is not None:
             values *= factors[:, None]
         ranks = _ranks(len(values))
-        return cls(ranks, np.sort(values, axis=0)[-ranks])
+        return cls(ranks, np.sort(np.ascontiguousarray(values.T)).T[-ranks])
 
     @classmethod
     def of_spectrum(cls, solution: PcaSolution, size: int | None = None) -> "QDistribution":

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import scipy.linalg
@@ -10,8 +9,8 @@ import scipy.linalg
 from lowdim.matrix import Array, Matrix, Sparse, dense, is_sparse
 from lowdim.numerics import sparse
 from lowdim.numerics.eigen import direct_flops
-from lowdim.numerics.parallel import in_shares, row_blocks, until_deadline
-from lowdim.resources import allowance, expect, reserve
+from lowdim.numerics.parallel import row_blocks, summed
+from lowdim.resources import expect, reserve
 
 RowMap = Callable[[Array], Array]
 
@@ -66,20 +65,18 @@ class Moments:
         if not diagonal:
             expect(flops=n_samples * n_features**2, cells=n_features**2)  # The product rowsᵀ·rows.
 
-        def accumulate(share: Iterable[slice]) -> tuple[Array, Array]:
-            sums, products = np.zeros(n_features), np.zeros(n_features if diagonal else (n_features, n_features))
+        def accumulate(share: Iterable[slice]) -> Array:
+            """Give the products, and under them the sums."""
+            totals = np.zeros((2 if diagonal else n_features + 1, n_features))
             buffer = np.empty_like(dense(rows[blocks[0]]), dtype=np.float64)
             for block in share:
                 shifted = np.subtract(through(rows[block]), origin, out=buffer[: block.stop - block.start])
-                sums += np.ones(len(shifted)) @ shifted
-                products += np.einsum("ij,ij->j", shifted, shifted) if diagonal else shifted.T @ shifted
-            return sums, products
+                totals[:-1] += np.einsum("ij,ij->j", shifted, shifted) if diagonal else shifted.T @ shifted
+                totals[-1] += np.ones(len(shifted)) @ shifted
+            return totals
 
-        few_enough = (
-            diagonal or allowance.get().threads * n_features**2 <= 2**23
-        )  # Each thread has a matrix of its own.
-        parts = in_shares(accumulate, blocks) if few_enough else [accumulate(until_deadline(blocks))]
-        sums, products = (reduce(np.add, part) for part in zip(*parts, strict=True))
+        totals = summed(accumulate, blocks, 0 if diagonal else n_features**2)
+        sums, products = totals[-1], totals[0] if diagonal else totals[:-1]
         offset = sums / n_samples
         products -= sums * offset if diagonal else np.outer(sums, offset)
         return cls(Centre(n_samples, origin, offset), products)
@@ -127,6 +124,8 @@ class ScatterRoot:
         Nearly dependent features take a second pass, along the axes that the first one found. `reread` makes that pass:
         it gives the moments of the same rows after a map.
         """
+        if (root := _cholesky(moments)) is not None:
+            return cls(moments.centre, root)
         norms, values, vectors = _balanced_eigen(moments)
         n_varying = np.count_nonzero(norms)
         if n_varying == 0 or values[-n_varying] > RESOLUTION * values[-1]:
@@ -139,6 +138,8 @@ class ScatterRoot:
     def __add__(self, other: "ScatterRoot") -> "ScatterRoot":
         centre, between = self.centre.merge(other.centre)
         reserve(8 * (self.root.nbytes + other.root.nbytes), "Analyse fewer features")
+        if _is_triangle(self.root):
+            return ScatterRoot(centre, _joined(self.root, np.vstack([other.root, between])))
         stacked = np.vstack([self.root, other.root, between])
         return ScatterRoot(centre, triangular(stacked) if len(stacked) > len(between) else stacked)
 
@@ -174,6 +175,31 @@ class Rotation:
         """Give the centred rows in the new basis."""
         rotated: Array = (dense(rows) - self.mean) @ self.basis
         return rotated
+
+
+def _cholesky(moments: Moments) -> Array | None:
+    """Give the scatter's triangular root, or None unless each eigenvalue of the correlations is surely resolved."""
+    size, norms = len(moments.scatter), np.sqrt(moments.squares)
+    expect(flops=size**3, cells=8 * size**2)
+    balanced = moments.scatter * reciprocal(norms)
+    balanced *= reciprocal(norms)[:, None]
+    np.fill_diagonal(balanced, 1 - RESOLUTION * np.linalg.norm(balanced))  # The norm bounds the first eigenvalue.
+    if scipy.linalg.lapack.dpotrf(balanced.T, lower=1)[1]:
+        return None
+    np.fill_diagonal(balanced, 1)
+    root: Array = scipy.linalg.lapack.dpotrf(balanced.T, lower=1, overwrite_a=1)[0].T * norms
+    return root
+
+
+def _is_triangle(root: Array) -> bool:
+    return bool(root.shape[0] == root.shape[1] and scipy.linalg.bandwidth(root)[0] == 0)
+
+
+def _joined(triangle: Array, rows: Array) -> Array:
+    """Do as `triangular` does for a triangle with rows under it, at the cost of those rows alone."""
+    expect(flops=2 * rows.size * len(triangle), cells=4 * triangle.size)
+    joined: Array = scipy.linalg.lapack.dtpqrt(0, min(len(triangle), 16), triangle, rows)[0]
+    return joined
 
 
 def _balanced_eigen(moments: Moments) -> tuple[Array, Array, Array]:

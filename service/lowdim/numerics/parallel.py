@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, reduce
+from operator import iadd
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from lowdim.matrix import Array
 from lowdim.resources import allowance, as_granted, check_deadline
 
 Item = TypeVar("Item")
@@ -88,6 +90,13 @@ def in_shares(function: Callable[[Iterable[Item]], Result], items: Sequence[Item
     """Call `function` once on each thread, with its share of the items, so that it can keep a buffer or a sum."""
     threads = max(1, min(allowance.get().threads, len(items)))
     return map_threads(function, [until_deadline(items[start::threads]) for start in range(threads)])
+
+
+def summed(partial_sum: Callable[[Iterable[Item]], Array], items: Sequence[Item], n_cells: int = 0) -> Array:
+    """Add up each thread's sum over its share. Where sums of `n_cells` would take much memory, BLAS has the threads."""
+    if allowance.get().threads * n_cells > 2**23:
+        return partial_sum(until_deadline(items))
+    return reduce(iadd, in_shares(partial_sum, items))
 
 
 def map_unordered(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -13,7 +13,7 @@ import scipy.linalg
 
 from lowdim.errors import DegenerateData
 from lowdim.matrix import Array, Matrix, dense, is_sparse, n_bytes
-from lowdim.numerics import eigen, sparse
+from lowdim.numerics import eigen, single, sparse
 from lowdim.numerics.moments import RESOLUTION, Moments, ScatterRoot, triangular
 from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution
@@ -56,6 +56,9 @@ def fit(rows: Matrix, selection: ComponentSelection, *, center: bool = True, sca
     n_components = selection.to_solve(min(n_samples, n_features))
     solver = choose_solver(n_samples, n_features, n_components, rows.size if is_sparse(rows) else None)
     _require_resources(solver, rows, n_components)
+    in_single = solver == "covariance" and single.suits(rows, n_components)
+    if in_single and (solution := _in_single(rows, selection, center=center, scale=scale)):
+        return solution
     moments = Moments.of(rows, diagonal=solver != "covariance")
     report(0.5)
     if solver == "covariance":
@@ -121,6 +124,18 @@ def _scaling(moments: Moments, center: bool, scale: bool) -> Scaling:
     if scaling.total_variance < 1e-305:
         raise DegenerateData("Every row is the same, so there is no variance to analyse. Send rows that differ.")
     return scaling
+
+
+def _in_single(rows: Array, selection: ComponentSelection, *, center: bool, scale: bool) -> PcaSolution | None:
+    """Give the PCA from products in float32, or None if they cannot resolve it."""
+    scaling = _scaling(Moments.of(rows, diagonal=True), center, scale)
+    if (found := single.leading(rows, scaling, selection.to_solve(scaling.max_rank))) is None:
+        return None
+    values, vectors, squares_left = found
+    if _n_resolved(values, scaling, selection) < len(values) or not squares_left:
+        return None
+    solution = _solution(scaling, values, vectors, None)
+    return replace(solution, residual_width=solution.residual**2 / squares_left)
 
 
 def _by_root(root: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution:

@@ -1,6 +1,7 @@
 """Classical scaling: the eigenpairs of B = −½·J·D²·J, where J centres. B is formed only for LAPACK."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from lowdim.errors import DegenerateData
 from lowdim.matrix import Array
 from lowdim.numerics import eigen
-from lowdim.numerics.products import times_rows
+from lowdim.numerics.parallel import map_unordered, row_blocks
+from lowdim.numerics.products import symmetric_times, symmetric_width
 from lowdim.numerics.selection import ComponentSelection
 from lowdim.resources import check_deadline, expect, report, reserve
 
@@ -125,13 +127,24 @@ def _correct(squared: Array, correction: Correction) -> float:
             break
         step = -lowest
         if correction == "cailliez":
-            linear = -sum(v * (np.sqrt(row) @ direction) for v, row in zip(direction, squared, strict=True))
+            linear = -_form_of_roots(squared, direction)
             step = float(np.sqrt(linear**2 - 2 * lowest) - linear)  # The root of c²/2 + linear·c + lowest.
-        np.fill_diagonal(corrected(squared, correction, step), 0)
+        map_unordered(partial(_correct_rows, squared, correction, step), row_blocks(squared.shape))
+        np.fill_diagonal(squared, 0)
         constant += step
         if correction == "lingoes" or step < 1e-7 * constant:
             break
     return constant
+
+
+def _correct_rows(squared: Array, correction: Correction, constant: float, at: slice) -> None:
+    corrected(squared[at], correction, constant)
+
+
+def _form_of_roots(squared: Array, direction: Array) -> float:
+    """Give vᵀ·D·v for the distances D."""
+    parts = map_unordered(lambda at: direction[at] @ np.sqrt(squared[at]) @ direction, row_blocks(squared.shape))
+    return float(sum(parts))
 
 
 def _lowest(squared: Array, shift: float) -> tuple[float, Array]:
@@ -142,6 +155,7 @@ def _lowest(squared: Array, shift: float) -> tuple[float, Array]:
         lambda: shift * _centred(np.eye(n_samples)) - _formed(squared, copies=5),
         n_samples,
         1,
+        width=symmetric_width(n_samples, 1),
     )
     return shift - float(found.values[0]), found.vectors[:, 0]
 
@@ -153,6 +167,7 @@ def _leading(squared: Array, n_components: int, watch_below: float | None = NOTA
         len(squared),
         n_components,
         watch_below=watch_below,
+        width=symmetric_width(len(squared), n_components),
     )
 
 
@@ -163,7 +178,7 @@ def _centred(block: Array) -> Array:
 
 def _times(squared: Array, block: Array) -> Array:
     """Give each row of the block times B, without forming it."""
-    return _centred(times_rows(_centred(block), squared)) / -2
+    return _centred(symmetric_times(_centred(block), squared)) / -2
 
 
 def _formed(squared: Array, copies: int) -> Array:

@@ -1,15 +1,40 @@
 """A few vectors times a large matrix: the step that Krylov repeats, and that BLAS does at half its speed."""
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 
 from lowdim.matrix import Array
-from lowdim.numerics.parallel import in_shares, map_unordered, slices
+from lowdim.numerics.compiled import load_kernels
+from lowdim.numerics.parallel import map_unordered, slices, summed
+from lowdim.numerics.sparse import WIDTH
 
 SMALL_PRODUCT = 10**6  # Up to this many multiplications, OpenBLAS reads its operands where they lie.
 CACHED_CELLS = 2**19
+LARGE_SYMMETRIC = 1800  # From here on, the kernel is worth loading.
+
+
+def symmetric_times(block: Array, matrix: Array) -> Array:
+    """Give block·matrix for a symmetric matrix. With up to `WIDTH` vectors, only half of a large one is read."""
+    if len(matrix) < LARGE_SYMMETRIC or len(block) > WIDTH or not matrix.flags.forc:
+        return times_rows(block, matrix)
+    beside_diagonal, rows = load_kernels("symmetric").beside_diagonal, matrix if matrix.flags.c_contiguous else matrix.T
+    panel = np.zeros((len(rows), WIDTH))
+    panel[:, : len(block)] = block.T
+
+    def partial_sum(strips: Iterable[slice]) -> Array:
+        total = np.zeros_like(panel)
+        for at in strips:
+            total[at] += rows[at, at] @ panel[at]
+            beside_diagonal(rows, at.start, at.stop, panel, total)
+        return total
+
+    return np.ascontiguousarray(summed(partial_sum, slices(len(rows), 128)).T[: len(block)])
+
+
+def symmetric_width(size: int, n_pairs: int) -> int | None:
+    """Give the width of block with which Krylov is quickest on `symmetric_times`, or None for its usual one."""
+    return WIDTH if size >= LARGE_SYMMETRIC and n_pairs <= 4 * WIDTH else None
 
 
 def times_rows(block: Array, matrix: Array) -> Array:
@@ -34,8 +59,7 @@ def gram_product(block: Array, matrix: Array) -> Array:
             total += _multiply_into(np.empty((at.stop - at.start, len(block))), block, matrix[at]).T @ matrix[at]
         return total
 
-    total: Array = reduce(np.add, in_shares(partial_sum, _spans(block, matrix, 1)))
-    return total
+    return summed(partial_sum, _spans(block, matrix, 1))
 
 
 def _strip_height(block: Array, matrix: Array) -> int:

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from lowdim.matrix import Array, Sparse, dense, n_bytes, rows_of, with_stored
 from lowdim.numerics.compiled import load_kernels
-from lowdim.numerics.parallel import in_shares, map_threads, row_blocks, slices
+from lowdim.numerics.parallel import map_threads, row_blocks, slices, summed
 from lowdim.resources import allowance, expect, reserve
 
 WIDTH = 8  # The kernels multiply by so many vectors at once.
@@ -38,7 +38,7 @@ def _moments_about(rows: Sparse, origin: Array) -> tuple[Array, Array]:
             kernels.column_sums(rows.indices[at], rows.data[at], origin, sums)
         return sums
 
-    counts, sums, squares, _ = reduce(np.add, in_shares(partial_sums, slices(rows.size, 2**20))).T
+    counts, sums, squares, _ = summed(partial_sums, slices(rows.size, 2**20)).T
     offset = (sums - (n_rows - counts) * origin) / n_rows
     return offset, squares + (n_rows - counts) * np.square(origin) - n_rows * np.square(offset)
 

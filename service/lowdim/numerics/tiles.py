@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from lowdim.matrix import Array
 from lowdim.numerics.compiled import load_kernels
-from lowdim.numerics.parallel import until_deadline
+from lowdim.numerics.parallel import map_threads, row_blocks, until_deadline
 from lowdim.numerics.pca_solution import squared_norms
 from lowdim.numerics.rows import Rows
 from lowdim.numerics.sparse_distances import TILE, Tile
@@ -31,7 +31,8 @@ def elementwise(name: str, rows: Rows, others: Rows) -> Tile:
 def _dense(name: str, rows: Array, others: Array) -> Tile:
     if len(rows) * others.size <= SMALL or len(rows) < 4:
         expect(cells=len(rows) * others.size)
-        whole = cdist(rows, others, name)
+        blocks = row_blocks(others.shape, at_least=max(TILE, 1 + len(others) // 16))
+        whole = np.hstack(map_threads(lambda at: cdist(rows, others[at], name), blocks))
         if name == "hamming":
             whole *= rows.shape[1]
         return lambda down, across: whole[down, across]

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import vl_convert
-
 from lowdim.plots.style import VEGA_LITE
 
 
 def render(spec: bytes, format: str) -> bytes:
     """Give a Vega-Lite spec as an SVG, a PDF or a PNG."""
+    import vl_convert
+
     settings: dict[str, Any] = {"vl_version": VEGA_LITE, "allowed_base_urls": []}
     if format == "svg":
         return vl_convert.vegalite_to_svg(spec.decode(), **settings).encode()
@@ -19,4 +19,6 @@ def render(spec: bytes, format: str) -> bytes:
 
 def browser_bundle() -> bytes:
     """Give Vega, Vega-Lite and vega-embed for the explorer, in the versions that `render` uses."""
+    import vl_convert
+
     return vl_convert.javascript_bundle(vl_version=VEGA_LITE).encode()  # type: ignore[call-arg]

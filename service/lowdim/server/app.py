@@ -29,7 +29,7 @@ def create() -> "ASGIApp":
     tempfile.tempdir = str(scratch.path)
     disk.folder = scratch.path.parent
     disk.n_bytes = settings.disk_bytes or max(shutil.disk_usage(scratch.path).free // 2, LEAST_DISK)
-    runner = Runner(settings, scratch.path, "lowdim.server.tasks.warmup:for_worker")
+    runner = Runner(settings, scratch.path)
 
     # Imported only now, so that the worker loads its libraries on another core meanwhile.
     from lowdim.server.application import build

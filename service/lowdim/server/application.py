@@ -4,6 +4,7 @@ import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -19,6 +20,7 @@ from lowdim.server.middleware import RequestMiddleware, response_to
 from lowdim.server.routes import ROUTERS, ROUTES
 from lowdim.server.service import Service
 from lowdim.server.shortcut import Shortcut
+from lowdim.server.tasks.warmup import compile_kernels
 
 
 class Application(FastAPI):
@@ -38,12 +40,15 @@ def build(service: Service) -> ASGIApp:
         chores = [asyncio.create_task(service.jobs.keep_sweeping()), asyncio.create_task(_watch(service))]
         chores.append(asyncio.create_task(service.catalog.keep_expiring()))
         await service.runner.until_warm()
+        if not (mark := service.runner.cache / f"compiled-{__version__}").exists():
+            chores.append(asyncio.create_task(service.runner.run_apart(partial(compile_kernels, mark))))
         gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
         gc.set_threshold(5000)
         yield {"settings": service.settings}  # For each `Connection`.
         await service.jobs.drain(service.settings.drain_seconds)
         for chore in chores:
             chore.cancel()
+        await asyncio.wait(chores)
         service.close()
 
     app = _application(service.settings.root_path, lifespan)
@@ -99,6 +104,7 @@ async def _on_no_route(request: Request, error: Any) -> Response:
 async def _watch(service: Service) -> None:
     while True:
         service.receiver.end_stalled()
+        service.runner.retire_spare()
         metrics.running.set(service.runner.running)
         metrics.waiting.set(service.runner.admission.waiting)
         metrics.dropped_lines.set(log.n_dropped())

@@ -129,6 +129,8 @@ class Payload:
         self.refuse_unused(options)
         if expected.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
             options = options.model_copy(update={"layer": expected.layer})
+        if expected.id_column and not options.id_column:  # So that its cells are kept as written, if it is there.
+            options = options.model_copy(update={"id_column": expected.id_column})
         if options.header is None and expected.named_by_numbers and "header" in self.takes:
             reader = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(reader.blocks()).names or ()

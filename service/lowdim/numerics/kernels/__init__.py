@@ -1,6 +1,6 @@
 """The loops that BLAS cannot do, compiled by Numba. Reach a module here through `compiled.load_kernels`.
 
-Each public module has a `load`, which compiles its kernels one by one, or loads them from the cache.
+Each public module has a `load`, which compiles its kernels, or loads them from the cache.
 """
 
 from collections.abc import Callable

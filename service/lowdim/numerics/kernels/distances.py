@@ -5,7 +5,7 @@ of rows gives the same bits in any tile. Each takes `rows` (n_rows × n_features
 (n_features × n_others), and accumulates into `out` (n_rows × n_others).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -91,9 +91,8 @@ def hamming(rows: Array, others: Array, out: Array) -> None:
     _sweep(_differences, add, rows, others, out)
 
 
-def load() -> Iterator[None]:
-    """Compile the kernels one by one, or load them from the cache."""
+def load() -> None:
+    """Compile the kernels, or load them from the cache."""
     square = np.zeros((DEPTH, DEPTH))
     for distance in (cityblock, sqeuclidean, chebyshev, canberra, hamming):
         distance(square, square, square.copy())
-        yield

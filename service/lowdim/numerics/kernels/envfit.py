@@ -4,8 +4,6 @@
 orders × rows, and may be wider than there are points.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from lowdim.matrix import Array
@@ -58,12 +56,9 @@ def factor_fits(points: Array, codes: Array, sizes: Array, orders: Array, out: A
                 out[at] += (sums[group, 0] ** 2 + sums[group, 1] ** 2) / sizes[group]
 
 
-def load() -> Iterator[None]:
+def load() -> None:
     """Compile the kernels, or load them from the cache."""
     points, orders, out = np.zeros((1, 2, 2)), np.zeros((1, 2), np.uint32), np.zeros(1)
     extend_orders(orders, np.zeros((1, 2)), 0, 2)
-    yield
     vector_fits(points, np.zeros(2), orders, out)
-    yield
     factor_fits(points, np.zeros(2, np.uint32), np.ones(1), orders, out)
-    yield

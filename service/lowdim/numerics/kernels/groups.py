@@ -1,7 +1,5 @@
 """Sums of squared distances within groups, for many groupings at once."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from lowdim.matrix import Array
@@ -46,9 +44,7 @@ def within_groups(squared: Array, groups: Array, weights: Array, start: int, out
             out[g] += (even + odd) * weights[mine]
 
 
-def load() -> Iterator[None]:
+def load() -> None:
     """Compile the kernels, or load them from the cache."""
     regroup(np.zeros((2, 2), np.uint32), np.zeros(1, np.uint32), 0, np.zeros((2, 2), np.uint32))
-    yield
     within_groups(np.zeros((2, 2)), np.zeros((2, 2), np.uint32), np.ones(1), 0, np.zeros(2))
-    yield

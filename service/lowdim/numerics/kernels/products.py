@@ -4,7 +4,6 @@ Each product takes a run of rows as CSR's three arrays, and a `panel` of (n_colu
 last column of ones, through which the caller centres them. No kernel checks an index.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,9 @@ def column_sums(indices: Array, data: Array, origin: Array, out: Array) -> None:
         out[column, 2] += shifted * shifted
 
 
-def load() -> Iterator[None]:
-    """Compile the kernels one by one, or load them from the cache."""
+def load() -> None:
+    """Compile the kernels, or load them from the cache."""
     none, panel = np.zeros(0, np.int32), np.zeros((1, WIDTH))
     for product in (times, gram_times):
         product(none, none, np.zeros(0), panel, panel)
-        yield
     column_sums(none, np.zeros(0), np.zeros(0), panel)

@@ -1,7 +1,5 @@
 """Random places for the entries of a sparse matrix."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from lowdim.matrix import Array
@@ -19,7 +17,6 @@ def scatter(indptr: Array, length: int, draws: Array, out: Array) -> None:
             out[indptr[row] + step] = places[step]
 
 
-def load() -> Iterator[None]:
+def load() -> None:
     """Compile the kernel, or load it from the cache."""
     scatter(np.zeros(1, np.int32), 0, np.zeros(0), np.zeros(0, np.int32))
-    yield

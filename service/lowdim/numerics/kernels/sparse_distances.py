@@ -5,7 +5,7 @@ in as what the distances would be if no two rows shared a feature. `rows` may ha
 `spare` has a zero for each. No index is checked against its bounds.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -109,9 +109,8 @@ def chebyshev(rows: Compressed, others: Compressed, index: Compressed, spare: Ar
             out[i, j] = _direct(_gap, larger, rows, i, others, j, spare)
 
 
-def load() -> Iterator[None]:
-    """Compile the kernels one by one, or load them from the cache."""
+def load() -> None:
+    """Compile the kernels, or load them from the cache."""
     empty = np.zeros(2, np.uint32), np.zeros(0, np.uint32), np.zeros(0)
     for distance in (cityblock, sqeuclidean, chebyshev, canberra, hamming):
         distance(empty, empty, empty, np.zeros(1), np.zeros((1, 1)))
-        yield

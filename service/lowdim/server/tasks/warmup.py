@@ -1,8 +1,8 @@
-"""What a process loads before it is needed."""
+"""What a process does before it is needed. Heavy libraries wait for their first use, so an idle server is small."""
 
 import warnings
-from collections.abc import Iterator
-from importlib import import_module
+from contextlib import suppress
+from pathlib import Path
 
 from lowdim.methods.fit_pca import fit_pca
 from lowdim.methods.pca import PcaOptions
@@ -12,28 +12,22 @@ from lowdim.server.tasks import fitting
 from lowdim.server.tasks.upload import Upload
 from lowdim.spool import Blob
 
-# A worker imports a task's functions when it first meets them. These are loaded ahead.
-MODULES = [f"lowdim.server.tasks.{name}" for name in ("applying", "measuring", "plotting", "reading")]
-MODULES += [f"lowdim.{name}" for name in ("methods.fit_pcoa", "analysis.pairwise", "analysis.dispersion")]
-
 
 def for_event_loop() -> None:
     """Warm up a server process, whose small work is quicker on one thread."""
     blas().limit(limits=1)
-    _first_fit()
+    first_fit()
 
 
-def for_worker() -> Iterator[None]:
-    """Warm up a worker. It is ready after the first step, and takes the others while it is idle, so each is short."""
-    _first_fit()
-    yield
-    for name in (*MODULES, "pyarrow.parquet"):
-        import_module(name)
-    for kernels in map(load_kernels, kernel_modules()):
-        yield
-        yield from kernels.load()
-
-
-def _first_fit() -> None:
+def first_fit() -> None:
+    """Load what any fit needs."""
     warnings.simplefilter("ignore", RuntimeWarning)  # Results are checked for overflow where they are made.
     fitting.fit(fit_pca, Upload(PcaOptions, Blob(b"id,x,y\na,1,2\nb,2,1\nc,4,4\n")), None)
+
+
+def compile_kernels(mark: Path) -> None:
+    """Fill the cache of kernels, so that no request waits for the compiler, and leave a mark that it is done."""
+    for name in kernel_modules():
+        load_kernels(name).load()
+    with suppress(OSError):
+        mark.touch()

@@ -4,25 +4,27 @@ import gc
 import io
 import os
 import pickle
-import pkgutil
 import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from lowdim.numerics.parallel import pools_within
+from lowdim.persistence.container import PackedModel
 from lowdim.resources import Allowance, Restart, as_granted
 from lowdim.server import log
 from lowdim.server.failures import as_problem
 from lowdim.server.process import give_back_memory, reuse_buffers
+from lowdim.server.tasks.warmup import first_fit
 from lowdim.spool import Blob, disk, remove_in_background
 
 IDLE_SECONDS = 2
+Models = dict[tuple[Any, ...], PackedModel]
 
 
 class _GivingPickler(pickle.Pickler):
@@ -32,8 +34,33 @@ class _GivingPickler(pickle.Pickler):
         return value.give_away() if isinstance(value, Blob) else NotImplemented
 
 
-def main(descriptor: int, warm_up: str, disk_bytes: float) -> None:
-    """Warm up by the steps of the named function, and then take tasks from a pipe."""
+class _TaskReader(pickle.Unpickler):
+    """A model that the last task had too is used again, with all that was unpacked and indexed of it."""
+
+    def __init__(self, message: bytes, model_of: Callable[..., PackedModel]) -> None:
+        super().__init__(io.BytesIO(message))
+        self._model_of = model_of
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._model_of if found is PackedModel else found
+
+
+def _next_task(server: Connection, models: Models) -> Any:
+    """Give a task and its allowance. `models` then holds its models, in place of the last task's."""
+
+    def model_of(*fields: Any) -> PackedModel:
+        packed = PackedModel(*fields)
+        key = packed.id, *((name, part.content) for name, part in packed.parts.items())
+        return models.setdefault(key, earlier.get(key, packed))
+
+    earlier = models.copy()
+    models.clear()
+    return _TaskReader(server.recv_bytes(), model_of).load()
+
+
+def main(descriptor: int, disk_bytes: float) -> None:
+    """Warm up, and then take tasks from a pipe."""
     for number in (signal.SIGINT, signal.SIGTERM):  # A signal to the whole group must let the server drain.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_server, daemon=True).start()
@@ -42,17 +69,17 @@ def main(descriptor: int, warm_up: str, disk_bytes: float) -> None:
     disk.folder, disk.n_bytes = Path(os.environ["TMPDIR"]).parent, disk_bytes
     log.configure("error")
     server = Connection(descriptor)
-    steps: Iterator[None] = pkgutil.resolve_name(warm_up)()
-    next(steps)
+    first_fit()
+    gc.freeze()
     os.nice(5)  # Small requests on the event loop come first.
     _send(server, "ready", None)
+    models = Models()
     while True:
-        while not server.poll() and next(steps, False) is None:
-            gc.freeze()
         if not server.poll(IDLE_SECONDS):
+            models.clear()
             gc.collect()
             give_back_memory()
-        _send(server, *_outcome(server, *server.recv()))
+        _send(server, *_outcome(server, *_next_task(server, models)))
 
 
 def _outcome(server: Connection, task: Callable[[], Any], granted: Allowance) -> tuple[str, Any]:
@@ -80,6 +107,6 @@ def _end_with_server() -> None:
 
 if __name__ == "__main__":
     try:
-        main(int(sys.argv[1]), sys.argv[2], float(sys.argv[3]))
+        main(int(sys.argv[1]), float(sys.argv[2]))
     except (EOFError, ConnectionError):
         os._exit(0)

@@ -1,6 +1,7 @@
 """Runs a task in the smallest place that holds it. Threads would not do: LAPACK and parsers hold the GIL."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lowdim.errors import OutOfTime
-from lowdim.resources import Allowance, Outgrown, as_granted
+from lowdim.errors import Error, OutOfTime
+from lowdim.resources import Allowance, Outgrown, as_granted, ignore_progress
 from lowdim.server.settings import Settings
 from lowdim.server.workers.admission import Admission
 from lowdim.server.workers.worker import DiedIdle, Worker
@@ -22,15 +23,17 @@ Task = Callable[[], Result]
 Report = Callable[[float], None]
 
 INLINE_SECONDS, QUICK_SECONDS, SMALL_MEMORY = 0.015, 1, 2**26
+SPARE_SECONDS = 60
 GRACE_SECONDS = 0.25  # After a caller hangs up, wait this long before killing its worker.
 
 
 class Runner:
     """One server process's workers, and its share of the host."""
 
-    def __init__(self, settings: Settings, scratch: Path, warm_up: str) -> None:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
         self.admission = Admission(settings.data_dir / "locks", settings.cores, settings.queue_size)
-        self._start = partial(Worker, scratch, settings.data_dir / "cache", warm_up, settings.cores)
+        self.cache = settings.data_dir / "cache"
+        self._start = partial(Worker, scratch, self.cache, settings.cores)
         self._idle, self._busy = [self._start()], set[Worker]()
         self._threads, self._side_lane = ThreadPoolExecutor(2 * self.admission.count + 2), asyncio.Lock()
         self._side_turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
@@ -48,6 +51,21 @@ class Runner:
     async def until_warm(self) -> None:
         """Wait until the first worker has loaded its libraries."""
         await asyncio.to_thread(self._idle[0].until_warm)
+
+    async def run_apart(self, task: Task[None]) -> None:
+        """Run a chore in a worker of its own, which then ends and so gives back all that it loaded."""
+        worker = self._start()
+        try:
+            with suppress(Error):
+                await asyncio.to_thread(worker.call, task, self._host, ignore_progress)
+        finally:
+            worker.kill()
+            self._threads.submit(worker.close)
+
+    def retire_spare(self) -> None:
+        """End a worker that has long been idle, unless it is the last."""
+        if len(self._idle) > 1 and time.monotonic() - self._idle[0].idle_since > SPARE_SECONDS:
+            self._threads.submit(self._idle.pop(0).close)
 
     def inline(self, task: Task[Result]) -> Result:
         """Run a task on the event loop. It raises `Outgrown` unless it ends within a few milliseconds."""
@@ -117,6 +135,7 @@ class Runner:
         finally:
             self._busy.discard(worker)
             if work.done() and worker.alive:
+                worker.idle_since = time.monotonic()
                 self._idle.append(worker)
             else:
                 worker.kill()

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing import Pipe
 from pathlib import Path
@@ -37,10 +38,11 @@ class DiedIdle(Unavailable):
 class Worker:
     """A child process with a pipe of its own, so that its death costs one request."""
 
-    def __init__(self, scratch: Path, cache: Path, warm_up: str, cores: int) -> None:
+    def __init__(self, scratch: Path, cache: Path, cores: int) -> None:
         self._scratch, self._lock, self.killed = scratch, threading.Lock(), False
+        self.idle_since = time.monotonic()
         self._pipe, theirs = Pipe()
-        arguments = [str(theirs.fileno()), warm_up, str(disk.n_bytes)]
+        arguments = [str(theirs.fileno()), str(disk.n_bytes)]
         folders = {"TMPDIR": str(scratch), "NUMBA_CACHE_DIR": str(cache)}
         with theirs:
             self._process = subprocess.Popen(
