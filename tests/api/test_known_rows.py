@@ -26,8 +26,29 @@ TRAINING = {
     "vectors": ([{"v": row} for row in VALUES.tolist()], {}),
     "unnamed": (VALUES, {}),
 }
-OTHERS = ["id", "id", "id", "ID", "when", "soil", "", "note", "_row", "site_id", "format", "normalise", "X"]
-CELLS = ["s1", "s1", "b-7", 7, 0, "007", "1.5", 1.5, " a", "NA", "", None, "#1", "'=a", "csv", True, [1], 2**70, "é"]
+OTHERS = ["id", "id", "id", "ID", "when", "soil", "", "note", "_row", "site_id", "format", "normalise", "metadata"]
+CELLS = [
+    "s1",
+    "s1",
+    "b-7",
+    7,
+    0,
+    "007",
+    "1.5",
+    1.5,
+    " a",
+    "NA",
+    "",
+    None,
+    "#1",
+    "'=a",
+    "csv",
+    True,
+    [1],
+    {"a": 1},
+    2**70,
+    "é",
+]
 
 
 def rows_for(name, rng):

@@ -1,7 +1,6 @@
 """The FastAPI application around one server process's parts."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -17,6 +16,7 @@ from lowdim.server import log, metrics, openapi, wrong_paths
 from lowdim.server.auth import Permission
 from lowdim.server.exchange import Exchange
 from lowdim.server.middleware import RequestMiddleware, response_to
+from lowdim.server.process import calm_collector
 from lowdim.server.routes import ROUTERS, ROUTES
 from lowdim.server.service import Service
 from lowdim.server.shortcut import Shortcut
@@ -42,8 +42,7 @@ def build(service: Service) -> ASGIApp:
         await service.runner.until_warm()
         if not (mark := service.runner.cache / f"compiled-{__version__}").exists():
             chores.append(asyncio.create_task(service.runner.run_apart(partial(compile_kernels, mark))))
-        gc.freeze()  # Otherwise each full collection walks every imported module, for tens of milliseconds.
-        gc.set_threshold(5000)
+        calm_collector()
         yield {"settings": service.settings}  # For each `Connection`.
         await service.jobs.drain(service.settings.drain_seconds)
         for chore in chores:

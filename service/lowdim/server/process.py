@@ -1,6 +1,7 @@
 """How a lowdim process uses memory and file descriptors."""
 
 import ctypes
+import gc
 import os
 import resource
 from contextlib import suppress
@@ -17,6 +18,12 @@ def reuse_buffers() -> None:
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_MMAP_THRESHOLD, 2**24)
         _libc.mallopt(_TRIM_THRESHOLD, 2**26)
+
+
+def calm_collector() -> None:
+    """Call it once all is loaded. Otherwise each full collection walks every module, for tens of milliseconds."""
+    gc.freeze()
+    gc.set_threshold(5000)
 
 
 @cache

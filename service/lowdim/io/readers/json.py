@@ -16,7 +16,7 @@ from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.layout.names import verbatim_columns
 from lowdim.io.options import Reading
 from lowdim.io.readers import json_lines, json_text
-from lowdim.io.readers.json_cells import Irregular, Split, cells_of, of_flat_list, with_long_integers
+from lowdim.io.readers.json_cells import Irregular, cells_of, of_flat_list, with_long_integers
 from lowdim.io.readers.json_columns import Columns
 from lowdim.io.readers.json_document import Document
 from lowdim.io.readers.json_nested import Flat, flattened
@@ -196,15 +196,14 @@ class _RowParser:
         self._require_even(rows, n_columns, start)
         values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
         names = self.names if self.names and len(self.names) == n_columns else None
-        with suppress(Irregular):
+        with suppress(Irregular):  # A cell holds a list or an object.
             if names:
-                return self._named(Flat([], names), partial(of_flat_list, values, n_columns))
+                return self._named(Flat(partial(of_flat_list, values, n_columns), names))
             cells = cells_of(of_flat_list(values, n_columns, ()), (), self.options.decimal or ".")
             return cells if self.names is None else replace(cells, names=self.names)
         if not (names and whole):
             raise self._nested(values, n_columns, start)
-        flat = flattened(rows, names, self.options, self.purpose)
-        return self._named(flat, partial(of_flat_list, list(chain.from_iterable(flat.rows)), len(flat.names)))
+        return self._named(flattened(rows, names, self.options, self.purpose))
 
     def regular(self, data: Records | Columns) -> Cells:
         """Give the cells of a table that is still text, or raise `Irregular`."""
@@ -222,17 +221,17 @@ class _RowParser:
         n_values = len(cells) if isinstance(data, Columns) else len(data.template.gaps)
         if len(flat.names) != n_values or lengths != list(map(len, flat.vectors)) or not {*kept} <= {*flat.names}:
             raise Irregular
-        read = self._named(flat, data.split, kept)
+        read = self._named(replace(flat, split=data.split), kept)
         with_text = np.unique(read.text_cells.columns).tolist() if read.text_cells else []
         if any(at in places for places in flat.vectors for at in with_text):
             raise Irregular
         return replace(read, ordered=False)
 
-    def _named(self, flat: Flat, split: Split, kept: Labels = ()) -> Cells:
+    def _named(self, flat: Flat, kept: Labels = ()) -> Cells:
         """Give the cells under the names of `flat`. The `kept` columns also come as they were sent."""
         names, verbatim, document = flat.names, self._verbatim(flat.names), self.document
         sent = {name: names.index(name) for name in kept}
-        values, long = with_long_integers(split, {*verbatim, *sent.values()})
+        values, long = with_long_integers(flat.split, {*verbatim, *sent.values()})
         return replace(
             cells_of(values, {*verbatim, *long}, self.options.decimal or "."),
             names=names,

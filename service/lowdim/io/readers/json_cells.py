@@ -54,7 +54,7 @@ def with_long_integers(split: Split, as_sent: Collection[int]) -> tuple[Values, 
     values = split(as_sent)
     if large := _large_columns(values.numbers) - values.objects.keys():
         values = split({*values.objects, *large})
-    return values, [at for at, column in values.objects.items() if any(map(_is_long, column))]
+    return values, [at for at, column in values.objects.items() if _has_long_integer(column)]
 
 
 def _large_columns(numbers: Array) -> set[int]:
@@ -63,8 +63,8 @@ def _large_columns(numbers: Array) -> set[int]:
     return set(np.flatnonzero((abs(numbers) >= EXACT_UP_TO).any(axis=0)).tolist())
 
 
-def _is_long(cell: Any) -> bool:
-    return type(cell) is int and abs(cell) >= EXACT_UP_TO
+def _has_long_integer(column: list[Any]) -> bool:
+    return int in set(map(type, column)) and any(type(cell) is int and abs(cell) >= EXACT_UP_TO for cell in column)
 
 
 def cells_of(values: Values, verbatim: Collection[int], decimal: str) -> Cells:

@@ -1,12 +1,17 @@
 """Lists and objects in the cells of a JSON table. Lists of numbers are spread into columns, and the rest is text."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from lowdim.errors import InvalidTable, listed
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
+from lowdim.io.readers.json_cells import Split, Values
 from lowdim.io.readers.json_text import NUMBERS, as_text
 from lowdim.labels import Labels, split_choices
 from lowdim.resources import check_deadline, expect, reserve
@@ -14,9 +19,9 @@ from lowdim.resources import check_deadline, expect, reserve
 
 @dataclass(frozen=True)
 class Flat:
-    """Rows with one value in each cell. `vectors` and `opaque` are as in `Cells`."""
+    """A table with one value in each cell. `vectors` and `opaque` are as in `Cells`."""
 
-    rows: list[list[Any]]
+    split: Split
     names: Labels
     vectors: tuple[range, ...] = ()
     opaque: frozenset[int] = frozenset()
@@ -31,22 +36,33 @@ def flattened(rows: list[list[Any]], names: Labels, options: Reading, purpose: P
     widths = {} if purpose == "metadata" else _widths(columns, names, options, purpose)
     reserve(56 * len(rows) * (len(names) + sum(widths.values())))
     expect(objects=len(rows) * (len(names) + sum(widths.values())))
-    flat, flat_names, vectors, nested = list[Any](), list[str](), list[range](), list[int]()
+    flat_names, nested = list[str](), list[int]()
+    scalars, vectors = dict[int, list[Any]](), dict[range, list[Any]]()
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         check_deadline()
         if width := widths.get(at):
-            vectors.append(range(len(flat), len(flat) + width))
-            flat += zip(*(cell or [None] * width for cell in column), strict=True)
+            vectors[range(len(flat_names), len(flat_names) + width)] = [cell or [None] * width for cell in column]
             flat_names += [f"{name}[{place}]" for place in range(width)]
         elif {list, dict} & set(map(type, column)):
             nested.append(at)
         else:
-            flat.append(column)
+            scalars[len(flat_names)] = list(column)
             flat_names.append(name)
-    opaque = frozenset(place for place, at in enumerate(nested, len(flat)) if _holds_numbers(columns[at]))
-    flat += [[as_text(cell) if isinstance(cell, list | dict) else cell for cell in columns[at]] for at in nested]
-    flat_names += [names[at] for at in nested]
-    return Flat(list(map(list, zip(*flat, strict=True))), flat_names, tuple(vectors), opaque)
+    opaque = frozenset(place for place, at in enumerate(nested, len(flat_names)) if _holds_numbers(columns[at]))
+    for at in nested:
+        scalars[len(flat_names)] = [as_text(cell) if isinstance(cell, list | dict) else cell for cell in columns[at]]
+        flat_names.append(names[at])
+    return Flat(partial(_values, (len(rows), len(flat_names)), scalars, vectors), flat_names, tuple(vectors), opaque)
+
+
+def _values(
+    shape: tuple[int, int], scalars: dict[int, list[Any]], vectors: dict[range, list[Any]], as_sent: Collection[int]
+) -> Values:
+    numbers, objects = np.zeros(shape), dict(scalars)
+    for places, lists in vectors.items():
+        numbers[:, places.start : places.stop] = np.array(lists, np.float64)
+        objects |= {at: [cell[at - places.start] for cell in lists] for at in as_sent if at in places}
+    return Values(numbers, objects)
 
 
 def _widths(columns: list[tuple[Any, ...]], names: Labels, options: Reading, purpose: Purpose) -> dict[int, int]:

@@ -175,9 +175,10 @@ def _values_of_record(blob: Blob, start: int, end: int) -> tuple[list[tuple[int,
 
 
 def _outside_strings(chunk: bytes, marks: Array) -> Array:
-    unescaped = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    unescaped = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in chunk else chunk
     quotes = np.flatnonzero(np.frombuffer(unescaped, np.uint8) == ord('"'))
-    outside: Array = marks[np.searchsorted(quotes, marks) % 2 == 0]
+    n_quotes_before = np.bincount(np.searchsorted(marks, quotes), minlength=len(marks) + 1)[:-1].cumsum()
+    outside: Array = marks[n_quotes_before & 1 == 0]
     return outside
 
 

@@ -100,9 +100,9 @@ class KnownRows:
             return None
         others = first.keys() - taken
         label = self._label(others, next(iter(first)))
-        if label is PASS or any(isinstance(record[key], list | dict) for record in records for key in others):
+        if label is PASS or any(isinstance(record[key], list) for record in records for key in others):
             return None
-        if bare_for and any(may_be_option(key, bare_for) for key in others):
+        if bare_for and any(may_be_option(key, bare_for) or key == "sparse" for key in others):
             return None
         return self._table(rows, None if label is None else [record[label] for record in records], _KEYED)
 

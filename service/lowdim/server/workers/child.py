@@ -19,7 +19,7 @@ from lowdim.persistence.container import PackedModel
 from lowdim.resources import Allowance, Restart, as_granted
 from lowdim.server import log
 from lowdim.server.failures import as_problem
-from lowdim.server.process import give_back_memory, reuse_buffers
+from lowdim.server.process import calm_collector, give_back_memory, reuse_buffers
 from lowdim.server.tasks.warmup import first_fit
 from lowdim.spool import Blob, disk, remove_in_background
 
@@ -70,7 +70,7 @@ def main(descriptor: int, disk_bytes: float) -> None:
     log.configure("error")
     server = Connection(descriptor)
     first_fit()
-    gc.freeze()
+    calm_collector()
     os.nice(5)  # Small requests on the event loop come first.
     _send(server, "ready", None)
     models = Models()
