@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
@@ -17,6 +18,8 @@ from benchmarks.fits import labelled
 from benchmarks.measure import JSON, Draw, Row, Rows, Side, as_json, measure, send
 from tests.harness.answers import counts, signal
 from tests.harness.server import npy
+
+SETTLING = 2  # Seconds for a new server to finish starting its workers.
 
 
 def tensor(rows: np.ndarray) -> dict[str, Any]:
@@ -44,10 +47,14 @@ def load(port: int, path: str, body: bytes) -> Side:
     return Side(1 / sorted(float(re.findall(r"Requests/sec: +(\S+)", report)[0]) for report in reports)[1])
 
 
+def first_record(frame: pd.DataFrame, draw: Draw) -> bytes:
+    pairs = list(frame.reset_index().iloc[0].items())
+    return as_json(dict(draw.sample(pairs, len(pairs))))
+
+
 def run(draw: Draw) -> Rows:
     frame = labelled(training := signal(3000, 100, draw.number()))
-    pairs = list(frame.reset_index().iloc[0].items())
-    record, many = as_json(dict(draw.sample(pairs, len(pairs)))), as_json({"data": training[:800]})
+    record, many = first_record(frame, draw), as_json({"data": training[:800]})
     bodies = {  # Each with the tuned service's reader.
         "one record with an `id`": (record, "record"),
         "one CSV row": (frame[:1].to_csv().encode(), "csv"),
@@ -56,7 +63,7 @@ def run(draw: Draw) -> Rows:
     }
     with servers.lowdim() as server:
         model = f"/v1/models/{server.fit('pca', frame.to_parquet())['id']}"
-        time.sleep(2)
+        time.sleep(SETTLING)
         ours = {name: load(server.port, f"{model}/transform", body) for name, (body, _) in bodies.items()}
         judged = load(server.port, f"{model}/outliers", record)
     with servers.peer("tuned") as (port, _):
@@ -70,17 +77,19 @@ def run(draw: Draw) -> Rows:
 
 
 def beside_model_servers(draw: Draw) -> Rows:
-    training, theirs = signal(3000, 100, draw.number()), {}
+    frame, theirs = labelled(training := signal(3000, 100, draw.number())), {}
     with servers.lowdim() as server:
-        ours = load(server.port, f"/v2/models/{server.fit('pca', training)['id']}/infer", as_json(tensor(training[:1])))
+        model = server.fit("pca", frame.to_parquet())["id"]
+        time.sleep(SETTLING)
+        of_record = load(server.port, f"/v1/models/{model}/transform", first_record(frame, draw))
+        of_tensor = load(server.port, f"/v2/models/{model}/infer", as_json(tensor(training[:1])))
     for name, (path, body_of) in MODEL_SERVERS.items():
-        with servers.model_server(name, PCA(10).fit(training), path, body := as_json(body_of(training[:1]))) as (
-            port,
-            _,
-        ):
+        body = as_json(body_of(training[:1]))
+        with servers.model_server(name, PCA(10).fit(training), path, body) as (port, _):
             theirs[name] = load(port, path, body)
     best = min(theirs, key=lambda name: theirs[name].seconds)
-    yield Row("`infer` of one row", ours, best, theirs[best])
+    yield Row("`transform` of one record with an `id`", of_record, f"{best}, on a bare row", theirs[best])
+    yield Row("`infer` of one row", of_tensor, best, theirs[best])
 
 
 def of_vectors(draw: Draw) -> Rows:
