@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lowdim.library import Error, Model, Table, load, pca, pcoa, permanova, permdisp, read_table
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = ["Error", "Model", "Table", "load", "pca", "pcoa", "permanova", "permdisp", "read_table"]
 
 
