@@ -28,7 +28,10 @@ bench: .venv/installed-dev
 faults: .venv/installed-dev
 	$(BIN)/python -m tests.faults $(ARGS)
 
+# Numba has no wheels for Intel Macs, and h5py has none for Python 3.15. pip would try to compile them, and fail late.
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("lowdim needs Python 3.11 to 3.14, and this is %d.%d. Name another, as in: make run PYTHON=python3.13" % sys.version_info[:2])'
+	@$(PYTHON) -c 'import platform, sys; (sys.platform, platform.machine()) != ("darwin", "x86_64") or sys.exit("lowdim does not run on an Intel Mac, or on a Python built for one. Use: docker compose up")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
