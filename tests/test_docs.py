@@ -15,6 +15,7 @@ import pytest
 
 from lowdim.server.problems import CODES
 from lowdim.server.settings import Settings
+from tests.faults.databases import FIRST_RELEASE, NO_HISTORY, first_release
 from tests.harness.answers import iris, near
 from tests.harness.server import Server
 
@@ -67,6 +68,15 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, need):
         need("javac")
     for code, shown, printed in list(run_examples(page.read_text(), tmp_path)):
         assert not shown or is_shown_by(shown, printed), f"{code}\nprinted:\n{shortened(printed)[:3000]}"
+
+
+def test_the_examples_of_the_first_release_still_run(tmp_path, need):
+    need("curl")
+    if not first_release():
+        pytest.skip(NO_HISTORY)
+    pages = ["README.md", *(f"docs/{name}.md" for name in ("guide", "clients", "tables", "large-data"))]
+    manual = subprocess.check_output(["git", "show", *(f"{FIRST_RELEASE}:{page}" for page in pages)], cwd=ROOT)
+    assert len(list(run_examples(manual.decode(), tmp_path))) == 19
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
