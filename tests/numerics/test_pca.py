@@ -161,7 +161,7 @@ def test_krylov_finds_the_largest_signed_eigenvalues():
     close([*found.values, found.lowest], [50, 40, 30, -500])
 
 
-@pytest.mark.parametrize("kind", ["falling", "noise", "far off", "huge", "low rank", "tied"])
+@pytest.mark.parametrize("kind", ["falling", "noise", "far off", "huge", "subnormal", "low rank", "tied"])
 @pytest.mark.parametrize(("center", "scale"), [(True, False), (True, True), (False, False)])
 def test_float32_rows_get_the_answer_of_their_float64_copy(kind, center, scale):
     made = {
@@ -169,6 +169,7 @@ def test_float32_rows_get_the_answer_of_their_float64_copy(kind, center, scale):
         "noise": lambda: signal(1500, 700, rank=3),
         "far off": lambda: signal(1500, 700) + 1e5,
         "huge": lambda: signal(1500, 700) * 1e30,
+        "subnormal": lambda: signal(1500, 700) * np.r_[1e-42, np.ones(699)],
         "low rank": lambda: np.tile(signal(1500, 5), 140),
         "tied": lambda: with_spectrum(1500, 700, np.r_[5, 4, np.ones(40)]),
     }
@@ -179,3 +180,14 @@ def test_float32_rows_get_the_answer_of_their_float64_copy(kind, center, scale):
     np.testing.assert_allclose(ours.residual_width, exact.residual_width, rtol=1e-3)
     distinct = slice(2 if kind == "tied" else None)
     np.testing.assert_allclose(ours.vectors[:, distinct], exact.vectors[:, distinct], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind"), [((1500, 700), np.float32), ((1500, 700), np.float64), ((500, 700), np.float64)]
+)
+def test_the_width_of_a_faint_residual_is_exact(shape, kind):
+    rng = np.random.default_rng(0)
+    rows = (np.outer(*map(rng.standard_normal, shape)) + 1.5e-3 * rng.standard_normal(shape)).astype(kind)
+    rest = np.square(scipy.linalg.svdvals(rows - rows.mean(axis=0, dtype=float))[1:])
+    width = pca.fit(rows, ComponentSelection(1)).residual_width
+    assert width == pytest.approx(rest.sum() ** 2 / (rest @ rest), rel=1e-6)

@@ -24,6 +24,17 @@ class Eigen:
     lowest: float
     """The smallest eigenvalue, or from Krylov an upper bound of it."""
 
+    def norm_beyond(self, n_pairs: int, matrix: Array) -> float:
+        """Give √Σλ² of the eigenvalues after the first `n_pairs`. The matrix that was solved is overwritten."""
+        unit, vectors = float(self.values[0]), self.vectors[:, :n_pairs]
+        values = self.values[:n_pairs] / unit
+        matrix /= unit
+        squares = np.einsum("ij,ij->", matrix, matrix) - values @ values
+        if squares < 1e-8:  # The difference has cancelled, so the pairs are taken out of the matrix itself.
+            matrix -= vectors * values @ vectors.T
+            squares = np.einsum("ij,ij->", matrix, matrix)
+        return unit * float(np.sqrt(squares))
+
 
 def leading(
     operator: Operator,

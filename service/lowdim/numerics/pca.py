@@ -6,6 +6,7 @@ comes from an SVD instead.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -108,7 +109,8 @@ def of_moments(
     covariance *= weights[:, None]
     found = eigen.leading_of(covariance, selection.to_solve(scaling.max_rank))
     if n_components := _n_resolved(found.values, scaling, selection):
-        return _solution(scaling, found.values, found.vectors[:, :n_components], covariance)
+        rest = partial(found.norm_beyond, n_components, covariance)
+        return _solution(scaling, found.values, found.vectors[:, :n_components], rest)
     return _by_root(find_root().root, scaling, selection)
 
 
@@ -131,11 +133,9 @@ def _in_single(rows: Array, selection: ComponentSelection, *, center: bool, scal
     scaling = _scaling(Moments.of(rows, diagonal=True), center, scale)
     if (found := single.leading(rows, scaling, selection.to_solve(scaling.max_rank))) is None:
         return None
-    values, vectors, squares_left = found
-    if _n_resolved(values, scaling, selection) < len(values) or not squares_left:
-        return None
-    solution = _solution(scaling, values, vectors, None)
-    return replace(solution, residual_width=solution.residual**2 / squares_left)
+    values, vectors, rest = found
+    is_resolved = _n_resolved(values, scaling, selection) == len(values)
+    return _solution(scaling, values, vectors, lambda: rest) if is_resolved else None
 
 
 def _by_root(root: Array, scaling: Scaling, selection: ComponentSelection) -> PcaSolution:
@@ -162,7 +162,8 @@ def _by_products(
     n_kept = _n_resolved(found.values, scaling, selection, float(side.offset @ side.offset))
     vectors = side.axes(found.vectors[:, : n_kept or n_components])
     if n_kept:
-        solution = _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), product)
+        rest = None if product is None else partial(found.norm_beyond, n_kept, product)
+        solution = _solution(scaling, found.values, vectors / np.linalg.norm(vectors, axis=0), rest)
         if solution.residual_width is None and is_sparse(rows):  # The residual of counts is far from white noise.
             total, squares = side.spectrum_beyond(found.vectors[:, :n_kept].T)
             return replace(solution, residual_width=total**2 / squares if 0 < squares < np.inf else None)
@@ -209,16 +210,13 @@ def _n_resolved(values: Array, scaling: Scaling, selection: ComponentSelection, 
     return selection.keep(values, scaling.total_variance)
 
 
-def _solution(scaling: Scaling, values: Array, vectors: Array, product: Array | None) -> PcaSolution:
-    """Assemble a solution from eigenpairs. `product` gives the residual's width, and is overwritten."""
+def _solution(scaling: Scaling, values: Array, vectors: Array, rest: Callable[[], float] | None) -> PcaSolution:
+    """Assemble a solution from eigenpairs. `rest` gives √Σλ² of those left out, if the solver can tell."""
     n_components = vectors.shape[1]
     residual = 0.0 if n_components == scaling.max_rank else scaling.total_variance - float(values[:n_components].sum())
     residual_width: float | None = None if residual else 0.0
-    if residual and product is not None:
-        product /= residual
-        residual_width = 1 / float(
-            np.einsum("ij,ij->", product, product) - np.square(values[:n_components] / residual).sum()
-        )
+    if residual and rest:
+        residual_width = (residual / rest()) ** 2
     spectrum = values[: scaling.max_rank]
     return PcaSolution(
         scaling, _oriented(vectors, scaling), spectrum[spectrum > 1e-10 * values[0]], residual, residual_width

@@ -14,6 +14,8 @@ from lowdim.numerics.parallel import row_blocks, summed
 from lowdim.numerics.scaling import Scaling
 
 LARGEST_STEP = 1e-5  # What a step leaves is about its square.
+LARGEST_FACTOR = 1e30  # Neither a deviation nor a weight may come near the end of float32's range.
+LEAST_REST = 1e-5  # Of the total variance. The products' own errors have a norm of about a hundredth of this.
 MOST_ROUNDS, MOST_ITERATIONS = 2, 300
 
 
@@ -25,12 +27,14 @@ def suits(rows: Matrix, n_components: int) -> bool:
 
 
 def leading(rows: Array, scaling: Scaling, n_pairs: int) -> tuple[Array, Array, float] | None:
-    """Give the covariance's largest eigenvalues, their vectors, and the sum of the other eigenvalues' squares.
+    """Give the covariance's largest eigenvalues, their vectors, and the norm of its other eigenvalues.
 
-    None means that float32 cannot tell the last of them from the next.
+    None means that float32 cannot hold the rows, tell the last pair from the next, or resolve the others.
     """
     unit = float(scaling.variances.max())  # It keeps the products within float32.
     weights = scaling.weights / np.sqrt(unit * (scaling.n_samples - 1))
+    if max(weights.max(), scaling.spread.max()) > LARGEST_FACTOR:
+        return None
     rough = _rough_product(rows, scaling.center, weights)
     found = eigen.leading(lambda block: block @ rough, lambda: rough, len(rough), n_pairs, width=16)
     vectors = found.vectors[:, :n_pairs]
@@ -44,7 +48,8 @@ def leading(rows: Array, scaling: Scaling, n_pairs: int) -> tuple[Array, Array, 
         values, vectors = values + _dots(residuals, steps), np.linalg.qr(vectors + steps).Q
         if np.linalg.norm(steps, axis=0).max() < LARGEST_STEP:
             rough -= vectors * values @ vectors.T
-            return values * unit, vectors, float(np.vdot(rough, rough)) * unit**2
+            rest = float(np.linalg.norm(rough)) * unit
+            return (values * unit, vectors, rest) if rest > LEAST_REST * scaling.total_variance else None
     return None
 
 
