@@ -1,7 +1,7 @@
 import concurrent.futures.thread
 import threading
 
-from lowdim.spool import remove_in_background, spooled
+from lowdim.spool import MAPPED, Blob, remove_in_background, spooled
 from tests.harness.server import wait_for
 
 
@@ -12,3 +12,7 @@ def test_a_blob_may_be_collected_while_a_thread_pool_holds_its_lock():
     with concurrent.futures.thread._global_shutdown_lock:
         collector.start()
         assert wait_for(lambda: not file.exists(), seconds=20)
+
+
+def test_a_mark_is_found_across_the_stretches_of_a_search():
+    assert Blob(bytes(MAPPED - 2) + b"mark").find(b"mark", 0, MAPPED + 2) == MAPPED - 2

@@ -164,6 +164,8 @@ def same_for_r(label: str, column: str) -> bool:
 
 def present(choices: Iterable[str], labels: Labels) -> list[int]:
     """Give the positions of the labels that a caller named, and pass over any other choice."""
+    if not (choices := list(choices)):
+        return []
     return [at for at in lookup(expand(choices, labels), labels) if at >= 0]
 
 

@@ -19,6 +19,7 @@ from lowdim.errors import Overloaded, TooLarge
 
 IN_MEMORY = 4 * 2**20
 CHUNK = 2**20
+MAPPED = 2**24  # A pass over a file keeps about so many of its bytes in memory.
 
 _unwanted: SimpleQueue[Path] = SimpleQueue()
 _remover = Thread(target=lambda: _keep_removing(), daemon=True)
@@ -109,8 +110,8 @@ class Blob:
 
     def find(self, mark: bytes, start: int, end: int) -> int:
         """Give a mark's first place between `start` and `end`, or else `end`."""
-        for at in range(start, end, 16 * CHUNK):
-            if (found := self.data.find(mark, at, min(end, at + 16 * CHUNK))) >= 0:
+        for at in range(start, end, MAPPED):
+            if (found := self.data.find(mark, at, min(end, at + MAPPED + len(mark) - 1))) >= 0:
                 return found
             self.release()
         return end
@@ -119,6 +120,11 @@ class Blob:
         """Drop the mapped pages that have been read, so that a pass over a long file stays flat in memory."""
         if isinstance(self.data, mmap.mmap):
             self.data.madvise(mmap.MADV_DONTNEED)
+
+    def passed(self, start: int, end: int) -> None:
+        """Note that a pass has read from `start` to `end`, and `release` once for every `MAPPED` bytes."""
+        if start // MAPPED != end // MAPPED:
+            self.release()
 
     def open(self) -> BinaryIO:
         """Give the bytes as a file."""

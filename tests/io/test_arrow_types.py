@@ -165,3 +165,8 @@ def test_lists_that_turn_uneven_in_a_later_batch_are_refused():
     with pytest.raises(InvalidTable, match="several lengths") as caught:
         read(arrow(a=SQUARE[:, 0], late=[[1, 2]] * 3 + [[1]]))
     assert caught.value.fixes == [{"metadata_columns": ["late"]}]
+
+
+def test_a_place_in_a_list_may_be_chosen_under_a_name_with_brackets():
+    body = saved(lambda file: pq.write_table(pa.table({"depth [m]": ROWS.tolist()}), file))
+    np.testing.assert_array_equal(read(body, features=["depth [m][1]", "depth [m][3]"]).values, ROWS[:, 1::2])

@@ -83,17 +83,29 @@ def test_a_damaged_table_is_refused_or_read_as_json_would_be(both_ways):
     for _ in range(400):
         body = written(records(rng), rng)
         at = rng.randrange(len(body) // 2, len(body))
-        lost = "x" if body[at] in "0123456789." else ""  # Arrow would still read -.5 and 01.
-        body = body[:at] + rng.choice([lost, ",", '"', "]", "}", "{", "x", "\\", ":"]) + body[at + rng.randrange(2) :]
+        body = body[:at] + rng.choice(["", ",", '"', "]", "}", "{", "x", "\\", ":"]) + body[at + rng.randrange(2) :]
         from_bytes, whole = both_ways(body)
         assert from_bytes == whole or (isinstance(from_bytes, str) and isinstance(whole, str)), body
+
+
+@pytest.mark.parametrize("number", ["1.", "01", "-01", "-.5", "1.e5", "1.E5", "-null"])
+@pytest.mark.parametrize("row", ['{"x": %s, "y": %s}', "[%s, %s]"])
+def test_what_json_takes_for_no_number_is_refused(both_ways, number, row):
+    rows = [row % (2, 3)] * 20 + [row % (number, "9e99")]
+    assert set(both_ways(f"[{', '.join(rows)}]")) == {"malformed_body"}
+
+
+@pytest.mark.parametrize("cell", ["1.5", "", True])
+def test_a_late_list_with_more_than_numbers_is_no_vector(both_ways, cell):
+    rows = [{"v": [at, 2]} for at in range(20)] + [{"v": [1, cell]}]
+    assert set(both_ways(json.dumps(rows))) == {"invalid_table"}
 
 
 @pytest.mark.parametrize("layout", ["records", "lines", "vectors", "columns"])
 def test_regular_tables_are_never_parsed_whole(layout, monkeypatch):
     values = np.random.default_rng(0).normal(size=(500, 3))
     values[7, 1] = np.nan
-    rows = [{"id": f"s, {at}", **dict(zip("xyz", row, strict=True))} for at, row in enumerate(values.tolist())]
+    rows = [{"id": f"s.e, {at}", **dict(zip("xyz", row, strict=True))} for at, row in enumerate(values.tolist())]
     body = {
         "records": json.dumps({"data": rows}),
         "lines": "\n".join(map(json.dumps, rows)),

@@ -34,7 +34,7 @@ def parse_cells(
     pattern. `quoted` says that cells may still have their CSV quotes.
     """
     strings = strings.fill_null("") if strings.null_count else strings
-    plain = _is_digit(_edge_bytes(strings, -1)).reshape(-1, n_columns)
+    plain = is_digit(_edge_bytes(strings, -1)).reshape(-1, n_columns)
     if len(plain):
         plain &= np.isfinite(_parse_each(strings[:n_columns], decimal)) | ~plain[0]
     try:
@@ -70,7 +70,8 @@ def _edge_bytes(strings: pa.Array, side: Literal[0, -1]) -> Array:
     return edges
 
 
-def _is_digit(characters: Array) -> Array:
+def is_digit(characters: Array) -> Array:
+    """Mark the digits among unsigned bytes."""
     return characters - ord("0") < 10
 
 

@@ -40,6 +40,11 @@ class Reading(Options):
         """Give the choices of columns that are to come back as they were sent."""
         return ()
 
+    @property
+    def absent_is_zero(self) -> bool:
+        """Tell whether a feature that a row or a table lacks is 0."""
+        return False
+
 
 class Keeping(Reading):
     """How to read rows, and which of their columns to append to the result."""

@@ -114,7 +114,7 @@ class Pipeline:
 
         `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
         """
-        zero_absent = options is not None and options.absent_features == "zero"
+        zero_absent = options is not None and options.absent_is_zero
         aside, fills = self.layout.other_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
         if self.steps and isinstance(self.steps[-1], TopFeatures):  # They never reach the ordination.
@@ -141,7 +141,7 @@ class DistancePipeline(Pipeline):
 
     @override
     def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
-        if options and (options.missing not in (None, "error") or options.absent_features == "zero"):
+        if options and (options.missing not in (None, "error") or options.absent_is_zero):
             raise InvalidOption("missing and absent_features are for features. Send the distance to every sample.")
         return super().matched(table, unknown, options)
 

@@ -53,7 +53,7 @@ def find_header(
         n_columns -= 1  # A delimiter ends each line.
     categories = _categorical(directives.values(), n_columns)
     verbatim = {*head.codes(), *categories, *verbatim_columns(names, options, purpose, n_columns)}
-    verbatim.update(present(options.kept, names) if options.kept and names else ())
+    verbatim.update(present(options.kept, names or ()))
     return Header(names, start, n_columns, sorted(at for at in verbatim if at < n_columns), categories)
 
 

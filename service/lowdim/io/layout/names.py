@@ -1,12 +1,12 @@
 """What a column's name says of its role."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
 from lowdim.io.cells import Purpose
 from lowdim.io.options import Reading
-from lowdim.labels import Labels, expand, lookup, numbered
+from lowdim.labels import Labels, expand, lookup, numbered, split_choices
 
 NAMED_COLUMNS = 1000  # Labels and keys are looked for by name among this many columns.
 
@@ -190,6 +190,18 @@ def leading_columns(names: Labels, options: Reading) -> tuple[int, int] | None:
     if options.id_column or options.features:
         return None
     return next(((len(first), at) for first, at in LEADING_COLUMNS if list(names[: len(first)]) == first), None)
+
+
+def column_of(feature: str, names: Collection[str]) -> str:
+    """Name the column that a feature comes from: itself, or the column of lists `v` for `v[3]`."""
+    return feature if feature in names else feature.rpartition("[")[0]
+
+
+def may_be_features(names: Labels, options: Reading) -> set[str]:
+    """Name the columns that the caller's options leave to be features. Only their lists are spread out."""
+    known = set(names)
+    chosen = {column_of(feature, known) for feature in split_choices(options.features, known)}
+    return (chosen or known) - set(split_choices(options.metadata_columns, known))
 
 
 def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n_columns: int) -> list[int]:

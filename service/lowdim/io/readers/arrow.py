@@ -1,7 +1,7 @@
 """Parquet, Arrow IPC, and Arrow tables in memory."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from json import JSONDecodeError
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from lowdim.errors import InvalidTable, MalformedBody, listed, shorten
 from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, CellReader, Cells, Purpose, batch_rows
+from lowdim.io.layout.names import column_of, may_be_features
 from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out
@@ -97,7 +98,7 @@ def _reader(
         if not schema.names:
             raise InvalidTable("The table has no columns. Send columns of numbers.")
         schema, batches = _with_times_shown(schema, batches)
-        kept = {schema.names[at]: at for at in present(options.kept, schema.names)} if options.kept else {}
+        kept = {schema.names[at]: at for at in present(options.kept, schema.names)}
         is_plain = all(kind == plain_type(kind) for kind in schema.types)
         texts = [at for at, kind in enumerate(schema.types) if not (pa.types.is_primitive(kind) or is_vector(kind))]
         schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})
@@ -159,14 +160,8 @@ def _lists_to_spread(schema: pa.Schema, options: Reading) -> list[str]:
     lists = [field.name for field in schema if is_vector(field.type)]
     if not lists or len(set(schema.names)) < len(schema):  # Repeated names are refused later.
         return []
-    aside = split_choices(options.metadata_columns, schema.names)
-    chosen = {_column_of(name, lists) for name in split_choices(options.features, schema.names)}
-    return [name for name in lists if name not in aside and (name in chosen or not chosen)]
-
-
-def _column_of(feature: str, lists: Collection[str]) -> str:
-    """Give the name of the column that a feature comes from: `v` for `v[3]`."""
-    return feature if feature in lists else feature.partition("[")[0]
+    wanted = may_be_features(schema.names, options)
+    return [name for name in lists if name in wanted]
 
 
 def _uneven(batch: pa.RecordBatch, widths: dict[str, int]) -> set[str]:
@@ -184,7 +179,7 @@ def _uneven_lists(batches: Batches, widths: dict[str, int], options: Reading, pu
     fix = {"metadata_columns": [*options.metadata_columns, *names]}
     if options.features:  # A column cannot be named as both.
         chosen = split_choices(options.features, widths)
-        fix["features"] = [name for name in chosen if _column_of(name, widths) not in found]
+        fix["features"] = [name for name in chosen if column_of(name, widths) not in found]
     return InvalidTable(
         f"The lists in {listed(names)} are empty, or of several lengths. Make those of each column equally long, or "
         "list the columns in metadata_columns.",

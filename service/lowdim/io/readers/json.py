@@ -68,19 +68,20 @@ def read(document: Document, options: Reading, purpose: Purpose) -> CellReader:
     if isinstance(data, Entries):
         _require_labels((matrix := data.matrix()).shape, names, index)
         return CellReader.of_annotated("json", Annotated.of(matrix, index, names))
+    parser = _RowParser(document, names, index, options, purpose)
     if isinstance(data, Records | Columns):
         with suppress(Irregular):
-            cells = _RowParser(document, names, index, options, purpose).regular(data)
-            return _reader(cells, index, document)
+            return _reader(parser.regular(data), index, document)
         is_lines = isinstance(data, Records) and data.is_lines
         return read(_of_lines(data.blob) if is_lines else replace(document, data=data.whole()), options, purpose)
     if isinstance(data, Unparsed) and data.nested:
-        if not (names and data.has_list_cells) and not (
-            purpose == "distances" and _is_triangle(data.rows(next(data.chunks())))
-        ):
-            return _RowParser(document, names, index, options, purpose).reader(data)
-        data = data.whole() if data.has_list_cells else [row for chunk in data.chunks() for row in data.rows(chunk)]
-    cells = _cells(data, _RowParser(document, names, index, options, purpose))
+        if names and data.has_list_cells:
+            data = data.whole()
+        elif purpose == "distances" and _is_triangle(data.rows(next(data.chunks()))):
+            data = [row for chunk in data.chunks() for row in data.rows(chunk)]
+        else:
+            return parser.reader(data)
+    cells = _cells(data, parser)
     return _reader(cells, index, document, is_condensed=cells.flat and purpose == "distances")
 
 
@@ -96,7 +97,7 @@ def _cells(data: Any, parser: "_RowParser") -> Cells:
     if isinstance(data, Unparsed):
         return Cells(data.flat()[None], names=parser.names, flat=True)
     has_keys = isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict))
-    zero_absent = getattr(parser.options, "absent_features", None) == "zero"
+    zero_absent = parser.options.absent_is_zero
     rows, names, flat = _as_rows(data, parser.names, zero_absent)
     if parser.purpose == "distances" and not has_keys and _is_triangle(rows):
         return Cells(square_of([json_text.flat_numbers(row) for row in rows]), names=names)
@@ -186,7 +187,7 @@ class _RowParser:
         first = block(head := next(data.chunks()))
         n_rows, n_columns = first.numbers.shape
         _require_labels((len(self.index or ()), n_columns), self.names, self.index)
-        return CellReader("json", (int(1.05 * n_rows * (data.end - data.start) / len(head)) + 1, n_columns), blocks)
+        return CellReader("json", (int(1.05 * n_rows * data.size / len(head)) + 1, n_columns), blocks)
 
     def parse(self, rows: list[list[Any]], n_columns: int, start: int = 0, *, whole: bool = True) -> Cells:
         """Give the cells of rows that must each have `n_columns` values. `start` counts the earlier rows.
@@ -199,7 +200,7 @@ class _RowParser:
         with suppress(Irregular):  # A cell holds a list or an object.
             if names:
                 return self._named(Flat(partial(of_flat_list, values, n_columns), names))
-            cells = cells_of(of_flat_list(values, n_columns, ()), (), self.options.decimal or ".")
+            cells = cells_of(of_flat_list(values, n_columns, ()), (), self._decimal)
             return cells if self.names is None else replace(cells, names=self.names)
         if not (names and whole):
             raise self._nested(values, n_columns, start)
@@ -209,23 +210,24 @@ class _RowParser:
         """Give the cells of a table that is still text, or raise `Irregular`."""
         if self.names is not None or self.purpose == "metadata":
             raise Irregular
-        first = dict.fromkeys(data.lists) if isinstance(data, Columns) else data.template.record
-        cells = list(first.values()) if isinstance(first, dict) else first
-        lengths = [len(cell) for cell in cells if isinstance(cell, list)]
-        if dict in set(map(type, cells)) or (lengths and isinstance(first, list)):
+        row = data.first_row
+        cells = list(row.values()) if isinstance(row, dict) else row
+        n_nested = sum(isinstance(cell, list | dict) for cell in cells)
+        if isinstance(row, list):
+            if n_nested:
+                raise Irregular
+            return cells_of(data.split(()), (), self._decimal)
+        keys = list(row)
+        flat = flattened([cells], keys, self.options, self.purpose)
+        kept = [keys[at] for at in present(self.options.kept, keys)]
+        # Otherwise a key is there twice, or a list or an object is not to be spread into columns.
+        if not (len(flat.names) == data.n_columns and len(flat.vectors) == n_nested and {*kept} <= {*flat.names}):
             raise Irregular
-        if isinstance(first, list):
-            return cells_of(data.split(()), (), self.options.decimal or ".")
-        flat = flattened([cells], list(first), self.options, self.purpose)
-        kept = [list(first)[at] for at in present(self.options.kept, list(first))] if self.options.kept else []
-        n_values = len(cells) if isinstance(data, Columns) else len(data.template.gaps)
-        if len(flat.names) != n_values or lengths != list(map(len, flat.vectors)) or not {*kept} <= {*flat.names}:
-            raise Irregular
-        read = self._named(replace(flat, split=data.split), kept)
-        with_text = np.unique(read.text_cells.columns).tolist() if read.text_cells else []
-        if any(at in places for places in flat.vectors for at in with_text):
-            raise Irregular
-        return replace(read, ordered=False)
+        return replace(self._named(flat.continued_by(data.split), kept), ordered=False)
+
+    @property
+    def _decimal(self) -> str:
+        return self.options.decimal or "."
 
     def _named(self, flat: Flat, kept: Labels = ()) -> Cells:
         """Give the cells under the names of `flat`. The `kept` columns also come as they were sent."""
@@ -233,7 +235,7 @@ class _RowParser:
         sent = {name: names.index(name) for name in kept}
         values, long = with_long_integers(flat.split, {*verbatim, *sent.values()})
         return replace(
-            cells_of(values, {*verbatim, *long}, self.options.decimal or "."),
+            cells_of(values, {*verbatim, *long}, self._decimal),
             names=names,
             vectors=flat.vectors,
             opaque=flat.opaque,

@@ -32,6 +32,16 @@ class Columns(Span):
         lists, end = _members(blob, start)
         return cls(blob, start, close.end(), lists) if lists and (close := _CLOSE.match(blob.data, end)) else None
 
+    @property
+    def first_row(self) -> dict[str, None]:
+        """Give the names with no values, which is enough to tell that no cell holds a list."""
+        return dict.fromkeys(self.lists)
+
+    @property
+    def n_columns(self) -> int:
+        """Count the lists."""
+        return len(self.lists)
+
     def split(self, as_sent: Collection[int]) -> Values:
         """Give the values. Raise `Irregular` unless the columns are equally long."""
         numbers, objects = np.empty((0, 0)), dict[int, list[Any]]()

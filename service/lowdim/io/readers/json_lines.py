@@ -12,14 +12,14 @@ MEDIA_TYPES = ("ndjson", "jsonl", "jsonlines", "json-lines")
 """How the media types of JSON Lines end."""
 
 _LONGEST_FIRST_LINE = 2**24
-_FIRST_LINE = re.compile(rb"\s*")
+_SPACE = re.compile(rb"\s*")
 _ANOTHER_VALUE = re.compile(rb"\s*+[^,\]}]")
 
 
 def recognises(blob: Blob) -> bool:
     """Tell whether the first line closes a list or an object and no comma follows, which one JSON value never does."""
     data = blob.data
-    start = found.end() if (found := _FIRST_LINE.match(data)) else 0
+    start = found.end() if (found := _SPACE.match(data)) else 0
     end = data.find(b"\n", start, start + _LONGEST_FIRST_LINE)
     closes = end > 0 and data[max(start, end - 64) : end].rstrip().endswith((b"}", b"]"))
     return closes and _ANOTHER_VALUE.match(data, end) is not None

@@ -1,7 +1,7 @@
 """Lists and objects in the cells of a JSON table. Lists of numbers are spread into columns, and the rest is text."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -10,10 +10,11 @@ import numpy as np
 
 from lowdim.errors import InvalidTable, listed
 from lowdim.io.cells import Purpose
+from lowdim.io.layout.names import may_be_features
 from lowdim.io.options import Reading
-from lowdim.io.readers.json_cells import Split, Values
+from lowdim.io.readers.json_cells import Irregular, Split, Values
 from lowdim.io.readers.json_text import NUMBERS, as_text
-from lowdim.labels import Labels, split_choices
+from lowdim.labels import Labels
 from lowdim.resources import check_deadline, expect, reserve
 
 
@@ -25,6 +26,18 @@ class Flat:
     names: Labels
     vectors: tuple[range, ...] = ()
     opaque: frozenset[int] = frozenset()
+
+    def continued_by(self, split: Split) -> "Flat":
+        """Give the same columns for all of a table's rows. Those are `Irregular` unless their lists are all numbers."""
+
+        def checked(as_sent: Collection[int]) -> Values:
+            values = split(as_sent)
+            for at, column in values.objects.items():
+                if any(at in places for places in self.vectors) and not set(map(type, column)) <= NUMBERS:
+                    raise Irregular
+            return values
+
+        return replace(self, split=checked)
 
 
 def flattened(rows: list[list[Any]], names: Labels, options: Reading, purpose: Purpose) -> Flat:
@@ -70,15 +83,10 @@ def _widths(columns: list[tuple[Any, ...]], names: Labels, options: Reading, pur
 
     Uneven lists among new rows stay text, since the model may have no use for them.
     """
-    aside, known = set(split_choices(options.metadata_columns, names)), set(names)
-    chosen = {name if name in known else name.rpartition("[")[0] for name in split_choices(options.features, names)}
-    lengths = {
-        at: _lengths(columns[at])
-        for at, name in enumerate(names)
-        if name not in aside and (name in chosen or not chosen)
-    }
+    wanted = may_be_features(names, options)
+    lengths = {at: _lengths(columns[at]) for at, name in enumerate(names) if name in wanted}
     uneven = [names[at] for at, found in lengths.items() if len(found) > 1]
-    if uneven and (chosen or purpose != "new rows"):
+    if uneven and (options.features or purpose != "new rows"):
         raise _uneven_lists(uneven, options)
     return {at: found.pop() for at, found in lengths.items() if len(found) == 1}
 

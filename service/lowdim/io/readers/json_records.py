@@ -1,8 +1,7 @@
 """Many JSON records of one layout, read with no Python object for each number.
 
 The first record is a template: values, and the gaps between them, which hold the keys. If every later gap has the very
-same bytes, and each value is valid, then all the records have the first one's keys. Arrow parses the numbers, and
-also takes the forms 1. and 01, which JSON does not.
+same bytes, and each value is valid, then all the records have the first one's keys. Arrow parses the numbers.
 """
 
 import re
@@ -17,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdim.errors import MalformedBody
-from lowdim.io.numbers import cast
+from lowdim.io.numbers import cast, is_digit
 from lowdim.io.readers.json_cells import Irregular, Values
 from lowdim.io.readers.json_text import STRING, VALUE_BYTES, Span, loads
 from lowdim.matrix import Array
@@ -26,11 +25,12 @@ from lowdim.resources import check_deadline, expect, reserve
 from lowdim.spool import Blob
 
 CHUNK, LONGEST_RECORD, FEWEST_RECORDS = 2**20, 2**22, 8
-_BEGINNING = re.compile(rb"\[\s*\{")
+_BEGINNING = re.compile(rb"\[[ \t\r\n]*\{")
 _TOKEN = re.compile(
     rb'(?P<key>%b\s*:)|(?P<value>%b|[^\s,:\[\]{}"]+)|(?P<open>[\[{])|(?P<close>[\]}])|(?P<stray>")' % (STRING, STRING)
 )
 _NULLS = {b"null", b"NaN"}
+_LOWER_CASE = 0x20  # The bit by which it differs from upper case.
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,21 @@ class Records(Span):
         start = self.start if self.is_lines else self.blob.data.find(b"{", self.start)
         return Template.at(self.blob, start, self.end, b"\n" if self.is_lines else b",")
 
+    @property
+    def first_row(self) -> Any:
+        """Give the first record, parsed."""
+        return self.template.record
+
+    @property
+    def n_columns(self) -> int:
+        """Count a record's values, with each item of its lists."""
+        return len(self.template.gaps)
+
     def split(self, as_sent: Collection[int]) -> Values:
         """Give the values, with a column for each of the template's. Raise `Irregular` unless all records follow it."""
         template, as_objects = self.template, {*as_sent, *self.template.text_columns}
-        n_values = (self.end - self.start) / template.size * len(template.gaps)
-        reserve(16 * n_values + 2 * (self.end - self.start) * len(as_objects) / len(template.gaps))
-        expect(cells=2 * (self.end - self.start))
+        reserve(16 * self.size / template.size * self.n_columns + 2 * self.size * len(as_objects) / self.n_columns)
+        expect(cells=2 * self.size)
         parts = list(map_ahead(partial(template.read, as_objects), self._chunks()))
         if (found := {at for part in parts for at in part.objects}) > as_objects:
             return self.split(found)
@@ -73,8 +82,7 @@ class Records(Span):
         start, between = template.first_value, template.gaps[-1]
         while (cut := data.find(between, start + CHUNK, self.end)) > 0:
             yield data[start : cut + len(between)]
-            if start // 2**24 != cut // 2**24:
-                self.blob.release()
+            self.blob.passed(start, cut + len(between))
             start = cut + len(between)
         last = data[start : self.end if self.is_lines else self.end - 1].rstrip(b" \t\r\n")
         if not last.endswith(template.ending):
@@ -123,11 +131,14 @@ class Template:
         places = np.arange(0, len(pieces), 2, dtype=np.int32).reshape(first_bytes.shape)
         if _joined(pieces.take(places.ravel() + 1)) != b"".join(self.gaps) * len(places):
             raise Irregular
-        is_number = (first_bytes - ord("0") < 10) | (first_bytes == ord("-"))
+        is_negative = first_bytes == ord("-")
+        is_number = is_digit(first_bytes) | is_negative
         is_null = (first_bytes == ord("n")) | (first_bytes == ord("N"))
         columns = sorted({*as_objects, *np.flatnonzero(~(is_number | is_null).all(axis=0)).tolist()})
         is_number[:, columns] = is_null[:, columns] = False
         if not set(pc.unique(pieces.take(places[is_null])).to_pylist()) <= _NULLS:
+            raise Irregular
+        if (is_number.ravel() & _are_loose(data, offsets, is_negative.ravel())).any():
             raise Irregular
         numbers = _numbers(pieces, is_number)
         return Values(numbers, {at: _objects(pieces.take(places[:, at])) for at in until_deadline(columns)})
@@ -155,6 +166,7 @@ class Template:
 
     @cached_property
     def _around_marks(self) -> tuple[Array, Array]:
+        """Count the bytes of each gap before its separator, and from there on."""
         before = [*(gap.index(b",") for gap in self.gaps[:-1]), self.gaps[-1].index(self.separator)]
         after = [len(gap) - length for gap, length in zip(self.gaps, before, strict=True)]
         return np.array(before, np.int32), np.array(after, np.int32)
@@ -175,6 +187,7 @@ def _values_of_record(blob: Blob, start: int, end: int) -> tuple[list[tuple[int,
 
 
 def _outside_strings(chunk: bytes, marks: Array) -> Array:
+    """Give the marks that an even number of quotes precede."""
     unescaped = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in chunk else chunk
     quotes = np.flatnonzero(np.frombuffer(unescaped, np.uint8) == ord('"'))
     n_quotes_before = np.bincount(np.searchsorted(marks, quotes), minlength=len(marks) + 1)[:-1].cumsum()
@@ -185,6 +198,17 @@ def _outside_strings(chunk: bytes, marks: Array) -> Array:
 def _joined(pieces: pa.Array) -> bytes:
     _, offsets, data = pieces.buffers()
     return bytes(data[: np.frombuffer(offsets, np.int32)[len(pieces)]])
+
+
+def _are_loose(data: Array, offsets: Array, is_negative: Array) -> Array:
+    """Mark the values that are written as 01, -.5, 1. or 1.e5, which Arrow takes for numbers and JSON does not."""
+    starts = np.add(offsets[:-1:2], is_negative, dtype=np.intp)
+    first, second, last = data.take(starts), data[1:].take(starts, mode="clip"), data.take(offsets[1::2] - 1)
+    loose: Array = ((first == ord("0")) & is_digit(second)) | (first == ord(".")) | (last == ord("."))
+    points = np.flatnonzero((data[:-1] == ord(".")) & (data[1:] | _LOWER_CASE == ord("e")))
+    pieces = offsets.searchsorted(points.astype(offsets.dtype), "right") - 1
+    loose[pieces[pieces % 2 == 0] // 2] = True
+    return loose
 
 
 def _numbers(pieces: pa.Array, is_number: Array) -> Array:

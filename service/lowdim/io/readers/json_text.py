@@ -31,7 +31,7 @@ VALUE_BYTES = 8  # A value takes about this much text.
 NUMBERS = {int, float, type(None)}
 
 STRING = rb'"(?:[^"\\]++|\\.)*+"'
-_NO_NUMBER = b"9e99"  # It stands in for null, which simdjson does not put into arrays.
+_NULL_AS_NUMBER = b"9e99"  # simdjson puts no null into an array. This has the same length.
 
 _DATA, _BARE = re.compile(rb'"data"\s*:\s*'), re.compile(rb"\s*(?=\[)")
 _NUMBER_LIST = re.compile(rb"\[\s*[\[0-9Nn-]")
@@ -52,10 +52,15 @@ class Span:
     start: int
     end: int
 
+    @property
+    def size(self) -> int:
+        """Count its bytes."""
+        return self.end - self.start
+
     def whole(self) -> Any:
         """Parse all of it into Python values."""
-        reserve(16 * (self.end - self.start))
-        expect(objects=(self.end - self.start) / VALUE_BYTES)
+        reserve(16 * self.size)
+        expect(objects=self.size / VALUE_BYTES)
         try:
             return _decode(self.blob.data[self.start : self.end])
         except orjson.JSONDecodeError:  # The whole body is parsed, for the line of the fault.
@@ -96,14 +101,13 @@ class Unparsed(Span):
         while cut := comma.search(data, start + CHUNK, self.end):
             check_deadline()
             yield wrapper % memoryview(data)[start : cut.end() - 1]
-            if start // 2**24 != cut.end() // 2**24:
-                self.blob.release()
+            self.blob.passed(start, cut.end())
             start = cut.end()
         yield wrapper % memoryview(data)[start : self.end - 1]
 
     def flat(self) -> Array:
         """Give all the numbers as one vector, with NaN for null."""
-        reserve(8 * (self.end - self.start))
+        reserve(8 * self.size)
         parts = [
             flat_numbers(self.rows(chunk)) if (some := accelerated(chunk)) is None else some for chunk in self.chunks()
         ]
@@ -131,7 +135,7 @@ def parse(
     data = blob.data
     starts = _table_starts(blob) if blob.size > SMALL else iter(())
     for span in filter(None, (find(blob, start) for start in starts for find in finders)):
-        token, rest = secrets.token_hex(8), blob.size - (span.end - span.start)
+        token, rest = secrets.token_hex(8), blob.size - span.size
         reserve(16 * rest)
         expect(cells=blob.size, objects=rest / VALUE_BYTES)
         try:  # The token proves that the table was cut out whole, and from the right place.
@@ -230,14 +234,17 @@ def accelerated(chunk: bytes) -> Array | None:
 
 
 def _with_nulls(chunk: bytes) -> Array | None:
+    """Do as `accelerated` does, with a number written over each null. It fails if the chunk has that number too."""
     text = np.frombuffer(chunk.replace(b"NaN", b"null") if b"N" in chunk else chunk, np.uint8).copy()
     places = np.flatnonzero(text == ord("n"))[:, None] + np.arange(4)
     if not len(places) or text.take(places, mode="clip").tobytes() != b"null" * len(places):
         return None
-    text[places] = list(_NO_NUMBER)
+    if text[places[:, 0] - 1].tobytes().strip(b"[, \t\r\n"):  # Or -null would become a number.
+        return None
+    text[places] = list(_NULL_AS_NUMBER)
     if (numbers := accelerated(text.tobytes())) is None:
         return None
-    is_null = numbers == float(_NO_NUMBER)
+    is_null = numbers == float(_NULL_AS_NUMBER)
     return np.where(is_null, np.nan, numbers) if np.count_nonzero(is_null) == len(places) else None
 
 

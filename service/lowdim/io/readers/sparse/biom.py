@@ -65,7 +65,7 @@ def _matrix(biom: Biom, n_rows: int, n_columns: int) -> Sparse:
 def _numbers(data: Any, width: int) -> Array:
     """Give lists that must each have `width` numbers as a matrix."""
     if isinstance(data, Unparsed):
-        reserve(8 * (data.end - data.start))
+        reserve(8 * data.size)
         return np.concatenate([_numbers(data.rows(chunk), width) for chunk in data.chunks()])
     if not isinstance(data, list) or not all(isinstance(row, list) and len(row) == width for row in data):
         raise _damaged(f"data must hold lists of {width:,} numbers")
