@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, overload
 
@@ -14,6 +14,8 @@ from lowdim.matrix import Array, Selection
 from lowdim.resources import expect
 
 Labels = Sequence[str]
+Spelling = Callable[[str], str]
+"""Gives the form in which labels that mean the same are equal."""
 
 LONGEST_LABEL = 10_000
 MOST_CHOICES = 1_000_000
@@ -142,18 +144,30 @@ def lookup(names: Labels, labels: Labels) -> list[int]:
     found = [known.get(name, -1) for name in names]
     if -1 in found:
         taken = set(found)
-        spare = _by_spelling((label, at) for label, at in known.items() if at not in taken)
-        for spelling, places in _by_spelling((names[place], place) for place, at in enumerate(found) if at < 0).items():
-            if len(places) == len(spare.get(spelling, ())) == 1:
-                found[places[0]] = spare[spelling][0]
+        spare = by_spelling(((at, label) for label, at in known.items() if at not in taken), _folded)
+        fill_by_spelling(found, names, spare, _folded)
     return found
 
 
-def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFC", label.strip().casefold())
+
+
+def by_spelling(labels: Iterable[tuple[int, str]], spell: Spelling) -> dict[str, list[int]]:
+    """Group the positions of labels that are spelt alike."""
     groups: dict[str, list[int]] = {}
-    for label, at in pairs:
-        groups.setdefault(unicodedata.normalize("NFC", label.strip().casefold()), []).append(at)
+    for at, label in labels:
+        groups.setdefault(spell(label), []).append(at)
     return groups
+
+
+def fill_by_spelling(found: list[int], names: Labels, groups: dict[str, list[int]], spell: Spelling) -> None:
+    """Give each name that is `found` at −1 the position of the one label spelt like it that no other name means."""
+    taken, lacking = set(found), ((place, names[place]) for place, at in enumerate(found) if at < 0)
+    for spelling, places in by_spelling(lacking, spell).items():
+        spare = [at for at in groups.get(spelling, ()) if at not in taken]
+        if len(places) == len(spare) == 1:
+            found[places[0]] = spare[0]
 
 
 def same_for_r(label: str, column: str) -> bool:

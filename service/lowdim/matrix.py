@@ -45,6 +45,13 @@ def dense(matrix: Either, cause: str = "This", cure: str = "Send a smaller table
     return array
 
 
+def read_only(array: Array) -> Array:
+    """Give a view that cannot be written to. A step that works in place then takes a copy first."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def stored(matrix: Either) -> Array:
     """Give the cells that a matrix holds: all of an array, or the entries of a sparse matrix as a flat view."""
     cells: Array = matrix.data if is_sparse(matrix) else matrix

@@ -98,7 +98,7 @@ def _parsed(kind: type[OptionsT], pairs: Sequence[tuple[str, str]], document: Ma
 
 def _from_text(kind: type[Options], name: str, values: list[str]) -> Any:
     field = kind.model_fields.get(name)
-    if name in ("na_values", "include"):
+    if name == "na_values":  # As typed values they are not split, so that one may hold a comma.
         return between_commas(values)
     if field is None or get_origin(field.annotation) is tuple:
         return values

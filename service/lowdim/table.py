@@ -143,31 +143,25 @@ class Table:
 
 def concatenate(tables: Sequence[Table]) -> Table:
     """Join batches of one table."""
-
-    def joined(parts: list[Any]) -> Any:
-        if all(isinstance(part, np.ndarray) for part in parts):
-            join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
-            return join(parts)
-        if isinstance(parts[0], pa.Array):
-            return pa.concat_arrays(parts)
-        if all(isinstance(part, Numbered) for part in parts):
-            return Numbered(np.concatenate([part.array() for part in parts]))
-        return [item for part in parts for item in (as_text(part) if isinstance(part, np.ndarray) else part)]
-
-    metadata = {name: joined([table.metadata[name] for table in tables]) for name in tables[0].metadata}
-    values, index = stacked([table.values for table in tables]), joined([table.index for table in tables])
-    return replace(tables[0], values=values, index=index, metadata=metadata)
+    values, index = stacked([table.values for table in tables]), _joined([table.index for table in tables])
+    return replace(tables[0], values=values, index=index, metadata=joined_kept([table.metadata for table in tables]))
 
 
 def joined_kept(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Join batches of the columns of `keep_columns`."""
+    """Join batches of the columns that are kept beside the numbers: the metadata, or those of `keep_columns`."""
+    return {name: _joined([batch[name] for batch in batches]) for name in batches[0]}
 
-    def joined(parts: list[Any]) -> Any:
-        if isinstance(parts[0], list):
-            return [cell for part in parts for cell in part]
-        return pa.concat_arrays(parts) if isinstance(parts[0], pa.Array) else np.concatenate(parts)
 
-    return {name: joined([batch[name] for batch in batches]) for name in batches[0]}
+def _joined(parts: list[Any]) -> Any:
+    """Join the parts of labels or of a column. Numbers become text if any other part is text."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
+        return join(parts)
+    if isinstance(parts[0], pa.Array):
+        return pa.concat_arrays(parts)
+    if all(isinstance(part, Numbered) for part in parts):
+        return Numbered(np.concatenate([part.array() for part in parts]))
+    return [item for part in parts for item in (as_text(part) if isinstance(part, np.ndarray) else part)]
 
 
 def sample_rows(count: int, size: int) -> Array:

@@ -66,12 +66,8 @@ def _euclidean_pcoa(table: Table, options: PcoaOptions) -> tuple[Pcoa, Array, Sc
     solution = pca.fit(table.values, selection, scale=options.scale)
     scores = solution.project(table.values)
     signs = eigen.signs(scores)
-    return (
-        EuclideanPcoa(*_pcoa_head(table, scores, options), solution.derive(signs)),
-        scores * signs,
-        solution.scaling,
-        [],
-    )
+    ordination = EuclideanPcoa(*_pcoa_head(table, scores, options), solution.derive(signs))
+    return ordination, scores * signs, solution.scaling, []
 
 
 def _metric_pcoa(

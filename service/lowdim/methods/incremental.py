@@ -107,10 +107,10 @@ class Accumulator:
 
         def root() -> ScatterRoot:
             assert tally.moments is not None
-            expect(flops=20 * n_features**3 if not is_wide else 0)
-            return (
-                tally.moments if isinstance(tally.moments, ScatterRoot) else ScatterRoot.refine(tally.moments, reread)
-            )
+            if isinstance(tally.moments, ScatterRoot):
+                return tally.moments
+            expect(flops=20 * n_features**3)
+            return ScatterRoot.refine(tally.moments, reread)
 
         return tally, root
 

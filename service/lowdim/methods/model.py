@@ -11,7 +11,7 @@ import numpy as np
 from lowdim.errors import InvalidTable, NotAvailable, quoted
 from lowdim.io.dataset import Dataset, ReadRows
 from lowdim.io.similarities import to_distances
-from lowdim.matrix import Array, row_sums
+from lowdim.matrix import Array, read_only, row_sums
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
 from lowdim.methods.training_rows import TrainingRows
@@ -61,7 +61,7 @@ class Model:
     @property
     def eigenvalues(self) -> Array:
         """Give those of the kept components."""
-        return _read_only(self.ordination.eigenvalues)
+        return read_only(self.ordination.eigenvalues)
 
     @property
     def explained_variance(self) -> Table:
@@ -72,13 +72,13 @@ class Model:
     def coordinates(self) -> Table:
         """Give the training rows × components, with the rows' metadata."""
         rows = self.training_rows()
-        values = _read_only(self.ordination.coordinates(rows.scores))
+        values = read_only(self.ordination.coordinates(rows.scores))
         return Table(values, rows.labels, self.ordination.components, rows.metadata)
 
     @property
     def loadings(self) -> Table:
         """Give features × components: the eigenvectors of a PCA, scaled if rotated, or for a PCoA the correlations."""
-        return self.by_feature(_read_only(self.ordination.loadings()))
+        return self.by_feature(read_only(self.ordination.loadings()))
 
     def transform(self, rows: Any, **options: Any) -> Table:
         """Give the coordinates of new rows."""
@@ -209,13 +209,6 @@ class Model:
         ordination.admit(prepared, options)
         reserve(16 * len(table) * len(ordination.components))
         return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
-
-
-def _read_only(array: Array) -> Array:
-    """Give a view through which a caller cannot change the model."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def require_finite(table: Table) -> Table:

@@ -130,7 +130,7 @@ class Ordination(ABC):
 
     def imputer(self) -> Imputer | None:
         """Give a way to fill prepared rows along the components, if there is one."""
-        return None
+        return Imputer.along(self.axes) if self.axes and self.axes.residual else None
 
     def subspace(self, purpose: str) -> Subspace:
         """Give the ordination as a subspace, or say that it cannot serve this purpose."""

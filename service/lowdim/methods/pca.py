@@ -15,7 +15,6 @@ from lowdim.methods.summary import Input, Summary, as_applied, identity
 from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics import gaps, horn, pca
 from lowdim.numerics.held_out import rescaling_factors
-from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution, sample_size
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.options import Count, Name, option
@@ -83,10 +82,14 @@ class Pca(Ordination):
 
     @classmethod
     def of(
-        cls, solution: PcaSolution, options: PcaOptions, limits: QDistribution | None, noise: Array | None = None
+        cls,
+        solution: PcaSolution,
+        options: PcaOptions,
+        q_distribution: QDistribution | None,
+        noise: Array | None = None,
     ) -> "Pca":
         """Give a solution's components their usual names."""
-        return cls(cls.usual_names(len(solution.eigenvalues)), solution, options.whiten, limits, noise)
+        return cls(cls.usual_names(len(solution.eigenvalues)), solution, options.whiten, q_distribution, noise)
 
     @property
     @override
@@ -128,7 +131,7 @@ class Pca(Ordination):
     @override
     def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
         scaling = self.solution.scaling
-        n_pieces = min(scaling.n_samples - 1 if scaling.centred else scaling.n_samples, len(scaling.mean))
+        n_pieces = min(scaling.degrees_of_freedom, len(scaling.mean))
         columns = {
             "std_dev": np.sqrt(eigenvalues),
             "singular_value": np.sqrt(eigenvalues * (scaling.n_samples - 1)),
@@ -153,10 +156,6 @@ class Pca(Ordination):
     def feature_columns(self) -> dict[str, Array]:
         scaling = self.solution.scaling
         return {"center": scaling.center, "scale": scaling.scale, "std_dev": scaling.std}
-
-    @override
-    def imputer(self) -> Imputer | None:
-        return Imputer.along(self.solution) if self.solution.residual else None
 
     @override
     def subspace(self, purpose: str) -> Subspace:

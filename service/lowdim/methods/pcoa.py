@@ -19,7 +19,6 @@ from lowdim.methods.ordination import LoadingKind, Ordination
 from lowdim.methods.pca import project
 from lowdim.methods.summary import NegativeEigenvalues
 from lowdim.numerics.distances import METRICS, Metric
-from lowdim.numerics.impute import Imputer
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import Correction, PcoaSolution
 from lowdim.numerics.rows import Rows
@@ -60,7 +59,7 @@ class PcoaOptions(Measuring, Fitting):
 
 @dataclass(frozen=True)
 class Pcoa(Ordination):
-    """What the three kinds of PCoA share. Their eigenvalues are those of −½·J·D²·J."""
+    """What all kinds of PCoA share. Their eigenvalues are those of −½·J·D²·J."""
 
     method = "pcoa"
     prefix = "PCo"
@@ -80,10 +79,7 @@ class Pcoa(Ordination):
 
     @override
     def variance_columns(self, eigenvalues: Array) -> dict[str, Array]:
-        return {"ratio_of_positive": eigenvalues / (self._positive_total() if self.has_spectrum else np.nan)}
-
-    def _positive_total(self) -> float:
-        return float(self.spectrum.clip(0).sum())
+        return {"ratio_of_positive": eigenvalues / (self.positive_total if self.has_spectrum else np.nan)}
 
     @override
     def summary_fields(self) -> dict[str, Any]:
@@ -238,14 +234,6 @@ class EuclideanPcoa(Pcoa):
     @override
     def feature_columns(self) -> dict[str, Array]:
         return _feature_columns(self.solution.scaling)
-
-    @override
-    def imputer(self) -> Imputer | None:
-        return Imputer.along(self.solution) if self.solution.residual else None
-
-    @override
-    def _positive_total(self) -> float:
-        return self.total_variance
 
 
 def _as_loadings(correlations: Array, kind: LoadingKind | None) -> Array:

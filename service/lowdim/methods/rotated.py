@@ -13,7 +13,6 @@ from lowdim.methods.model import Model
 from lowdim.methods.ordination import LoadingKind, Ordination, Subspace
 from lowdim.methods.pca import Pca, project
 from lowdim.numerics import eigen
-from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.numerics.varimax import varimax
@@ -130,10 +129,6 @@ class Rotated(Ordination):
     @override
     def feature_columns(self) -> dict[str, Array]:
         return self.principal.feature_columns()
-
-    @override
-    def imputer(self) -> Imputer | None:
-        return self.principal.imputer()
 
     @override
     def subspace(self, purpose: str) -> Subspace:

@@ -48,12 +48,13 @@ class Input(Record):
     @classmethod
     def of(cls, table: Table, *, has_features: bool = True) -> "Input":
         """Describe a table as it was read. A table of distances has no features."""
-        features = first_labels(table.columns) if has_features else []
-        found: dict[str, Any] = vars(table.read_as) | {
-            "annotation_columns": first_labels(table.read_as.annotation_columns)
+        labels = {
+            "features": table.columns if has_features else [],
+            "metadata_columns": list(table.metadata),
+            "feature_metadata_columns": list(table.feature_metadata),
+            "annotation_columns": table.read_as.annotation_columns,
         }
-        found["feature_metadata_columns"] = first_labels(list(table.feature_metadata))
-        return cls(**found, features=features, metadata_columns=first_labels(list(table.metadata)))
+        return cls.model_validate(vars(table.read_as) | {name: first_labels(some) for name, some in labels.items()})
 
 
 class NegativeEigenvalues(Record):

@@ -1,7 +1,6 @@
 """The tree that UniFrac needs, and the place of each feature on it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +9,7 @@ from lowdim.errors import DuplicateLabels, FeatureMismatch, Fix, InvalidOption, 
 from lowdim.io.dataset import Dataset
 from lowdim.io.options import Reading
 from lowdim.io.readers import newick
-from lowdim.labels import Labels, are_names, expand, lookup, positions, take
+from lowdim.labels import Labels, are_names, by_spelling, expand, fill_by_spelling, lookup, positions, take
 from lowdim.matrix import Array, marked
 from lowdim.numerics.distances import METRICS
 from lowdim.numerics.phylogeny import Branches, Phylogeny
@@ -68,18 +67,15 @@ class Tips:
             detail = f"{self._counts[name]} tips of the tree are labelled {quoted(name)}. Give each feature one tip."
             raise DuplicateLabels(detail, column=name)
         found = [self._positions.get(name, -1) for name in names]
-        exact = set(found)
-        for spelling, places in _by_spelling((at, name) for at, name in enumerate(names) if found[at] < 0).items():
-            spare = [at for at in self._spellings.get(spelling, ()) if at not in exact]
-            if len(places) == len(spare) == 1:
-                found[places[0]] = spare[0]
+        if -1 in found:
+            fill_by_spelling(found, names, self._spellings, _with_spaces)
         nodes: Array = self._nodes[found]
         return nodes
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:
         expect(objects=10 * len(self._labels))
-        return _by_spelling(enumerate(self._labels))
+        return by_spelling(enumerate(self._labels), _with_spaces)
 
 
 def branches(tree: Phylogeny | None, table: Table) -> Branches | None:
@@ -87,11 +83,8 @@ def branches(tree: Phylogeny | None, table: Table) -> Branches | None:
     return tree.above(Tips(tree).find(table.columns)) if tree else None
 
 
-def _by_spelling(pairs: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for at, label in pairs:
-        groups[label.replace("_", " ")].append(at)
-    return groups
+def _with_spaces(label: str) -> str:
+    return label.replace("_", " ")
 
 
 def require_named(table: Table) -> None:

@@ -12,6 +12,7 @@ EllipseKind = Literal["t", "normal", "mean"]
 
 FIELDS = ["n", "center_x", "center_y", "radius_major", "radius_minor", "angle"]
 T_DEGREES = 5
+SEGMENTS = 72
 
 
 def ellipse(points: Array, kind: EllipseKind, level: float) -> list[float]:
@@ -36,10 +37,10 @@ def ellipse(points: Array, kind: EllipseKind, level: float) -> list[float]:
     return [n_points, *center, major, minor, angle]
 
 
-def outline(shape: Array, segments: int = 72) -> Array:
-    """Give a closed path, (segments + 1) × 2, around the ellipse whose `FIELDS` are `shape`."""
+def outline(shape: Array) -> Array:
+    """Give a closed path, (`SEGMENTS` + 1) × 2, around the ellipse whose `FIELDS` are `shape`."""
     _, x, y, major, minor, angle = shape
-    turn = np.linspace(0, 2 * np.pi, segments + 1)
+    turn = np.linspace(0, 2 * np.pi, SEGMENTS + 1)
     points = (major * np.cos(turn) + 1j * minor * np.sin(turn)) * np.exp(1j * angle)
     return np.column_stack([x + points.real, y + points.imag])
 

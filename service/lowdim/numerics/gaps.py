@@ -14,9 +14,8 @@ from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 
 def completed(solution: PcaSolution, rows: Array, missing: Array) -> Array:
     """Give the rows with each missing cell at its expected value under probabilistic PCA."""
-    return Imputer(solution.scaling.center, solution.scaling.scale, solution.vectors, _shrinkage(solution)).fill(
-        rows, missing
-    )
+    scaling = solution.scaling
+    return Imputer(scaling.center, scaling.scale, solution.vectors, _shrinkage(solution)).fill(rows, missing)
 
 
 def q_shares(solution: PcaSolution, missing: Array) -> Array:

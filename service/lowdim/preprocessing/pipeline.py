@@ -19,7 +19,6 @@ from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
 from lowdim.preprocessing.options import Missing, NewRows, Preparing
 from lowdim.preprocessing.step import Staged, Step, UnknownColumns, kept_by
-from lowdim.preprocessing.steps import TopFeatures
 from lowdim.table import Table
 
 
@@ -117,7 +116,7 @@ class Pipeline:
         zero_absent = options is not None and options.absent_is_zero
         aside, fills = self.layout.other_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
-        if self.steps and isinstance(self.steps[-1], TopFeatures):  # They never reach the ordination.
+        if not all(step.keeps_all_columns for step in self.steps):  # Unknown ones never reach the ordination.
             unknown = UnknownColumns.IGNORED
         if others is None or not (unknown := max(unknown, self.unknown_columns)):
             return table

@@ -58,6 +58,8 @@ class Step(ABC):
     """Whether a sparse table stays sparse. Any other step is given dense rows."""
     evens_totals: ClassVar[bool] = False
     """Whether a row and a multiple of it come out alike."""
+    keeps_all_columns: ClassVar[bool] = True
+    """False if only columns that it has chosen come out, so that no unknown one gets past it."""
     unknown_columns: ClassVar[UnknownColumns] = UnknownColumns.IGNORED
     """Anything else also means that one missing cell leaves its whole row unknown."""
 

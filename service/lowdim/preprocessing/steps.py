@@ -218,6 +218,7 @@ class TopFeatures(Step):
 
     name = "top_features"
     learns = "each feature's variance"
+    keeps_all_columns = False
 
     top_features: int
     positions: Array = learned()

@@ -44,9 +44,9 @@ class ColumnProfile:
         self.text_cells = text_cells.take(np.argsort(text_cells.columns, kind="stable"))
         self._starts = np.searchsorted(self.text_cells.columns, np.arange(self.n_columns + 1))
         marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)], pa.string())
-        self._is_missing = pc.is_in(pc.utf8_lower(self.text_cells.text), marks).to_numpy(zero_copy_only=False)
+        is_mark = pc.is_in(pc.utf8_lower(self.text_cells.text), marks).to_numpy(zero_copy_only=False)
         places = self.text_cells.rows, self.text_cells.columns
-        self.is_text = np.isnan(cells.numbers[places]) & ~self._is_missing
+        self.is_text = np.isnan(cells.numbers[places]) & ~is_mark
         self._is_missing = np.isnan(self.cells.numbers[places]) & ~self.is_text
         self.n_texts = np.bincount(self.text_cells.columns[self.is_text], minlength=self.n_columns)
 

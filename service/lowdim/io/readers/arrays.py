@@ -7,7 +7,7 @@ import numpy as np
 from lowdim.errors import InvalidTable, UnsupportedFormat
 from lowdim.io.cells import CellReader, Cells, Purpose, batch_rows
 from lowdim.io.options import Reading
-from lowdim.matrix import Array
+from lowdim.matrix import Array, read_only
 from lowdim.numerics.parallel import map_threads, slices
 from lowdim.resources import check_deadline, reserve
 
@@ -28,14 +28,7 @@ def of_array(array: Array) -> Array:
     if np.ma.is_masked(array):
         reserve(16 * array.size)
         numbers = np.where(np.ma.getmaskarray(array), np.nan, as_floats(numbers))
-    return _read_only(numbers)
-
-
-def _read_only(array: Array) -> Array:
-    """Give a view that cannot be written to, so that any step which works in place takes a copy first."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    return read_only(numbers)
 
 
 def read(array: Array, options: Reading, purpose: Purpose) -> CellReader:

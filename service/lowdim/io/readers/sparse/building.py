@@ -7,7 +7,7 @@ import scipy.sparse
 
 from lowdim.errors import InvalidTable, TooLarge, UnsupportedFormat
 from lowdim.io.readers.arrays import as_floats
-from lowdim.matrix import Array, Sparse
+from lowdim.matrix import Array, Sparse, read_only
 from lowdim.resources import expect, reserve
 
 Shape = tuple[int, int]
@@ -70,8 +70,7 @@ def from_compressed(shape: Shape, data: Array, indices: Array, indptr: Array, fo
         matrix = matrix if owned else matrix.copy()
         matrix.sum_duplicates()
     elif not owned:
-        matrix.data = matrix.data.view()
-        matrix.data.flags.writeable = False  # A step that works in place then takes a copy first.
+        matrix.data = read_only(matrix.data)
     return matrix
 
 
