@@ -19,7 +19,6 @@ from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
 from lowdim.preprocessing.options import Missing, NewRows, Preparing
 from lowdim.preprocessing.step import Staged, Step, UnknownColumns, kept_by
-from lowdim.preprocessing.steps import TopFeatures
 from lowdim.table import Table
 
 
@@ -114,10 +113,10 @@ class Pipeline:
 
         `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
         """
-        zero_absent = options is not None and options.absent_features == "zero"
+        zero_absent = options is not None and options.absent_is_zero
         aside, fills = self.layout.other_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
-        if self.steps and isinstance(self.steps[-1], TopFeatures):  # They never reach the ordination.
+        if not all(step.keeps_all_columns for step in self.steps):  # Unknown ones never reach the ordination.
             unknown = UnknownColumns.IGNORED
         if others is None or not (unknown := max(unknown, self.unknown_columns)):
             return table
@@ -141,7 +140,7 @@ class DistancePipeline(Pipeline):
 
     @override
     def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
-        if options and (options.missing not in (None, "error") or options.absent_features == "zero"):
+        if options and (options.missing not in (None, "error") or options.absent_is_zero):
             raise InvalidOption("missing and absent_features are for features. Send the distance to every sample.")
         return super().matched(table, unknown, options)
 
