@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -76,10 +77,24 @@ def test_what_float32_or_npy_cannot_hold_is_refused():
 @pytest.mark.parametrize("format", ENCODERS)
 def test_each_format_can_be_posted_back(api, format, count):
     model = api.fit("pca", FRAME.to_dict("records"))
-    for options in [{}, {"vector": "v"}][: 1 if format in ("npy", "csv", "tsv") else 2]:
+    for options in [{}, {"vector": "v"}][: 1 if format in ("npy", "csv", "tsv", "copy") else 2]:
         reply = api.ask(model, "transform", ROWS[:count], format=format, **options)
         headers = {"Content-Type": reply.headers["content-type"]}
         assert_allclose(api.table(model, "inverse-transform", reply.content, headers=headers), ROWS[:count])
+
+
+def test_postgresql_copies_in_labels_and_text_as_they_were_sent(api, postgres):
+    model, texts = api.fit("pca", FRAME.to_dict("records")), ["-Vx3", "@bob", '=1,"two"\nlines']
+    rows = [{"id": text, "note": text, **row} for text, row in zip(texts, FRAME.to_dict("records"), strict=False)]
+    reply = api.ask(model, "transform", rows, format="copy", vector="v", keep_columns="note")
+    with psycopg.connect(postgres.new_database()) as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE documents (id text, v json, note text)")
+        with cursor.copy("COPY documents FROM STDIN (FORMAT csv, HEADER)") as copy:
+            copy.write(reply.content)
+        labels, vectors, notes = zip(*cursor.execute("SELECT * FROM documents"), strict=True)
+    assert list(labels) == list(notes) == texts
+    assert_allclose(vectors, api.table(model, "transform", rows))
+    assert "'-Vx3" in api.ask(model, "transform", rows, headers={"Accept": "text/csv"}).text
 
 
 def test_a_vector_is_a_list_of_fixed_size_or_the_text_of_pgvector():

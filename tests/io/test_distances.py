@@ -76,7 +76,7 @@ READ = {
     "pairs in a workbook": (saved(lambda file: LISTED.to_excel(file, index=False)), NAMES),
     "numbers above": (square(D, NUMBERS).to_csv(index=False), NUMBERS),
     "a count above": (square(D, list("12345")).to_csv(index=False), list("12345")),
-    "a delimiter after each line": (square(D).to_csv(index=False, lineterminator=",\n"), NAMES),
+    "a delimiter after each line": (square(D).to_csv(index=False).replace("\n", ",\n"), NAMES),
     "numbers around a word": (square(D, NUMBERS).to_csv(index_label="plot"), NUMBERS),
     "numbers with no corner": (square(D, NUMBERS).to_csv(index_label=False, sep=" "), NUMBERS),
     "respelled numbers": (square(D, CODES, [1.0, 2.0, 3.0, 4.0, 5.0]).to_csv(index_label="id"), CODES),

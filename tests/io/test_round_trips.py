@@ -66,7 +66,7 @@ def test_every_dialect(dialect, frame):
     assert_same(read(DIALECTS[dialect](frame)), frame)
 
 
-@pytest.mark.parametrize("format", [name for name in ENCODERS if name != "npy"])
+@pytest.mark.parametrize("format", [name for name in ENCODERS if name not in ("npy", "copy")])
 @given(frames())
 def test_what_is_written_is_read(format, frame):
     table = Table(frame.to_numpy(), list(frame.index), list(frame.columns))

@@ -1,5 +1,6 @@
 """A second table about the samples, joined to them by label."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,8 @@ from lowdim.table import Column, Table, as_text
 
 UNNAMED = "label"
 """The name of a lone column with no header."""
+_STAGE = r"[._-]?Aligned|[._-](?:sort(?:ed(?:ByCoord)?)?|out|markdup|dedup)"
+_ALIGNMENTS = re.compile(rf"(?:.*/)?([^/]+?)(?:{_STAGE})*\.[bs]am")
 
 
 def join(table: Table, metadata: Table, leaving: Array, exclude: Sequence[str] = ()) -> dict[str, Column]:
@@ -113,7 +116,7 @@ def lined_up(
 
     The table's first `sampled` labels tell which column holds them. `what` names the metadata's rows, for an error.
     """
-    columns, (ours, key) = dict(metadata.metadata), _keys(table, metadata, sampled)
+    columns, (ours, key) = dict(metadata.metadata), _keys(_named_as_in(metadata, table), metadata, sampled)
     labels = metadata.index if key is None else _as_labels(columns.pop(key))
     if (
         key is None
@@ -154,6 +157,16 @@ def _with_first_value(header: str, column: Column, decimal: str) -> Column | Non
     are_words = len(counts) > 0.8 * len(column)  # Among classes, a value that never recurs is a name.
     is_alike = is_missing or header in counts or (are_words and not heads_labels(header))
     return [None if is_missing else header, *column] if is_alike else None
+
+
+def _named_as_in(metadata: Table, table: Table) -> Table:
+    """featureCounts names each sample by the path of its BAM file, where a sample sheet has the plain name."""
+    if not (len(table) and _ALIGNMENTS.fullmatch(table.index[0][-300:])):
+        return table
+    if any(not set(table.index).isdisjoint(column) for column in (metadata.index, *metadata.metadata.values())):
+        return table
+    names = [found[1] if (found := _ALIGNMENTS.fullmatch(label[-300:])) else label for label in table.index]
+    return replace(table, index=names) if len(set(names)) == len(names) else table
 
 
 def _keys(table: Table, metadata: Table, sampled: int) -> tuple[Labels, str | None]:

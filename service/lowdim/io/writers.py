@@ -63,18 +63,18 @@ def write_lines(tables: Iterable[Table]) -> list[Blob]:
     return [out.finish()]
 
 
-def write_text(tables: Iterable[Table], delimiter: bytes) -> list[Blob]:
-    """Write CSV or TSV, in which no text cell is a formula to a spreadsheet."""
-    out = Spool()
+def write_text(tables: Iterable[Table], delimiter: bytes, *, guarded: bool = True) -> list[Blob]:
+    """Write CSV or TSV. If it is `guarded`, no text cell is a formula to a spreadsheet."""
+    out, cell = Spool(), _text_cell if guarded else partial(_text_cell, guarded=False)
     for number, table in enumerate(_in_batches(tables, objects_a_cell=1)):
         if not number:
-            out.write(delimiter.join(map(_text_cell, _with_id(table))) + b"\n")
+            out.write(delimiter.join(map(cell, _with_id(table))) + b"\n")
         if len(table):
             numbers = dumps(_numbers(table))[2:-2].replace(b"null", b"").replace(b"],[", b"\n")
-            columns: list[Iterable[bytes]] = [map(_text_cell, table.index)]
+            columns: list[Iterable[bytes]] = [map(cell, table.index)]
             if len(table.columns):
                 columns.append((numbers if delimiter == b"," else numbers.replace(b",", delimiter)).split(b"\n"))
-            columns += [map(_text_cell, _python(column)) for column in table.metadata.values()]
+            columns += [map(cell, _python(column)) for column in table.metadata.values()]
             out.write(b"\n".join(map(delimiter.join, zip(*columns, strict=True))) + b"\n")
     return [out.finish()]
 
@@ -135,6 +135,7 @@ ENCODERS: dict[str, Encoder] = {
     "jsonl": Encoder("application/x-ndjson", write_lines, ("application/jsonl", "application/ndjson")),
     "csv": Encoder("text/csv", partial(write_text, delimiter=b","), ("application/csv",)),
     "tsv": Encoder("text/tab-separated-values", partial(write_text, delimiter=b"\t"), ("text/tsv",)),
+    "copy": Encoder("text/csv; dialect=copy", partial(write_text, delimiter=b",", guarded=False)),
     "npy": Encoder("application/x-npy", write_npy),
     "arrow": Encoder("application/vnd.apache.arrow.file", write_arrow),
     "arrows": Encoder("application/vnd.apache.arrow.stream", partial(write_arrow, kind="stream")),
@@ -234,12 +235,12 @@ def _with_id(table: Table) -> list[str]:
     return list(names)
 
 
-def _text_cell(value: Any) -> bytes:
+def _text_cell(value: Any, guarded: bool = True) -> bytes:
     if not isinstance(value, str):
         written = dumps(value)
         return _text_cell(written.decode()) if written[:1] in b"[{" else written.replace(b"null", b"")
     if not value.isalnum():
-        value = "'" + value if _FORMULA.match(value) else value
+        value = "'" + value if guarded and _FORMULA.match(value) else value
         value = '"{}"'.format(value.replace('"', '""')) if _NEEDS_QUOTES.search(value) else value
     return str.encode(value)
 

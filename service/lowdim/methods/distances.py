@@ -31,6 +31,15 @@ from lowdim.preprocessing.options import Preparing
 from lowdim.preprocessing.pipeline import prepare
 from lowdim.table import Table
 
+_MIXED_WITH_COMPOSITION = (
+    "Bray-Curtis on raw counts mixes that with composition. To compare composition alone, set preprocess=relative"
+)
+_MORE_ARE_FOUND = (
+    "a larger sample finds more features, whatever its composition. If the totals reflect effort, such as sequencing "
+    "depth, rarefy the samples to one total first"
+)
+_HIGHEST_CLASS = 10  # A table with no larger value holds presences or classes of cover, and not counts.
+
 
 class Measuring(DistanceReading, Preparing):
     """The options of work that starts from distances, or from features and a metric."""
@@ -74,7 +83,7 @@ def measurable(dataset: Dataset, options: Measuring) -> Measurable:
     features, tree = sent_features(dataset, options, options.metric)
     prepared = prepare(features, options)
     table, scaling = scaled_features(prepared.table, scale=options.scale)
-    warnings = prepared.warnings + about_features(prepared.table, scaling, options)
+    warnings = prepared.warnings + about_features(features, prepared.table, scaling, options)
     return Measurable(table, warnings, lambda: square(measured(table, options.metric, unifrac.branches(tree, table))))
 
 
@@ -109,11 +118,14 @@ def divided(table: Table, scales: Array) -> Table:
     return replace(table, values=with_stored(table.values, stored(table.values) / by_column(table.values, scales)))
 
 
-def about_features(table: Table, scaling: Scaling, options: Measuring) -> list[Caution]:
-    """Warn of what in prepared features would mislead this metric."""
-    warnings = list(diagnostics.about_spread(scaling, table.columns, units_matter=METRICS[options.metric].units_matter))
+def about_features(sent: Table, prepared: Table, scaling: Scaling, options: Measuring) -> list[Caution]:
+    """Warn of what in the features would mislead this metric."""
+    metric = METRICS[options.metric]
+    warnings = list(diagnostics.about_spread(scaling, prepared.columns, units_matter=metric.units_matter))
     if options.metric == "braycurtis" and not options.preprocess:
-        warnings += diagnostics.about_totals(table.values)
+        warnings += diagnostics.about_totals(prepared.values, _MIXED_WITH_COMPOSITION)
+    elif metric.counts_presence and stored(sent.values).max(initial=0) > _HIGHEST_CLASS:
+        warnings += diagnostics.about_totals(sent.values, _MORE_ARE_FOUND)
     return warnings
 
 

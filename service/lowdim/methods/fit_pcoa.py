@@ -56,7 +56,7 @@ def _pcoa_of_features(table: Table, tree: Phylogeny | None, options: PcoaOptions
     else:
         ordination, scores, scaling, of_solution = _metric_pcoa(prepared.table, tree, options)
     rows = TrainingRows(prepared.table.index, scores, prepared.table.metadata)
-    warnings = prepared.warnings + distances.about_features(prepared.table, scaling, options) + of_solution
+    warnings = prepared.warnings + distances.about_features(table, prepared.table, scaling, options) + of_solution
     pipeline = prepared.pipeline.with_means(scaling.mean)
     return _pcoa_model(ordination, pipeline, rows, options, Input.of(table), warnings).fitted_on(table)
 

@@ -28,6 +28,8 @@ class MetricDefinition:
     """Prepares the rows and the others, and gives the function that computes a tile."""
     needs_abundances: bool = False
     """Whether negative values are refused."""
+    counts_presence: bool = False
+    """Whether it asks only which features a row has."""
     units_matter: bool = False
     """Whether a feature in large units outweighs the others."""
     zeros_are_neutral: bool = True
@@ -47,14 +49,16 @@ _cityblock = partial(tiles.elementwise, "cityblock")
 METRICS: dict[str, MetricDefinition] = {
     "euclidean": MetricDefinition(tiles.euclidean, units_matter=True),
     "braycurtis": MetricDefinition(tiles.braycurtis, needs_abundances=True, skips_zeros=True),
-    "jaccard": MetricDefinition(tiles.jaccard, needs_abundances=True),
+    "jaccard": MetricDefinition(tiles.jaccard, needs_abundances=True, counts_presence=True),
     "cityblock": MetricDefinition(_cityblock, units_matter=True, skips_zeros=True),
     "cosine": MetricDefinition(tiles.cosine, undefined_for="all zeros"),
     "correlation": MetricDefinition(tiles.correlation, zeros_are_neutral=False, undefined_for="constant"),
     "canberra": MetricDefinition(partial(tiles.elementwise, "canberra"), skips_zeros=True),
     "chebyshev": MetricDefinition(partial(tiles.elementwise, "chebyshev"), units_matter=True),
     "hamming": MetricDefinition(tiles.hamming, is_mean=True, skips_zeros=True),
-    "unweighted_unifrac": MetricDefinition(tiles.soergel, needs_abundances=True, on_branches="presence"),
+    "unweighted_unifrac": MetricDefinition(
+        tiles.soergel, needs_abundances=True, counts_presence=True, on_branches="presence"
+    ),
     "weighted_unifrac": MetricDefinition(_cityblock, needs_abundances=True, on_branches="shares"),
 }
 PLAIN_METRICS = [name for name, definition in METRICS.items() if not definition.on_branches]

@@ -13,6 +13,9 @@ from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.table import Table
 
+MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.25, -9999, -99999)
+"""Numbers that surveys and instruments write for no value."""
+
 
 class Caution(BaseModel):
     """A warning: the answer is right, but may not be the one that was meant."""
@@ -26,6 +29,7 @@ class Caution(BaseModel):
         "label_like_feature",
         "uneven_totals",
         "follows_totals",
+        "missing_code",
         "looks_like_distances",
         "not_converged",
         "negative_eigenvalues",
@@ -48,7 +52,7 @@ def about_dropped(count: int) -> list[Caution]:
 def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) -> Iterator[Caution]:
     """Warn of constant features, and of one whose units let it outweigh all others."""
     if len(constant := np.flatnonzero(scaling.spread == 0)):
-        detail = f"These features never vary, so their loadings are zero: {listed(take(names, constant))}."
+        detail = f"These features never vary: {listed(take(names, constant))}."
         yield Caution(code="constant_features", detail=detail)
     largest = int(scaling.variances.argmax())
     share = scaling.variances[largest] / (scaling.total_variance or 1)
@@ -61,7 +65,7 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
 
 
 def about_table(table: Table) -> Iterator[Caution]:
-    """Warn of features that look like labels, and of distances that were taken for features."""
+    """Warn of features that look like labels, of codes for no value, and of distances taken for features."""
     if is_sparse(values := table.values):
         return
     # In a saved file, the rules for columns have set such a feature aside or asked about it.
@@ -71,11 +75,27 @@ def about_table(table: Table) -> Iterator[Caution]:
             detail=f"These features look like a counter, a time or a year: {listed(suspects)}. "
             "If they are not measurements, list them in metadata_columns.",
         )
+    yield from _about_missing_codes(values[: max(20, 2**20 // values.shape[1])], table.columns)
     if looks_like_distances(values):
         yield Caution(
             code="looks_like_distances",
             detail="The table is symmetric with a zero diagonal, but was analysed as features. "
             "If it holds distances, send it to /v1/pcoa with no metric.",
+        )
+
+
+def _about_missing_codes(head: Array, names: Labels) -> Iterator[Caution]:
+    """Warn of a number such as −99 that lies far below all the others of its feature."""
+    lowest = np.fmin.reduce(head, axis=0)
+    if not len(at := np.flatnonzero(np.isin(lowest, np.array(MISSING_CODES, head.dtype)))):
+        return
+    next_lowest = np.fmin.reduce(np.where(head[:, at] == lowest[at], np.nan, head[:, at]), axis=0)
+    if len(at := at[next_lowest > lowest[at] / 5]):
+        codes = ",".join(f"{code:g}" for code in np.unique(lowest[at]))
+        yield Caution(
+            code="missing_code",
+            detail=f"These features have {codes} far below their other values: {listed(take(names, at))}. "
+            f"If that stands for no value, set na_values={codes}.",
         )
 
 
@@ -99,15 +119,12 @@ def label_like(values: Array, names: Labels) -> list[str]:
     return list(take(names, whole[counts | years]))
 
 
-def about_totals(values: Matrix) -> Iterator[Caution]:
-    """Warn of raw counts whose rows' totals differ widely."""
+def about_totals(values: Matrix, consequence: str) -> Iterator[Caution]:
+    """Warn of raw counts whose rows' totals differ widely, and say what follows for the metric."""
     totals = row_sums(values)
     if totals.max() > 1.5 * totals.min() and are_whole(values):
-        yield Caution(
-            code="uneven_totals",
-            detail=f"Sample totals run from {totals.min():,.0f} to {totals.max():,.0f}, and Bray-Curtis on raw counts "
-            "mixes that with composition. To compare composition alone, set preprocess=relative.",
-        )
+        detail = f"Sample totals run from {totals.min():,.0f} to {totals.max():,.0f}, and {consequence}."
+        yield Caution(code="uneven_totals", detail=detail)
 
 
 def are_uneven_counts(values: Matrix) -> bool:

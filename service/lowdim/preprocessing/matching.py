@@ -124,7 +124,9 @@ def _lacking(table: Table, names: Labels, lacking: list[str], what: str) -> Feat
     if names[0] in set(table.index):
         cure = "They are its row labels, so set samples_in=columns"
         fixes.append({"samples_in": "columns"})
-    elif what == "features" and len(lacking) < len(names):
+    elif len(lacking) == len(names):
+        cure = "Name them as in the fit, or send bare lists in its order"
+    elif what == "features":
         cure += ", or set absent_features=zero if they are counts of zero"
         fixes.append({"absent_features": "zero"})
     return FeatureMismatch(

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from typing_extensions import override
 
-from lowdim.errors import DegenerateData, InvalidOption, quoted
+from lowdim.errors import DegenerateData, InvalidOption, InvalidTable, quoted
 from lowdim.labels import take
 from lowdim.matrix import Array, by_row, dense, row_sums, with_stored
 from lowdim.numerics import savgol, vst
@@ -122,6 +122,11 @@ class VarianceStabilising(Step):
         table = rows.whole()
         self._require_counts(table)
         counts = dense(table.values, self.option, "Use preprocess=relative,log1p")
+        if _are_normalised(counts):
+            raise InvalidTable(
+                f"{self.option} needs raw counts, and these are fractions that sum to the same in every sample, "
+                "as CPM, TPM and shares do. Send the counts, or use preprocess=log1p."
+            )
         means = vst.geometric_means(counts)
         return replace(self, geometric_means=means, trend=vst.dispersion_trend(counts, vst.size_factors(counts, means)))
 
@@ -256,6 +261,12 @@ class TopFeatures(Step):
 
 def _with_cells(table: Table, cells: Array) -> Table:
     return replace(table, values=with_stored(table.values, cells))
+
+
+def _are_normalised(counts: Array) -> bool:
+    """Estimated counts are fractions too, but their totals differ by more than CPM's do once genes are dropped."""
+    totals = counts.sum(axis=1)
+    return bool((counts[0] % 1).any() and np.ptp(totals) < 0.005 * totals.max())
 
 
 def _row_centred(values: Array) -> Array:

@@ -97,6 +97,7 @@ def _samples(profile: ColumnProfile, options: Reading, label: int | None, featur
     if not samples:
         raise InvalidTable(f"The table has no column of numbers to take for a sample; it has {listed(names)}.")
     if not choices:
+        _require_more_than_strands(profile, features, samples)
         _require_one_measure(take(names, np.array(samples)))
         _require_apart(names, samples, by_their_names)
     return samples
@@ -125,6 +126,17 @@ def _named_as_annotations(profile: ColumnProfile, features: Labels) -> set[int]:
     if feature_column(profile) is None and not (look_like_genes(features[:SAMPLED]) or place_features(profile.names)):
         return set()
     return {at for at, name in enumerate(profile.names) if names_annotation(name)}
+
+
+def _require_more_than_strands(profile: ColumnProfile, features: Labels, samples: list[int]) -> None:
+    """Refuse STAR's counts of one sample. Its three columns differ in strand, and share their unmapped reads."""
+    if len(samples) == 3 and list(features[:2]) == ["N_unmapped", "N_multimapping"]:
+        unassigned = profile.cells.numbers[:2, samples]
+        if unassigned.any() and not np.ptp(unassigned, axis=1).any():
+            raise InvalidTable(
+                "This is STAR's file for one sample, whose three columns count its reads by strand. Take the column "
+                "for your strandedness from each sample's file, and send those side by side."
+            )
 
 
 def _require_apart(names: Labels, samples: list[int], annotations: set[int]) -> None:

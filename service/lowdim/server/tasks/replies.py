@@ -13,7 +13,7 @@ from lowdim.spool import Blob
 from lowdim.table import Table
 
 LONGEST_ACCEPT = 2000
-_IDLE_PARAMETER = re.compile(r';(?!\s*(q|orient)=)("[^"]*"|[^;,"])*')
+_IDLE_PARAMETER = re.compile(r';(?!\s*(q|orient|dialect)=)("[^"]*"|[^;,"])*')
 """One such as `charset`, which tells no offer from another."""
 
 _BY_MEDIA_TYPE = {encoder.media_type: encoder for encoder in ENCODERS.values()}
