@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -100,11 +100,16 @@ def _from_text(kind: type[Options], name: str, values: list[str]) -> Any:
     field = kind.model_fields.get(name)
     if name == "na_values":  # As typed values they are not split, so that one may hold a comma.
         return between_commas(values)
-    if field is None or get_origin(field.annotation) is tuple:
+    if field is None or is_list(field.annotation):
         return values
     if len(set(values)) > 1:
         raise _twice(name)
     return values[0]
+
+
+def is_list(annotation: Any) -> bool:
+    """Tell whether an option's type is a list, also where it may be None."""
+    return get_origin(annotation) is tuple or any(map(is_list, get_args(annotation)))
 
 
 def _twice(name: str) -> InvalidOption:
