@@ -26,6 +26,10 @@ TRAINING = {
     "vectors": ([{"v": row} for row in VALUES.tolist()], {}),
     "unnamed": (VALUES, {}),
 }
+PICKY = {
+    "spectra": (FRAME.set_axis(["400", "410", "420"], axis=1), {}),
+    "reordered": (VALUES, {"features": ["1", "0", "2"]}),
+}
 OTHERS = ["id", "id", "id", "ID", "when", "soil", "", "note", "_row", "site_id", "format", "normalise", "metadata"]
 CELLS = [
     "s1",
@@ -93,3 +97,22 @@ def test_it_answers_as_the_general_reader_does(name, monkeypatch):
             found, expected = json.loads(found), json.loads(expected)
             np.testing.assert_allclose(found.pop("data"), expected.pop("data"), atol=1e-13, err_msg=body)
         assert found == expected, body
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("reordered", b"1.25,3.5,0.75"),
+        ("spectra", b"400,410,420\n"),
+        ("spectra", b"\xef\xbb\xbfid,name,#SampleID,400,410,420\na,b,c,1,2,3\n"),
+        ("spectra", b"id\t400\t410\t420\n1,5\t1.125\t2.125\t3.125\n"),
+        ("spectra", b"id,400,410,420\na\x00b,1,2,3\n"),
+        ("unnamed", b'{"0": [1, 2, 3]}'),
+    ],
+)
+def test_it_leaves_a_doubtful_body_to_the_general_reader(name, body, monkeypatch):
+    data, options = (TRAINING | PICKY)[name]
+    packed = PackedModel.of(lowdim.pca(data, **options))
+    found = answer(packed, body)
+    monkeypatch.setattr(KnownRows, "read", lambda *_: None)
+    assert found == answer(packed, body)

@@ -13,7 +13,7 @@ from lowdim.errors import InvalidTable, quoted
 from lowdim.io.dataset import Dataset, ReadRows
 from lowdim.io.options import Expected, Keeping, Reading
 from lowdim.io.writers import Encoding
-from lowdim.labels import are_names, lookup, numbered, pick
+from lowdim.labels import Labels, are_names, lookup, numbered, pick
 from lowdim.matrix import Array, dense
 from lowdim.methods.model import Model, require_finite
 from lowdim.options import Name, option
@@ -84,17 +84,17 @@ def _as_float32(table: Table) -> Array:
     return values
 
 
-def _is_vector(table: Table) -> bool:
-    """Tell whether the columns are the places of one column of lists."""
-    name = table.columns[0].removesuffix("[0]")
-    return all(column == f"{name}[{at}]" for at, column in enumerate(table.columns))
+def list_name(columns: Labels) -> str | None:
+    """Name the one column of lists whose places these columns are, if they are."""
+    name = columns[0].removesuffix("[0]")
+    return name if all(column == f"{name}[{at}]" for at, column in enumerate(columns)) else None
 
 
 def inverse_transform(model: Model, dataset: Dataset, options: InverseOptions) -> Iterator[Table]:
     """Give the rows that coordinates stand for, a batch at a time. Components that are not named count as zero."""
     subspace, components = model.ordination.subspace("rows back from coordinates"), model.ordination.components
     for table in dataset.new_rows(options, Expected(components)):
-        if _is_vector(table) and table.columns[0] not in components:
+        if list_name(table.columns) is not None and table.columns[0] not in components:
             table = replace(table, columns=numbered(len(table.columns)))
         at = lookup(table.columns, components) if are_names(table.columns) else [-1]
         table, _ = match(table, components if -1 in at else [components[place] for place in at], "components")

@@ -4,9 +4,10 @@ The rules in `io/layout` take milliseconds to look at a table, which is ten time
 reader gives the table that they would give, or None if there is any doubt.
 """
 
+import codecs
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from operator import itemgetter
@@ -15,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from lowdim.analysis.projection import list_name
 from lowdim.io.layout.labels import label_by_name
 from lowdim.io.layout.rules import PASS, Pass
-from lowdim.io.numbers import NUMBER
+from lowdim.io.numbers import NUMBER, numbers_of
 from lowdim.io.readers.dialect import lines_of, split_rows
 from lowdim.io.readers.json_text import NUMBERS, bare_rows
 from lowdim.labels import Labels, are_names, as_labels, lookup, numbered, positions
@@ -28,10 +30,13 @@ from lowdim.server.tasks.bare_row import may_be_option
 from lowdim.table import ReadAs, Table
 
 LARGEST_BODY, MOST_OTHERS = 2**18, 50
-_ANY = ("", "application/x-www-form-urlencoded")
-_JSON, _TEXT = ("application/json", *_ANY), ("text/csv", "text/tab-separated-values", "text/plain", *_ANY)
+_UNDECLARED = ("", "application/x-www-form-urlencoded")  # The second is what curl sends unless it is told otherwise.
+_JSON = ("application/json", *_UNDECLARED)
+_TEXT = ("text/csv", "text/tab-separated-values", "text/plain", *_UNDECLARED)
 _PLAIN_LABEL = re.compile(rf"[0-9]{{1,200}}|(?!{NUMBER}$)\w(.{{0,200}}\w)?")
 """It has nothing to trim, and is no fraction, which under the name `id` might be a measurement."""
+_TELLING_CELL = re.compile(r"[#\x00-\x08\x0e-\x1f]|[0-9],|,[0-9]")
+"""It may make its line a comment, the file no text, or the comma the decimal mark of all the table."""
 _KEYED = ReadAs("json", ordered=False)
 
 
@@ -39,8 +44,8 @@ class _Header(NamedTuple):
     """Where a row that is a list has the features and its label."""
 
     width: int
-    features: Any
-    """Gives a tuple of a row's cells."""
+    features: Callable[[Sequence[Any]], tuple[Any, ...]]
+    others: list[int]
     label: int | None
 
 
@@ -88,7 +93,7 @@ class KnownRows:
         return self._of_split(value) if value.keys() <= {"data", "columns", "index"} else None
 
     def _of_records(self, records: list[dict[str, Any]], bare_for: type[Options] | None = None) -> Table | None:
-        """A bare record may have keys that are meant as the route's options."""
+        """Read objects. One that is the whole body may have keys that are meant as the options in `bare_for`."""
         first = records[0]
         if set(map(type, records)) != {dict} or any(record.keys() != first.keys() for record in records[1:]):
             return None
@@ -107,9 +112,10 @@ class KnownRows:
         return self._table(rows, None if label is None else [record[label] for record in records], _KEYED)
 
     def _of_split(self, document: dict[str, Any]) -> Table | None:
+        """Read pandas's `split`, if it has only the features."""
         rows, names, index = document["data"], document["columns"], document.get("index")
         header = self._header(tuple(names)) if isinstance(names, list) and set(map(type, names)) == {str} else None
-        if header is None or header.width > len(self._names) or set(map(type, rows)) != {list}:
+        if header is None or header.others or set(map(type, rows)) != {list}:
             return None
         if set(map(len, rows)) != {header.width} or not (index is None or isinstance(index, list)):
             return None
@@ -118,31 +124,43 @@ class KnownRows:
     def _of_text(self, body: bytes) -> Table | None:
         first, _, rest = body.partition(b"\n")
         if not rest:
-            return self._table([orjson.loads(b"[%b]" % first)], None, ReadAs("csv")) if b"n" not in first else None
+            return self._of_line(first)
         delimiter, header = self._text_header(first)
-        if header is None or b"#" in rest:
+        if header is None:
             return None
         rows = [row for _, row in split_rows(lines_of(rest), delimiter)]
-        if set(map(len, rows)) != {header.width}:
+        if set(map(len, rows)) != {header.width} or len(rows) != len(rest.splitlines()):
+            return None
+        if any(_TELLING_CELL.search(row[at]) for row in rows for at in header.others):
             return None
         numbers = [orjson.loads(f"[{','.join(header.features(row))}]") for row in rows]
         labels = None if header.label is None else [row[header.label] for row in rows]
         read_as = ReadAs("csv", line_of=lambda row, _: 2 + lookup([row], labels or numbered(len(rows)))[0])
-        return self._table(numbers, labels, read_as) if len(rows) == len(rest.splitlines()) else None
+        return self._table(numbers, labels, read_as)
+
+    def _of_line(self, line: bytes) -> Table | None:
+        """Read one line of numbers, unless it may be a header: with a word in it, or the name of a feature."""
+        if b"null" in line or not self._is_in_order:
+            return None
+        row = orjson.loads(b"[%b]" % line)
+        if self._pipeline.expected.named_by_numbers and not self._names_as_numbers.isdisjoint(row):
+            return None
+        return self._table([row], None, ReadAs("csv"))
 
     def _find_text_header(self, line: bytes) -> tuple[str, _Header | None]:
         delimiter = "\t" if b"\t" in line else ","
         ((_, names),) = split_rows([line.decode()], delimiter)
-        return delimiter, None if line.startswith(b"#") else self._header(tuple(names))
+        return delimiter, None if line.startswith((b"#", codecs.BOM_UTF8)) else self._header(tuple(names))
 
     def _find_header(self, names: tuple[str, ...]) -> _Header | None:
         places = positions(names)
         if len(places) < len(names) or not (self._features and self._features <= places.keys()):
             return None
-        if (label := self._label(places.keys() - self._features, names[0])) is PASS:
+        others = places.keys() - self._features
+        if (label := self._label(others, names[0])) is PASS:
             return None
-        features = itemgetter(*(places[name] for name in self._names))
-        return _Header(len(names), features, None if label is None else places[label])
+        features, rest = itemgetter(*(places[name] for name in self._names)), [places[name] for name in others]
+        return _Header(len(names), features, rest, None if label is None else places[label])
 
     def _label(self, others: set[str], first: str) -> str | Pass | None:
         """Name the label among the columns that are no features, provided that the rest can be left unread."""
@@ -164,11 +182,22 @@ class KnownRows:
         if self._features:
             return self._list_name
         key = next((key for key, value in record.items() if isinstance(value, list)), None)
-        return key if len(record) <= len(self._names) == int(self._names[-1]) + 1 else None
+        may_be_feature = key is None or key.isdecimal()  # Features without names answer to "0", "1", …
+        return key if self._is_in_order and not may_be_feature and len(record) <= len(self._names) else None
 
     @cached_property
     def _features(self) -> set[str]:
+        """Give the features' names, or none if they are only numbered."""
         return set(self._names) if are_names(self._names) else set()
+
+    @cached_property
+    def _is_in_order(self) -> bool:
+        """Tell whether a row without names is the features as they stand. A fit may have picked among such columns."""
+        return bool(self._features) or list(self._names) == list(numbered(len(self._names)))
+
+    @cached_property
+    def _names_as_numbers(self) -> set[float]:
+        return set(numbers_of(self._names, ".").tolist())
 
     @cached_property
     def _by_name(self) -> Any:
@@ -176,8 +205,7 @@ class KnownRows:
 
     @cached_property
     def _list_name(self) -> str | None:
-        name = self._names[0].removesuffix("[0]")
-        return name if all(feature == f"{name}[{at}]" for at, feature in enumerate(self._names)) else None
+        return list_name(self._names)
 
 
 def _numbers(rows: Sequence[Sequence[Any]], width: int) -> Array | None:
