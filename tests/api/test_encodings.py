@@ -85,3 +85,5 @@ def test_tritons_compression_and_raw_requests(api):
     numbers = reply.content[int(reply.headers["Inference-Header-Content-Length"]) :]
     assert_allclose(np.frombuffer(numbers).reshape(9, -1), expected, atol=1e-9)
     assert api.post(f"{path}/infer", ROWS.tobytes()[8:], headers=raw).status_code == 400
+    endless = {"Inference-Header-Content-Length": "1".zfill(12) + "0" * 5000}
+    assert api.post(f"{path}/infer", b"{}", headers=endless).status_code == 400

@@ -132,6 +132,11 @@ def test_files_are_told_apart_by_their_content(api, parts):
     assert [file["part"] for file in found] == list(parts.values())
 
 
+def test_only_the_first_of_two_trees_is_used(api):
+    found = files_of(api, *(FILES[name].encode() for name in ("tree", "counts", "tree")))
+    assert [file["part"] for file in found] == ["tree", "data", None]
+
+
 def test_a_workbooks_sheets_are_listed(api):
     with pd.ExcelWriter(book := io.BytesIO()) as writer:
         for name in ("Notes", "May"):

@@ -62,8 +62,9 @@ class _Outline:
 def file_parts(blobs: Sequence[Blob]) -> FileParts:
     """Tell the files apart. A lone file that is no tree is the table."""
     leave_event_loop()
-    parts: dict[int, Part] = {at: "tree" for at, blob in enumerate(blobs) if newick.recognises(blob)}
-    payloads = {at: _payload(blob) for at, blob in enumerate(blobs) if at not in parts}
+    trees = [at for at, blob in enumerate(blobs) if newick.recognises(blob)]
+    parts: dict[int, Part] = {trees[0]: "tree"} if trees else {}
+    payloads = {at: _payload(blob) for at, blob in enumerate(blobs) if at not in trees}
     if len(payloads) > 1:
         outlines = {at: outline for at, payload in payloads.items() if payload and (outline := _outline(payload))}
         parts |= _parts_of_tables(outlines) if outlines else {}

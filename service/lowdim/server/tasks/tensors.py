@@ -30,9 +30,7 @@ class Inference:
 
 def read(body: Blob, header_length: str | None) -> Inference:
     """Read a request. With `header_length`, so many bytes of JSON come first, and the numbers follow as bytes."""
-    if header_length is not None and not (header_length.isdecimal() and 0 < int(header_length[:12]) <= body.size):
-        raise MalformedBody("Inference-Header-Content-Length must be the size of the JSON at the start of the body.")
-    split = body.size if header_length is None else int(header_length)
+    split = body.size if header_length is None else _json_size(header_length, body)
     request = json_text.parse(body if split == body.size else Blob(body.data[:split]), _first_input)
     match request:
         case {"inputs": [{"name": "input", "datatype": "FP32" | "FP64" as datatype, "shape": [*shape]} as tensor]} if (
@@ -75,6 +73,12 @@ def write(request: Inference, result: Array, model_id: str | None) -> tuple[list
     echo = {"id": request.id} if isinstance(request.id, str) else {}
     head = spooled([dumps({"model_name": model_id, **echo, "outputs": [output]})])
     return ([head, spooled([values])], head.size) if request.binary_reply else ([head], None)
+
+
+def _json_size(header_length: str, body: Blob) -> int:
+    if not (header_length.isdecimal() and len(header_length) < 20 and 0 < int(header_length) <= body.size):
+        raise MalformedBody("Inference-Header-Content-Length must be the size of the JSON at the start of the body.")
+    return int(header_length)
 
 
 def _first_input(request: Any) -> Any:
