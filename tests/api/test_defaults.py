@@ -131,6 +131,12 @@ def test_the_inference_protocol_knows_what_means_missing(api):
     near([reply["outputs"][0]["data"]], api.table(model, "transform", [None, 2]))
 
 
+def test_metadata_named_like_a_component_displaces_no_other_column(api):
+    model = api.fit("pca", PLOTS.assign(PC1="clay", PC1_="north").to_csv())
+    table = api.table(model, "coordinates", metadata_columns="all")
+    assert (set(table["PC1_"]), set(table["PC1__"])) == ({"clay"}, {"north"})
+
+
 def test_derive_takes_metadata(api):
     parent = api.fit("pca", PLOTS.assign(soil="clay", side="north").to_csv())
     sheet = pd.DataFrame({"soil": list("abcdefghi")}, PLOTS.index).iloc[::-1].to_csv(index_label="id").encode()

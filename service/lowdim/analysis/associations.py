@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from lowdim.analysis.groups import categories, names_codes
-from lowdim.analysis.tables import Page, Paging, make_room_for
+from lowdim.analysis.tables import Page, Paging, free_names, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable, listed, quoted
 from lowdim.io.layout.names import may_name_classes, names_classes, names_identifiers, names_times
 from lowdim.labels import pick, split_choices, take
@@ -67,11 +67,7 @@ def associations_of(model: Model, query: AssociationsQuery) -> Page:
     if query.components:
         points = points.select(list(dict.fromkeys(pick(query.components, points.columns, "component"))))
     n_fitted = len(points.columns) if query.components else min(2, len(points.columns))
-    columns = list(STATISTICS)
-    for name in points.columns:
-        while name in ("kind", *columns):
-            name += "_"
-        columns.append(name)
+    columns = [*STATISTICS, *free_names(points.columns, ["kind", *STATISTICS])]
 
     def table_of(chosen: list[Variable]) -> Table:
         kinds: Column = ["category" if variable.is_category else "number" for variable in chosen]
@@ -115,9 +111,14 @@ def _statistics(variables: list[Variable], points: Array, n_fitted: int, query: 
     return table
 
 
-def _variables(metadata: dict[str, Column], choices: tuple[str, ...]) -> list[Variable]:
+def require_metadata(metadata: dict[str, Column]) -> None:
+    """Refuse a model that has no metadata to fit."""
     if not metadata:
         raise NotAvailable("This model has no metadata. Send a table about its samples to derive, as metadata.")
+
+
+def _variables(metadata: dict[str, Column], choices: tuple[str, ...]) -> list[Variable]:
+    require_metadata(metadata)
     if choices and (choices != ("all",) or "all" in metadata):
         known = [form.format(name) for name in metadata for form in ("{}", "factor({})", "number({})")]
         chosen = (variable for choice in split_choices(choices, known) for variable in _named(choice, metadata))

@@ -29,10 +29,16 @@ def categories(column: Column) -> tuple[list[str], Array]:
     return names, np.fromiter((places.get(value, -1) for value in as_text(column)), np.intp, len(column))
 
 
+def declared_factor(table: Table, choice: str) -> str | None:
+    """Give the name within `factor(name)`, unless the whole choice is a column's name."""
+    declared = None if choice in table.metadata else re.fullmatch(r"factor\((.+)\)", choice)
+    return declared[1] if declared else None
+
+
 def groups_of(table: Table, group: str) -> tuple[list[str], Array]:
     """Give the `categories` of the column that `group` names, unless its numbers are plainly measurements."""
-    if (declared := re.fullmatch(r"factor\((.+)\)", group)) and group not in table.metadata:
-        return categories(table.column(declared[1]))
+    if name := declared_factor(table, group):
+        return categories(table.column(name))
     names, codes = categories(column := table.column(group))
     if not (isinstance(column, np.ndarray) and _is_measured(group, column[codes >= 0], np.bincount(codes[codes >= 0]))):
         return names, codes

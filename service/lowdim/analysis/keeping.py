@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lowdim.analysis.tables import free_names
 from lowdim.errors import InvalidTable, listed
 from lowdim.io import kept
 from lowdim.resources import reserve
@@ -45,9 +46,5 @@ def with_kept_as(types: Mapping[str, pa.DataType], result: Table) -> Table:
 
 
 def _appended(result: Table, columns: Mapping[str, Any]) -> Table:
-    metadata, taken = dict(result.metadata), set(result.columns)
-    for name, column in columns.items():
-        while name in metadata or name in taken:
-            name += "_"
-        metadata[name] = column
-    return replace(result, metadata=metadata, kept=None)
+    names = free_names(columns, [*result.columns, *result.metadata])
+    return replace(result, metadata=result.metadata | dict(zip(names, columns.values(), strict=True)), kept=None)

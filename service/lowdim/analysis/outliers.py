@@ -142,26 +142,23 @@ def new_outliers(model: Model, dataset: Dataset | ReadRows, options: NewOutliers
 def _judged(model: Model, solution: PcaSolution, batch: Table, options: NewOutliersOptions) -> Table:
     rows, measured = _new_rows(model, solution, batch, options)
     if options.explain:
-        shares = measured.t2_shares(solution, _FEWER_ROWS) if options.explain == "t2" else _q_shares(solution, rows)
+        shares = measured.t2_shares(solution, _FEWER_ROWS) if options.explain == "t2" else _q_by_feature(solution, rows)
         return measured.explained(shares, model.pipeline.features)
     limits = _NewLimits.kept_by(model, solution, options.level)
     verdicts = measured.verdicts(solution, limits.t2, limits.of_q(solution, rows, measured))
-    return _with_causes(verdicts, model, solution, rows, measured, options.top) if options.top else verdicts
-
-
-def _with_causes(
-    verdicts: Table, model: Model, solution: PcaSolution, rows: Array, measured: _Measured, top: int
-) -> Table:
+    if not options.top:
+        return verdicts
     blaming = Blaming(solution, model.pipeline.features, measured.scores, lambda at: solution.residuals(rows[at]))
-    return blaming.added_to(verdicts, np.flatnonzero(~np.isnan(measured.q_shares)), top)
+    return blaming.added_to(verdicts, np.flatnonzero(~np.isnan(measured.q_shares)), options.top)
 
 
-def _q_shares(solution: PcaSolution, rows: Array) -> Array:
+def _q_by_feature(solution: PcaSolution, rows: Array) -> Array:
     shares: Array = np.square(solution.residuals(dense(rows, "explain=q", _FEWER_ROWS)))
     return shares
 
 
 def _leading(model: Model, n_components: int | None) -> PcaSolution:
+    """Give the model's first so many components, or all."""
     solution = model.ordination.subspace("outliers").solution
     if n_components is None:
         return solution
@@ -213,6 +210,7 @@ class _NewLimits:
 
     @classmethod
     def kept_by(cls, model: Model, solution: PcaSolution, level: float) -> "_NewLimits":
+        """Compute them once for a model."""
         key = "limits", len(solution.eigenvalues), level
         if key not in model.memo:
             if len(model.memo) > MOST_MEMOS:

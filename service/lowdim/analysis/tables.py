@@ -1,6 +1,6 @@
 """The tables that describe a model, and the paging that they share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -58,8 +58,19 @@ def of_components(table: Table, components: Sequence[str]) -> Table:
     return table.select(pick(components, table.columns, "component")) if components else table
 
 
+def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Name columns that are appended to others. A name that is taken gains `_` until it is free."""
+    used, free = set(taken), []
+    for name in names:
+        while name in used:
+            name += "_"
+        used.add(name)
+        free.append(name)
+    return free
+
+
 def make_room_for(values: Array) -> None:
-    """Come before a few passes over a stored array, however little of it is asked for."""
+    """Declare the memory and time of a few passes over a stored array, however little of it is asked for."""
     reserve(4 * values.nbytes)
     expect(cells=8 * values.size)
 
@@ -87,8 +98,8 @@ class Appending(Paging):
         """Give the table with only the metadata columns that are asked for."""
         wants_all = self.metadata_columns == ("all",) and "all" not in table.metadata
         names = table.metadata if wants_all else split_choices(self.metadata_columns, table.metadata)
-        metadata = {f"{name}_" if name in table.columns else name: table.column(name) for name in names}
-        return replace(table, metadata=metadata)
+        columns = zip(free_names(names, table.columns), map(table.column, names), strict=True)
+        return replace(table, metadata=dict(columns))
 
 
 class CoordinatesQuery(Choosing, Appending):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lowdim.analysis import tables
-from lowdim.errors import InvalidOption, NotAvailable, quoted
+from lowdim.analysis.associations import require_metadata
+from lowdim.errors import InvalidOption, quoted
 from lowdim.labels import pick
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
@@ -57,8 +58,7 @@ class Arrows:
     @classmethod
     def of_metadata(cls, points: Table, options: PlotQuery) -> "Arrows":
         """Give the columns that `arrows` names, as vegan's `envfit` draws them."""
-        if not points.metadata:
-            raise NotAvailable("This model has no metadata. Send a table about its samples to derive, as metadata.")
+        require_metadata(points.metadata)
         known = list(points.metadata)
         names = list(dict.fromkeys(known[at] for at in pick(options.arrows, known, "metadata column")))
         if len(names) > MOST_FITTED:

@@ -6,10 +6,10 @@ from lowdim.analysis.associations import STATISTICS, AssociationsQuery, associat
 from lowdim.errors import InvalidOption, NotAvailable
 from lowdim.labels import pick
 from lowdim.methods.model import Model
-from lowdim.plots.colours import INK, SIGNED
+from lowdim.plots.colours import INK
 from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import Figure, Spec, about_shares, axis_titles, layer, records, tip
+from lowdim.plots.style import Figure, Spec, about_shares, axis_titles, layer, quantity, records, tip
 
 USUAL_COMPONENTS, MOST_COMPONENTS, USUAL_ROWS, MOST_ROWS = 10, 30, 30, 100
 CELL_WIDTH, CELL_HEIGHT = 54, 24
@@ -32,7 +32,7 @@ def associations(model: Model, options: PlotQuery) -> Figure:
 
     is_category = [kind == "category" for kind in table.metadata["kind"]]
     rows = [f"{name} (η)" if flag else name for name, flag in zip(distinct(table.index, 36), is_category, strict=True)]
-    columns = list(map(axis_titles(model.ordination).get, components))
+    columns = axis_titles(model.ordination, components)
     cells = records(x=columns * len(rows), y=[row for row in rows for _ in columns], value=table.values.ravel())
     notes = ["Cells are Pearson's r."] if not all(is_category) else []
     if any(is_category):
@@ -57,9 +57,7 @@ def _layers(cell_width: float, cell_height: float, options: PlotQuery) -> list[S
     look = {"ticks": False, "labelLimit": 0, "labelPadding": 6, "labelOverlap": False}
     x = axis | {"field": "x", "axis": look | (upright if cell_width >= 44 else {"labelAngle": -45})}
     y = axis | {"field": "y", "axis": look}
-    value = {"field": "value", "type": "quantitative"}
-    stops = options.palette.for_numbers(SIGNED)
-    scale = {"domain": np.linspace(-1, 1, len(stops)).tolist(), "range": stops, "interpolate": "lab"}
+    value, scale = quantity("value"), options.palette.signed_scale(1)
     tooltip = [tip("y", "Column", number=False), tip("x", "Component", number=False), tip("value", "Association")]
     colour = value | {"title": None, "scale": scale, "legend": {"gradientLength": 120, "format": ".1f"}}
     layers = [layer("cells", {"type": "rect", "stroke": "white"}, x=x, y=y, color=colour, tooltip=tooltip)]

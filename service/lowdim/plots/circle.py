@@ -9,7 +9,7 @@ from lowdim.plots.colours import MUTED
 from lowdim.plots.frame import Frame
 from lowdim.plots.labelling import Labeller, label_layers
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import Figure, Spec, about_shares, axis_titles, layer, records, tip
+from lowdim.plots.style import Figure, Spec, about_shares, axis_titles, layer, quantity, records, tip
 
 ROOM = 0.11  # Around the circle, for labels, as a share of its diameter.
 
@@ -25,14 +25,14 @@ def circle(model: Model, options: PlotQuery) -> Figure:
     labeller = Labeller.among(frame, arrows.shafts)
     labeller.add(arrows.tips, arrows.names, arrows.role, arrows.origin)
 
-    turn, every_title = np.linspace(0, 2 * np.pi, 181), axis_titles(model.ordination)
-    titles = [f"Correlation with {every_title[name]}" for name in table.columns]
+    turn = np.linspace(0, 2 * np.pi, 181)
+    titles = [f"Correlation with {title}" for title in axis_titles(model.ordination, table.columns)]
     datasets = {"circle": records(x=np.cos(turn), y=np.sin(turn), step=turn)}
     datasets |= {"arrows": arrows.records(frame), "labels": labeller.records}
     rim = {"type": "line", "color": MUTED, "strokeWidth": 1, "clip": True}
     look: Spec = {"color": {"value": options.palette.for_groups(["arrows"])[0]}}
     look["tooltip"] = [tip("label", "Feature", number=False), *map(tip, "uv", titles)]
-    layers = [layer("circle", rim, **frame.axes(*titles), order={"field": "step", "type": "quantitative"})]
+    layers = [layer("circle", rim, **frame.axes(*titles), order=quantity("step"))]
     layers += [each | {"encoding": each["encoding"] | look} for each in arrows.layers(frame)]
     notes += [*labeller.notes, *about_shares(model.ordination)]
     return Figure(frame.chart([*layers, *label_layers()]), datasets, notes)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -109,6 +110,11 @@ class Palette:
         if self.by_group or len(self.colours) == 1:
             raise InvalidOption("Here colour shows a number. Set colors to two or more, or to a ramp such as viridis.")
         return list(self.colours or usual)
+
+    def signed_scale(self, limit: float) -> dict[str, Any]:
+        """Give the Vega-Lite scale of numbers from −`limit` to `limit`."""
+        stops = self.for_numbers(SIGNED)
+        return {"domain": np.linspace(-limit, limit, len(stops)).tolist(), "range": stops, "interpolate": "lab"}
 
 
 def along(ramp: Sequence[str], count: int) -> list[str]:

@@ -60,6 +60,10 @@ class Labeller:
         """Begin with the points that are drawn."""
         return cls(frame, frame.pixels(np.vstack(points)))
 
+    def add_rows(self, points: Array, names: dict[int, str], role: str = "row") -> None:
+        """Label those of the points that have a name, by position."""
+        self.add(points[list(names)], list(names.values()), role)
+
     def add(self, points: Array, texts: Sequence[str], role: str = "row", origin: Array | None = None) -> None:
         """Label points: if they have an `origin`, on the side away from it. Those farthest out are tried first."""
         anchors = self.frame.pixels(points)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lowdim.analysis.associations import holds_categories
-from lowdim.analysis.groups import MOST_CODES, categories, groups_of
+from lowdim.analysis.groups import MOST_CODES, categories, declared_factor, groups_of
 from lowdim.errors import InvalidOption, quoted
 from lowdim.labels import take
 from lowdim.matrix import Array
@@ -41,8 +41,7 @@ class Legend:
         """Read the column that `group` names, if any. A few numbers that recur are groups, and keep their order."""
         if (name := options.group) is None:
             return None
-        is_declared = name.startswith("factor(") and name not in table.metadata
-        column = None if is_declared else table.column(name)
+        column = None if declared_factor(table, name) else table.column(name)
         if not isinstance(column, np.ndarray):
             return cls._of_groups(name, *groups_of(table, name))
         numbers = column[np.isfinite(column)]
@@ -57,7 +56,7 @@ class Legend:
         """Read the column that `symbol` names, if any."""
         if (name := options.symbol) is None:
             return None
-        bare = name if name in table.metadata or not name.startswith("factor(") else name[7:].removesuffix(")")
+        bare = declared_factor(table, name) or name
         legend = cls._of_groups(name, *categories(table.column(bare, "symbol")))
         if len(legend.names) > len(SHAPES):
             raise InvalidOption(

@@ -7,11 +7,11 @@ import numpy as np
 from lowdim.analysis import tables
 from lowdim.errors import InvalidOption
 from lowdim.methods.model import Model
-from lowdim.plots.colours import ALARM, BLUE, SIGNED
+from lowdim.plots.colours import ALARM, BLUE
 from lowdim.plots.curves import are_wavelengths, curves
 from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import NARROW, Figure, Spec, about_shares, axis_titles, records, tip
+from lowdim.plots.style import NARROW, Figure, Spec, about_shares, axis_titles, quantity, records, tip
 from lowdim.resources import expect
 from lowdim.table import Table
 
@@ -28,8 +28,7 @@ def loadings(model: Model, options: PlotQuery) -> Figure:
     table = tables.of_components(table, options.components) if options.components else options.columns_of(table)
     if len(table.columns) > MOST_PANELS:
         raise InvalidOption(f"A plot has room for {MOST_PANELS} components. Name fewer in components.")
-    every_title = axis_titles(model.ordination)
-    titles = [every_title[name] for name in table.columns]
+    titles = axis_titles(model.ordination, table.columns)
     draw = curves if _is_line(table, options) else _panels
     figure = draw(table, titles, model.ordination.loading_name, options)
     return replace(figure, notes=[*figure.notes, *about_shares(model.ordination)])
@@ -70,7 +69,7 @@ def _bars(table: Table, at: int, kind: str, room: Room, options: PlotQuery) -> t
     limit = 1.05 * float(abs(table.values).max())
     chosen = table.rows(tables.top_rows(table.values[:, [at]], options.top or USUAL_BARS))
     positive, negative = options.palette.for_groups(["positive", "negative"], [BLUE, ALARM])
-    x = {"field": "value", "type": "quantitative", "title": kind, "scale": {"domain": [-limit, limit]}}
+    x = quantity("value") | {"title": kind, "scale": {"domain": [-limit, limit]}}
     encoding = {
         "x": x | {"axis": {"tickCount": 5}},
         "y": {"field": "text", "type": "nominal", "sort": None, "title": None, "axis": {"labelLimit": 0}},
@@ -95,8 +94,6 @@ def _image(table: Table, at: int, kind: str, room: Room, options: PlotQuery) -> 
         name: {"field": name, "type": "ordinal", "scale": {"domain": list(range(size))}, "axis": None}
         for name, size in (("x", width), ("y", height))
     }
-    stops = options.palette.for_numbers(SIGNED)
-    scale = {"domain": np.linspace(-limit, limit, len(stops)).tolist(), "range": stops, "interpolate": "lab"}
-    encoding["color"] = {"field": "value", "type": "quantitative", "title": kind, "scale": scale}
+    encoding["color"] = quantity("value") | {"title": kind, "scale": options.palette.signed_scale(limit)}
     panel = {"width": step * width, "height": step * height, "mark": "rect", "encoding": encoding}
     return panel, records(x=across, y=down, value=chosen.values[:, at], label=list(chosen.index))

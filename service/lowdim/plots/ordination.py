@@ -63,10 +63,10 @@ def _figure(
     texts = [*(name for each in arrows for name in each.names), *new_names.values(), *names.values()]
     frame = Frame.around(extent, options, equal=equal, margins=margins_for(texts))
     labeller = Labeller.among(frame, marks)
-    labeller.add(placed.table.values[list(new_names)], list(new_names.values()), "new")
+    labeller.add_rows(placed.table.values, new_names, "new")
     for each in arrows:
         labeller.add(each.tips, each.names, each.role, each.origin)
-    labeller.add(table.values[list(names)], list(names.values()))
+    labeller.add_rows(table.values, names)
 
     datasets = {"rows": points.records(table, at, "xy"), "ellipses": ellipses, "new": placed.records("xy")}
     datasets |= {"labels": labeller.records} | {each.dataset: each.records(frame) for each in arrows}

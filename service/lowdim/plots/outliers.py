@@ -57,9 +57,9 @@ def outliers(model: Model, options: PlotQuery, new: Table | None = None) -> Figu
     marks = np.vstack([table.values[at], placed.table.values])
     frame = Frame.around(np.vstack([marks, *(limit for limit, _ in limits), [0, 0]]), options, equal=False)
     names = _farthest(table, reach) if options.labels is None else row_labels(table, at, options)
-    labeller, new_names = Labeller.among(frame, marks), placed.names(options)
-    labeller.add(placed.table.values[list(new_names)], list(new_names.values()), "new")
-    labeller.add(table.values[list(names)], list(names.values()))
+    labeller = Labeller.among(frame, marks)
+    labeller.add_rows(placed.table.values, placed.names(options), "new")
+    labeller.add_rows(table.values, names)
 
     datasets = {"rows": points.records(table, at, "xy", outlier=reach[at] > 1), "labels": labeller.records}
     datasets["new"] = placed.records("xy", outlier=placed.table.metadata.get("outlier", []))

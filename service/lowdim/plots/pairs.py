@@ -53,7 +53,7 @@ def pairs(model: Model, options: PlotQuery, new: Table | None = None) -> Figure:
             layers.append(placed.layer(tooltip, scale=0.6, **place))
             frame = Frame(domains[across], domains[up], width, height)
             labeller = Labeller.among(frame, placed.table.values[:, [across, up]])
-            labeller.add(placed.table.values[:, [across, up]][list(names)], list(names.values()), "new")
+            labeller.add_rows(placed.table.values[:, [across, up]], names, "new")
             datasets[labels := f"labels{across}{up}"] = labeller.records
             layers += label_layers(labels)
         return {"width": width, "height": height, "layer": layers}

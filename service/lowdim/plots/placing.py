@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ FARTHEST = 1e150  # Beyond it, the squares of coordinates overflow.
 
 def positions(model: Model, dataset: Dataset, options: PlacingOptions) -> Table:
     """Give new rows in the space that is drawn."""
-    place = model.project if options.space == "components" else lambda *args: _as_features(model, *args)
+    place = model.project if options.space == "components" else partial(_as_features, model)
     return gathered(place(batch, options) for batch in model.read(dataset, options))
 
 

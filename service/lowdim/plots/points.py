@@ -15,7 +15,7 @@ from lowdim.numerics.ellipses import outline
 from lowdim.plots.legends import Legend
 from lowdim.plots.names import distinct
 from lowdim.plots.query import PlotQuery
-from lowdim.plots.style import Spec, about_shares, axis_titles, layer, records, tip
+from lowdim.plots.style import Spec, about_shares, axis_titles, layer, quantity, records, tip
 from lowdim.table import Table, sample_rows
 
 FEWEST_FOR_ELLIPSE = 4
@@ -44,8 +44,7 @@ class Space:
     def titles(self, columns: Sequence[str], length: int = 50) -> list[str]:
         """Give the titles of some columns' axes."""
         if not self.in_features:
-            titles = axis_titles(self.model.ordination)
-            return [titles[name] for name in columns]
+            return axis_titles(self.model.ordination, columns)
         steps = "".join(f" ({step.name})" for step in self.model.pipeline.steps)
         return [name + steps for name in distinct(columns, length)]
 
@@ -125,7 +124,7 @@ class Points:
     def ellipse_layer(self, dataset: str) -> Spec:
         """Give the layer that draws a dataset of ellipses."""
         mark = {"type": "line", "strokeWidth": 1.3, "clip": True}
-        return layer(dataset, mark, color=self._colours(), order={"field": "step", "type": "quantitative"})
+        return layer(dataset, mark, color=self._colours(), order=quantity("step"))
 
     def thinned(self, values: Array, size: int, noun: str = "rows") -> tuple[Array, list[str]]:
         """Give the positions of at most `size` rows, with the extremes and some of each group, and a note of it."""

@@ -44,7 +44,8 @@ def scree(model: Model, options: PlotQuery) -> Figure:
     scale = {"domain": list(colours), "range": options.palette.for_groups(list(colours), list(colours.values()))}
     legend = {"orient": "bottom", "title": None, "direction": "horizontal", "columns": 2 if width < NARROW else 4}
     highest = 1.08 * np.nanmax([row.get(field, 0) for row in rows for field in ("total", "reference")])
-    share = "Share of the positive eigenvalues" if (ordination.spectrum < 0).any() else "Share of the variance"
+    has_negative = (ordination.spectrum < 0).any()
+    share = "Share of the positive eigenvalues" if has_negative else "Share of the variance"
     x, y = _across(names, eigenvalues / whole, width), quantity("y", share, np.array([0, highest]), format="~%")
     bars = layer("bars", {"type": "bar"}, x=x, y=y, color={"field": "series", "scale": scale, "legend": legend})
     layers = [bars, _eigenvalue_axis(x, highest, whole), _line("total", TOTAL, x, {})]
@@ -59,7 +60,7 @@ def scree(model: Model, options: PlotQuery) -> Figure:
         "layer": layers,
         "resolve": {"axis": {"y": "independent"}},
     }
-    return Figure(chart, {"bars": rows}, notes + ([] if (ordination.spectrum < 0).any() else about_shares(ordination)))
+    return Figure(chart, {"bars": rows}, notes + ([] if has_negative else about_shares(ordination)))
 
 
 def _reference(ordination: Ordination, table: Table) -> tuple[str, Array] | None:

@@ -70,15 +70,15 @@ def tip(field: str, title: str, *, number: bool = True) -> Spec:
     title = shown(title).replace("\\", "\u29f5").replace('"', "\u201d")
     if title in ("image", "title"):
         title += " "
-    return {"field": field, "title": title} | (
-        {"type": "quantitative", "format": ".4~g"} if number else {"type": "nominal"}
-    )
+    kind = {"type": "quantitative", "format": ".4~g"} if number else {"type": "nominal"}
+    return {"field": field, "title": title} | kind
 
 
-def axis_titles(ordination: Ordination) -> dict[str, str]:
-    """Give each component's title, with its share of the variance."""
+def axis_titles(ordination: Ordination, components: Sequence[str]) -> list[str]:
+    """Give the titles of some components, each with its share of the variance."""
     parts = zip(ordination.components, distinct(ordination.components, 40), ordination.shares, strict=True)
-    return {name: f"{text.strip()} ({share:.1%})" for name, text, share in parts}
+    titles = {name: f"{text.strip()} ({share:.1%})" for name, text, share in parts}
+    return [titles[name] for name in components]
 
 
 def about_shares(ordination: Ordination) -> list[str]:
