@@ -1,9 +1,11 @@
 """The reader of a model's usual rows must answer exactly as the general one does."""
 
 import csv
+import gc
 import io
 import json
 import random
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -116,3 +118,15 @@ def test_it_leaves_a_doubtful_body_to_the_general_reader(name, body, monkeypatch
     found = answer(packed, body)
     monkeypatch.setattr(KnownRows, "read", lambda *_: None)
     assert found == answer(packed, body)
+
+
+def test_a_model_that_has_read_rows_is_freed_without_the_collector():
+    packed = PackedModel.of(lowdim.pca(FRAME))
+    assert isinstance(answer(packed, FRAME.to_csv(index=False).encode()), bytes)
+    pipeline = weakref.ref(packed.model.pipeline)
+    gc.disable()
+    try:
+        del packed
+        assert pipeline() is None
+    finally:
+        gc.enable()

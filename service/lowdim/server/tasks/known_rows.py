@@ -7,11 +7,11 @@ reader gives the table that they would give, or None if there is any doubt.
 import codecs
 import csv
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import orjson
@@ -29,7 +29,10 @@ from lowdim.options import Options
 from lowdim.server.tasks.bare_row import may_be_option
 from lowdim.table import ReadAs, Table
 
-LARGEST_BODY, MOST_OTHERS = 2**18, 50
+Sent = TypeVar("Sent", bound=Hashable)
+Found = TypeVar("Found")
+
+LARGEST_BODY, MOST_OTHERS, MOST_HEADERS = 2**18, 50, 16
 _UNDECLARED = ("", "application/x-www-form-urlencoded")  # The second is what curl sends unless it is told otherwise.
 _JSON = ("application/json", *_UNDECLARED)
 _TEXT = ("text/csv", "text/tab-separated-values", "text/plain", *_UNDECLARED)
@@ -55,8 +58,7 @@ class KnownRows:
     def __init__(self, model: Model) -> None:
         self._pipeline, self._names = model.pipeline, model.pipeline.inputs
         self._ignores_unknown = not (model.pipeline.unknown_columns or model.ordination.unknown_columns)
-        self._header = lru_cache(8)(self._find_header)
-        self._text_header = lru_cache(8)(self._find_text_header)
+        self._headers: dict[Hashable, Any] = {}
 
     @staticmethod
     def of(model: Model) -> "KnownRows":
@@ -114,7 +116,9 @@ class KnownRows:
     def _of_split(self, document: dict[str, Any]) -> Table | None:
         """Read pandas's `split`, if it has only the features."""
         rows, names, index = document["data"], document["columns"], document.get("index")
-        header = self._header(tuple(names)) if isinstance(names, list) and set(map(type, names)) == {str} else None
+        if not isinstance(names, list) or set(map(type, names)) != {str}:
+            return None
+        header = self._remembered(self._find_header, tuple(names))
         if header is None or header.others or set(map(type, rows)) != {list}:
             return None
         if set(map(len, rows)) != {header.width} or not (index is None or isinstance(index, list)):
@@ -125,7 +129,7 @@ class KnownRows:
         first, _, rest = body.partition(b"\n")
         if not rest:
             return self._of_line(first)
-        delimiter, header = self._text_header(first)
+        delimiter, header = self._remembered(self._find_text_header, first)
         if header is None:
             return None
         rows = [row for _, row in split_rows(lines_of(rest), delimiter)]
@@ -147,10 +151,18 @@ class KnownRows:
             return None
         return self._table([row], None, ReadAs("csv"))
 
+    def _remembered(self, find: Callable[[Sent], Found], sent: Sent) -> Found:
+        """An `lru_cache` of a bound method would be a cycle, which keeps a deleted model's bytes from being freed."""
+        if (found := self._headers.get(sent)) is None:
+            if len(self._headers) >= MOST_HEADERS:
+                self._headers.clear()
+            found = self._headers[sent] = find(sent)
+        return found
+
     def _find_text_header(self, line: bytes) -> tuple[str, _Header | None]:
         delimiter = "\t" if b"\t" in line else ","
         ((_, names),) = split_rows([line.decode()], delimiter)
-        return delimiter, None if line.startswith((b"#", codecs.BOM_UTF8)) else self._header(tuple(names))
+        return delimiter, None if line.startswith((b"#", codecs.BOM_UTF8)) else self._find_header(tuple(names))
 
     def _find_header(self, names: tuple[str, ...]) -> _Header | None:
         places = positions(names)
