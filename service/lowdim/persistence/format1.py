@@ -1,4 +1,4 @@
-"""Model format 1, as release 1.0.0 wrote it. Every name in this file is stored, and must never change.
+"""Model format 1, as release 1.0.0 wrote it. Every name in quotes is stored, and must never change.
 
 The part `limits`, and those in `optional_parts`, came later. Release 1.0.0 passes over them.
 """
@@ -6,10 +6,10 @@ The part `limits`, and those in `optional_parts`, came later. Release 1.0.0 pass
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import Any
 
 from lowdim.io.options import Layout
-from lowdim.matrix import Array, Matrix, is_sparse
+from lowdim.matrix import Matrix, is_sparse
 from lowdim.methods.model import Model, UpdateState
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.pca import Pca
@@ -20,10 +20,17 @@ from lowdim.numerics.held_out import residual_width
 from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.moments import Centre, ScatterRoot
-from lowdim.numerics.pca_solution import PcaSolution
-from lowdim.numerics.pcoa import PcoaSolution
 from lowdim.numerics.scaling import Scaling
 from lowdim.persistence import optional_parts
+from lowdim.persistence.solutions import (
+    Sizes,
+    read_axes,
+    read_scaled,
+    read_scaling,
+    write_axes,
+    write_scaled,
+    write_scaling,
+)
 from lowdim.persistence.tree import Columns, Node, Tree, require
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline
@@ -68,10 +75,8 @@ class Format1:
 
     def read(self, summary: Summary, parts: Mapping[str, Node]) -> Model:
         """Give the model, as far as these parts hold it. Every shape is checked against the summary."""
-        fit, sizes = (
-            parts["fit"],
-            _Sizes(summary.n_samples, summary.n_features or summary.n_samples, summary.n_components),
-        )
+        fit = parts["fit"]
+        sizes = Sizes(summary.n_samples, summary.n_features or summary.n_samples, summary.n_components)
         require(min(sizes) > 0 and fit.type == {"pca": "Pca", "pcoa": "Pcoa"}[summary.method], "fit.type")
         ordination, scaling = (
             _read_pca(fit, parts.get("limits"), sizes) if fit.type == "Pca" else self._read_pcoa(fit, sizes)
@@ -151,27 +156,19 @@ class Format1:
         )
         return Pipeline(node["names"].labels(p), layout, missing, steps).with_means(scaling.mean)
 
-    def _read_pcoa(self, fit: Node, sizes: "_Sizes") -> tuple[Ordination, Scaling | None]:
+    def _read_pcoa(self, fit: Node, sizes: Sizes) -> tuple[Ordination, Scaling | None]:
         head = fit["components"].texts(sizes.k), fit["samples"].labels(sizes.n), fit["has_spectrum"].flag()
         if fit["metric"].value == "euclidean":
-            axes = _read_axes(fit["placer"], sizes)
-            _read_scaling(fit["scaling"], sizes)  # It is a copy, which release 1.0.0 reads.
+            axes = read_axes(fit["placer"], sizes)
+            read_scaling(fit["scaling"], sizes)  # It is a copy, which release 1.0.0 reads.
             fit["arrows"].optional_array(sizes.p, sizes.k)
             return EuclideanPcoa(*head, axes), axes.scaling
-        solution = _read_scaled(fit["placer"].record("Scaled"), sizes)
+        solution = read_scaled(fit["placer"].record("Scaled"), sizes)
         if not fit["metric"]:
             return DistancePcoa(*head, solution), None
-        metric, scaling = self.read_metric(fit["metric"]), _read_scaling(fit["scaling"], sizes)
+        metric, scaling = self.read_metric(fit["metric"]), read_scaling(fit["scaling"], sizes)
         training, arrows = self.read_training(fit["training"], sizes.n, sizes.p), fit["arrows"].array(sizes.p, sizes.k)
         return MetricPcoa(*head, solution, metric, scaling, training, arrows), scaling
-
-
-class _Sizes(NamedTuple):
-    """The counts of samples, of features (for distances, of samples again) and of components."""
-
-    n: int
-    p: int
-    k: int
 
 
 @singledispatch
@@ -188,7 +185,7 @@ def _write_pca(pca: Pca, features: Tree) -> dict[str, Tree]:
         "mean": solution.residual,
         "degrees": residual_width(solution) if solution.residual else 0.0,
     }
-    fit = {"components": pca.components, "features": features, "axes": _write_axes(solution), "whiten": pca.whiten}
+    fit = {"components": pca.components, "features": features, "axes": write_axes(solution), "whiten": pca.whiten}
     parts = {"fit": {"type": "Pca", **fit, "q_spread": q_spread}}
     if (limits := pca.q_distribution) is not None:
         parts["limits"] = {"type": "QDistribution", "ranks": limits.ranks, "values": limits.values}
@@ -197,19 +194,19 @@ def _write_pca(pca: Pca, features: Tree) -> dict[str, Tree]:
 
 @_write_ordination.register
 def _write_distance_pcoa(pcoa: DistancePcoa, features: Tree) -> dict[str, Tree]:
-    return _write_pcoa(pcoa, features, _write_scaled(pcoa.solution))
+    return _write_pcoa(pcoa, features, write_scaled(pcoa.solution))
 
 
 @_write_ordination.register
 def _write_metric_pcoa(pcoa: MetricPcoa, features: Tree) -> dict[str, Tree]:
-    of_features = {"scaling": _write_scaling(pcoa.scaling), "training": pcoa.training, "arrows": pcoa.correlations}
-    return _write_pcoa(pcoa, features, _write_scaled(pcoa.solution), metric=pcoa.metric, **of_features)
+    of_features = {"scaling": write_scaling(pcoa.scaling), "training": pcoa.training, "arrows": pcoa.correlations}
+    return _write_pcoa(pcoa, features, write_scaled(pcoa.solution), metric=pcoa.metric, **of_features)
 
 
 @_write_ordination.register
 def _write_euclidean_pcoa(pcoa: EuclideanPcoa, features: Tree) -> dict[str, Tree]:
-    of_features = {"scaling": _write_scaling(pcoa.solution.scaling), "arrows": pcoa.loadings()}
-    return _write_pcoa(pcoa, features, _write_axes(pcoa.solution), metric="euclidean", **of_features)
+    of_features = {"scaling": write_scaling(pcoa.solution.scaling), "arrows": pcoa.loadings()}
+    return _write_pcoa(pcoa, features, write_axes(pcoa.solution), metric="euclidean", **of_features)
 
 
 def _write_pcoa(pcoa: Pcoa, features: Tree, placer: Tree, **of_features: Any) -> dict[str, Tree]:
@@ -218,8 +215,8 @@ def _write_pcoa(pcoa: Pcoa, features: Tree, placer: Tree, **of_features: Any) ->
     return {"fit": {"type": "Pcoa", **fit, "has_spectrum": pcoa.has_spectrum, **absent, **of_features}}
 
 
-def _read_pca(fit: Node, limits: Node | None, sizes: _Sizes) -> tuple[Ordination, Scaling | None]:
-    solution, q_distribution = _read_axes(fit["axes"], sizes), None
+def _read_pca(fit: Node, limits: Node | None, sizes: Sizes) -> tuple[Ordination, Scaling | None]:
+    solution, q_distribution = read_axes(fit["axes"], sizes), None
     if limits is not None:
         ranks = limits.record("QDistribution")["ranks"].array(None, whole=True)
         q_distribution = QDistribution(ranks, limits["values"].array(len(ranks), sizes.k))
@@ -229,74 +226,12 @@ def _read_pca(fit: Node, limits: Node | None, sizes: _Sizes) -> tuple[Ordination
     return Pca(fit["components"].texts(sizes.k), solution, fit["whiten"].flag(), q_distribution), solution.scaling
 
 
-def _write_scaling(scaling: Scaling) -> Tree:
-    moments = {"count": scaling.n_samples, "mean": scaling.mean, "std": scaling.std}
-    return {"type": "Scaling", **moments, "centred": scaling.centred, "scaled": scaling.scaled}
-
-
-def _read_scaling(node: Node, sizes: _Sizes) -> Scaling:
-    require(node.record("Scaling")["count"].count(least=2) == sizes.n, node.path)
-    mean, std = node["mean"].array(sizes.p), node["std"].array(sizes.p)
-    return Scaling(sizes.n, mean, std, node["centred"].flag(), node["scaled"].flag())
-
-
-def _write_axes(solution: PcaSolution) -> Tree:
-    return {
-        "type": "Axes",
-        "scaling": _write_scaling(solution.scaling),
-        "vectors": solution.vectors,
-        "spectrum": solution.spectrum,
-        "residual": solution.residual,
-        "residual_width": solution.residual_width,
-    }
-
-
-def _read_axes(node: Node, sizes: _Sizes) -> PcaSolution:
-    width = node.record("Axes")["residual_width"].number() if node["residual_width"] else None
-    return PcaSolution(
-        _read_scaling(node["scaling"], sizes),
-        node["vectors"].array(sizes.p, sizes.k),
-        _read_spectrum(node, sizes.k, most=min(sizes.n, sizes.p)),
-        node["residual"].number(least=0),
-        None if width is None or width < 0 else width,
-    )
-
-
-def _write_scaled(solution: PcoaSolution) -> Tree:
-    return {
-        "type": "Scaled",
-        "coordinates": solution.coordinates,
-        "spectrum": solution.spectrum,
-        "lowest": solution.lowest,
-        "mean_squares": solution.mean_squares,
-        "correction": solution.correction,
-        "constant": solution.constant,
-    }
-
-
-def _read_scaled(node: Node, sizes: _Sizes) -> PcoaSolution:
-    return PcoaSolution(
-        node["coordinates"].array(sizes.n, sizes.k),
-        _read_spectrum(node, sizes.k, most=sizes.n),
-        node["lowest"].number(),
-        node["mean_squares"].array(sizes.n),
-        node["correction"].choice(("none", "lingoes", "cailliez")),
-        node["constant"].number(least=0),
-    )
-
-
-def _read_spectrum(node: Node, k: int, most: int) -> Array:
-    spectrum = node["spectrum"].array(None)
-    require(k <= len(spectrum) <= most and (spectrum[:k] > 0).all(), f"{node.path}.spectrum")
-    return spectrum
-
-
 def _read_imputer(node: Node, p: int) -> Imputer:
     shrinkage = node["shrinkage"].array(None)
     return Imputer(node["center"].array(p), node["scale"].array(p), node["vectors"].array(p, len(shrinkage)), shrinkage)
 
 
-def _read_rows(node: Node, sizes: _Sizes, *, has_q: bool) -> TrainingRows:
+def _read_rows(node: Node, sizes: Sizes, *, has_q: bool) -> TrainingRows:
     labels, scores = node["labels"].labels(sizes.n), node["scores"].array(sizes.n, sizes.k)
     q = node["q"].array(sizes.n) if has_q else None
     return TrainingRows(labels, scores, node["metadata"].columns(sizes.n), q)
@@ -309,7 +244,7 @@ def _write_growth(state: UpdateState) -> Tree:
     return {"type": "Growth", "factor": factor, "rows_seen": state.n_read, "dropped": state.n_dropped}
 
 
-def _read_growth(node: Node, sizes: _Sizes) -> UpdateState:
+def _read_growth(node: Node, sizes: Sizes) -> UpdateState:
     factor = node["factor"].record("Factor")
     mean = factor["centre"].record("Centre")
     require(mean["count"].count() == sizes.n, mean.path)

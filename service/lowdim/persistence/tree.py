@@ -103,11 +103,9 @@ class Node:
 
         It must be stored under this node's own path, so that a small file cannot name one array many times.
         """
-        array = self.arrays.get(self._if(self.value == {"type": "array", "name": self.path}).path)
-        require(
-            array is not None and array.dtype == ("<i8" if whole else "<f8") and array.ndim == len(shape), self.path
-        )
-        assert array is not None
+        self._if(self.value == {"type": "array", "name": self.path} and self.path in self.arrays)
+        array = self.arrays[self.path]
+        self._if(array.dtype == ("<i8" if whole else "<f8") and array.ndim == len(shape))
         self._if(all(length in (None, found) for length, found in zip(shape, array.shape, strict=True)))
         return array
 
