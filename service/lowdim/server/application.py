@@ -21,6 +21,7 @@ from lowdim.server.routes import ROUTERS, ROUTES
 from lowdim.server.service import Service
 from lowdim.server.shortcut import Shortcut
 from lowdim.server.tasks.warmup import compile_kernels
+from lowdim.server.workers.slots import Lock
 
 
 class Application(FastAPI):
@@ -40,8 +41,7 @@ def build(service: Service) -> ASGIApp:
         chores = [asyncio.create_task(service.jobs.keep_sweeping()), asyncio.create_task(_watch(service))]
         chores.append(asyncio.create_task(service.catalog.keep_expiring()))
         await service.runner.until_warm()
-        if not (mark := service.runner.cache / f"compiled-{__version__}").exists():
-            chores.append(asyncio.create_task(service.runner.run_apart(partial(compile_kernels, mark))))
+        chores.append(asyncio.create_task(_compile_once(service)))
         calm_collector()
         yield {"settings": service.settings}  # For each `Connection`.
         await service.jobs.drain(service.settings.drain_seconds)
@@ -100,7 +100,18 @@ async def _on_no_route(request: Request, error: Any) -> Response:
     return response
 
 
+async def _compile_once(service: Service) -> None:
+    """Compile the kernels at a release's first start. Of a host's server processes, only one does."""
+    mark, turn = service.runner.cache / f"compiled-{__version__}", Lock(service.settings.data_dir / "locks")
+    if not mark.exists() and turn.hold():
+        try:
+            await service.runner.run_apart(partial(compile_kernels, mark))
+        finally:
+            turn.release()
+
+
 async def _watch(service: Service) -> None:
+    """End stalled uploads and spare workers, and keep the gauges up to date."""
     while True:
         service.receiver.end_stalled()
         service.runner.retire_spare()

@@ -23,8 +23,9 @@ from lowdim.server.process import calm_collector, give_back_memory, reuse_buffer
 from lowdim.server.tasks.warmup import first_fit
 from lowdim.spool import Blob, disk, remove_in_background
 
-IDLE_SECONDS = 2
+IDLE_SECONDS = 2  # After this long without a task, the last one's models and memory are given back.
 Models = dict[tuple[Any, ...], PackedModel]
+"""By ID and parts. A large part is known by its file, which the server keeps for as long as it sends that model."""
 
 
 class _GivingPickler(pickle.Pickler):

@@ -22,8 +22,9 @@ Task = Callable[[], Result]
 """A function of a module, with its arguments bound, so that it can be sent to a worker."""
 Report = Callable[[float], None]
 
-INLINE_SECONDS, QUICK_SECONDS, SMALL_MEMORY = 0.015, 1, 2**26
-SPARE_SECONDS = 60
+INLINE_SECONDS, SMALL_MEMORY = 0.015, 2**26
+QUICK_SECONDS = 1  # While every slot is taken, small work that ends in this time goes ahead, in the side lane.
+SPARE_SECONDS = 60  # How long a worker other than the last may be idle.
 GRACE_SECONDS = 0.25  # After a caller hangs up, wait this long before killing its worker.
 
 
@@ -59,13 +60,12 @@ class Runner:
             with suppress(Error):
                 await asyncio.to_thread(worker.call, task, self._host, ignore_progress)
         finally:
-            worker.kill()
-            self._threads.submit(worker.close)
+            self._end(worker)
 
     def retire_spare(self) -> None:
         """End a worker that has long been idle, unless it is the last."""
         if len(self._idle) > 1 and time.monotonic() - self._idle[0].idle_since > SPARE_SECONDS:
-            self._threads.submit(self._idle.pop(0).close)
+            self._end(self._idle.pop(0))
 
     def inline(self, task: Task[Result]) -> Result:
         """Run a task on the event loop. It raises `Outgrown` unless it ends within a few milliseconds."""
@@ -107,25 +107,19 @@ class Runner:
         report(0)
         for _ in range(len(self._idle)):  # Any of them may have died while it was idle.
             with suppress(DiedIdle):
-                return await self._with(self._take(), task, report, granted)
-        return await self._with(self._take(), task, report, granted)
+                return await self._call(self._take(), task, report, granted)
+        return await self._call(self._take(), task, report, granted)
 
     def _take(self) -> Worker:
         return self._idle.pop() if self._idle else self._start()
 
-    async def _with(
-        self,
-        worker: Worker,
-        task: Task[Result],
-        report: Report,
-        granted: Allowance,
-    ) -> Result:
+    async def _call(self, worker: Worker, task: Task[Result], report: Report, granted: Allowance) -> Result:
         self._busy.add(worker)
         work: asyncio.Future[Result] = asyncio.wrap_future(self._threads.submit(worker.call, task, granted, report))
         try:
             return await asyncio.shield(work)
         finally:
-            work.add_done_callback(lambda done: done.cancelled() or done.exception())
+            work.add_done_callback(lambda done: done.cancelled() or done.exception())  # Or asyncio would log it.
             await self._give_back(worker, work)
 
     async def _give_back(self, worker: Worker, work: asyncio.Future[Any]) -> None:
@@ -138,9 +132,12 @@ class Runner:
                 worker.idle_since = time.monotonic()
                 self._idle.append(worker)
             else:
-                worker.kill()
-                self._threads.submit(worker.close)
+                self._end(worker)
                 self._idle = self._idle or [self._start()]
+
+    def _end(self, worker: Worker) -> None:
+        worker.kill()
+        self._threads.submit(worker.close)
 
     def close(self) -> None:
         """End every worker."""
