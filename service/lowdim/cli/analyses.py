@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -51,7 +52,7 @@ def _plots(arguments: argparse.Namespace) -> list[Drawing]:
     for name in given:
         if not any(name in PLOTS[kind].options for kind in kinds):
             example = next(kind for kind in PLOTS if name in PLOTS[kind].options)
-            raise InvalidOption(f"--{name.replace('_', '-')} is for a plot. Add --plot {example}.png, or leave it out.")
+            raise InvalidOption(f"{_flag(name)} is for a plot. Add --plot {example}.png, or leave it out.")
     return [
         (kind, path, {name: value for name, value in given.items() if name in PLOTS[kind].options})
         for kind, path in zip(kinds, arguments.plot, strict=True)
@@ -105,7 +106,7 @@ def _add_plots(group: Any) -> None:
     group.add_argument("--plot", type=Path, metavar="FILE", action="append", default=[], help=kinds)
     for name in PLOT_FLAGS:
         description = (PlotQuery.model_fields[name].description or "").replace("`", "")
-        group.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE", help=description)
+        group.add_argument(_flag(name), metavar="VALUE", help=description)
 
 
 class _Collect(argparse.Action):
@@ -120,15 +121,18 @@ def _add_options(group: Any, kind: type[Options]) -> None:
     for name, field in kind.model_fields.items():
         if name in library.SERVER_ONLY:
             continue
-        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        flags = dict.fromkeys([_flag(name), f"--{name}"])
         settings: dict[str, Any] = {"help": (field.description or "").replace("`", "").replace("%", "%%")}
         if _is_switch(field.annotation):
-            flags[f"--no-{name.replace('_', '-')}"], settings["nargs"] = None, 0
+            flags[_flag(f"no_{name}")], settings["nargs"] = None, 0
         else:
-            settings["metavar"] = _choices(field.annotation) or (
-                "LIST" if get_origin(field.annotation) is tuple else "VALUE"
-            )
+            is_list = get_origin(field.annotation) is tuple
+            settings["metavar"] = _choices(field.annotation) or ("LIST" if is_list else "VALUE")
         group.add_argument(*flags, dest=name, action=_Collect, **settings)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _is_switch(annotation: Any) -> bool:
@@ -145,25 +149,24 @@ def _choices(annotation: Any) -> str:
 def _as_flags(fix: Fix) -> str:
     words = []
     for name, value in fix.items():
-        flag = name.replace("_", "-")
         fields = [kind.model_fields[name] for kind in OPTIONS.values() if name in kind.model_fields]
         if any(_is_switch(field.annotation) for field in fields):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
+            words.append(_flag(name if value else f"no_{name}"))
         else:
-            words += [f"--{flag}={item}" for item in (value if isinstance(value, list) else [value])]
+            words += [f"{_flag(name)}={item}" for item in (value if isinstance(value, list) else [value])]
     return f"  Try: {shlex.join(words)}"
 
 
 def _describe(model: Model) -> str:
     summary = model.summary
     features = "" if summary.n_features is None else f" × {summary.n_features:,} features"
-    lines = [f"{summary.method.upper().replace('O', 'o')} of {summary.n_samples:,} samples{features}"]
+    method = {"pca": "PCA", "pcoa": "PCoA"}[summary.method]
+    lines = [f"{method} of {summary.n_samples:,} samples{features}"]
     if summary.input.metadata_columns:
         lines.append(f"Metadata: {', '.join(summary.input.metadata_columns)}")
     components = zip(summary.components, model.ordination.shares, summary.eigenvalues, strict=True)
-    lines += [f"  {name:<6}{ratio:7.1%}  eigenvalue {value:.6g}" for name, ratio, value in components][
-        :SHOWN_COMPONENTS
-    ]
+    for name, ratio, value in islice(components, SHOWN_COMPONENTS):
+        lines.append(f"  {name:<6}{ratio:7.1%}  eigenvalue {value:.6g}")
     lines += about_shares(model.ordination)
     return "\n".join(lines + [f"Warning: {warning.detail}" for warning in summary.warnings])
 

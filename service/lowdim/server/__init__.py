@@ -1,1 +1,1 @@
-"""The HTTP service around the library. Nothing outside this package imports it, a web framework or SQL."""
+"""The HTTP service around the library. Only `cli` imports it, and only it imports a web framework or SQL."""

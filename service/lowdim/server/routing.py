@@ -45,8 +45,8 @@ class Route(APIRoute):
         summary, _, description = self.description.partition("\n")
         self.summary, self.description = summary.rstrip("."), " ".join(description.split())
         dependants = list(_walk(self.dependant))
-        self.permission = next(each.call.permission for each in dependants if isinstance(each.call, _Permit))
-        self._by_query = next(each.call.by_query for each in dependants if isinstance(each.call, _Permit))
+        permit = next(each.call for each in dependants if isinstance(each.call, _Permit))
+        self.permission, self._by_query = permit.permission, permit.by_query
         lesser = " or ".join(f"?{query.decode()}" for query in self._by_query or ())
         self._purpose = f"Unless its whole query is {lesser}, this route" if lesser else "This route"
         self.upload = next((each.call for each in dependants if isinstance(each.call, Receive)), None)

@@ -65,16 +65,14 @@ async def start_job(
     return respond_json(job, 202, {"location": location, "preference-applied": "respond-async"})
 
 
-async def answer_or_start_job(
-    exchange: Exchange, task: Task[Reply], prefer: str | None, *, inline: bool = False
-) -> Response:
+async def answer_or_start_job(exchange: Exchange, task: Task[Reply], prefer: str | None) -> Response:
     """Answer with a task's reply, or if the caller prefers with a job, whose `result` that reply will be."""
     if not wants_job(prefer):
         exchange.could_be_job = True
-        return await exchange.answer(task, inline=inline)
+        return await exchange.answer(task)
 
     async def work(run: Run) -> None:
-        result = _as_result(await run(task, inline=inline))
+        result = _as_result(await run(task))
         await exchange.service.database.write(jobs.succeed, run.job_id or "", exchange.model_id, result)
 
     return await start_job(exchange, work, is_private=exchange.scope["route"].permission is not Permission.READ)

@@ -48,12 +48,10 @@ async def list_models(exchange: Current, query: Annotated[ModelsQuery, Query()])
 @router.get("/{model}", dependencies=[allow(Permission.READ)], response_model=schemas.Model, responses=NOT_MODIFIED)
 async def get_model(exchange: Current, model: ModelName, if_none_match: IfNoneMatch = None) -> Response:
     """Get a model's summary."""
-    service = exchange.service
     entry = await exchange.space.read(models.entry, require_plain(model, models.missing))
     exchange.model_id, headers = entry.id, validators(entry.id, entry.aliases)
-    return not_modified(if_none_match, headers) or respond_json(
-        shown(entry, service.settings.root_path), headers=headers
-    )
+    prefix = exchange.service.settings.root_path
+    return not_modified(if_none_match, headers) or respond_json(shown(entry, prefix), headers=headers)
 
 
 @router.delete("/{model}", dependencies=[allow(Permission.WRITE)], status_code=204)

@@ -21,7 +21,7 @@ router = new_router("Reading", "/v1/models/{model}")
 
 KINDS = {"enum": list(plots.PLOTS), "x-options": {kind: sorted(plot.options) for kind, plot in plots.PLOTS.items()}}
 PlotKind = Annotated[str, Path(description="What to draw. `x-options` lists what each takes.", json_schema_extra=KINDS)]
-RowsAndLimits = Annotated[PackedModel, Depends(Load(tuple(dict.fromkeys(ROWS + LIMITS))))]
+RowsAndLimits = Annotated[PackedModel, Depends(Load(ROWS + LIMITS))]
 PICTURE = reply_in(
     {
         "application/json": {"type": "object"},

@@ -51,13 +51,8 @@ class ModelReader:
     async def answer(self, task: Callable[[PackedModel], Reply], parts: Parts, *, inline: bool = False) -> Response:
         """Answer with a task's reply. A model never changes, so a 304 is known before any of it is loaded."""
         exchange, scope = self.exchange, self.exchange.scope
-        question = (
-            scope["route"].name,
-            scope["path_params"].get("kind"),
-            scope["query_string"],
-            self.accept,
-            self.other_id,
-        )
+        plot_kind = scope["path_params"].get("kind")
+        question = scope["route"].name, plot_kind, scope["query_string"], self.accept, self.other_id
         exchange.model_id = await exchange.space.resolve(self.reference)
         if unchanged := not_modified(self.if_none_match, validators(exchange.model_id, *question)):
             return unchanged
@@ -145,8 +140,7 @@ async def get_clusters(reader: Reader, query: Annotated[groups.ClustersQuery, Qu
 @router.get("/compare", dependencies=[allow(Permission.READ)], response_model=comparison.Comparison)
 async def compare(reader: Reader, query: Annotated[comparison.CompareQuery, Query()]) -> Response:
     """Get how far another model lies from this one, over shared features and over shared samples."""
-    other = await reader.exchange.open_model(query.to, ROWS)
-    reader.exchange.model_id = None  # It is not the one that answers.
+    other = await reader.exchange.space.open(query.to, ROWS)
     return await replace(reader, other_id=other.id).answer(partial(tasks.compare, other), ROWS, inline=True)
 
 

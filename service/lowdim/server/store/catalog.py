@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -27,6 +28,14 @@ CACHE_BYTES, MOST_NAMES = 2**26, 10_000
 
 Key = tuple[str, str, Parts]
 """A space, a model's ID, and some of its parts."""
+
+
+class _Resolved(NamedTuple):
+    """What a name stood for. It holds until a time, and while the host's mark of changes stays the same."""
+
+    model_id: str
+    until: float
+    changes: bytes
 
 
 def _weight(model: PackedModel) -> int:
@@ -57,7 +66,7 @@ class Catalog:
 
     def __init__(self, database: Database, data_dir: Path) -> None:
         self._database = database
-        self._names: dict[tuple[str, str], tuple[str, float, bytes]] = {}
+        self._names: dict[tuple[str, str], _Resolved] = {}
         self._models: LRUCache[Key, PackedModel] = LRUCache(CACHE_BYTES, _weight)
         self._loading: dict[Key, asyncio.Future[PackedModel]] = {}
         with (data_dir / "locks" / "changes").open("a+b") as file:  # Tells this host's other processes at once.
@@ -79,13 +88,13 @@ class Catalog:
         """Give the ID that a name stands for. Whatever builds on a model asks for a `fresh` answer."""
         now, changes = time.monotonic(), self._changes[:]
         known = self._names.get((space, reference))
-        if fresh or known is None or known[1] < now or known[2] != changes:
+        if fresh or known is None or known.until < now or known.changes != changes:
             require_plain(reference, models.missing)
             model_id, expires_at = await self._database.read(models.resolve, space, reference)
             if len(self._names) > MOST_NAMES:
                 self._names.clear()
-            known = self._names[space, reference] = model_id, now + _trusted_for(expires_at), changes
-        return known[0]
+            known = self._names[space, reference] = _Resolved(model_id, now + _trusted_for(expires_at), changes)
+        return known.model_id
 
     async def _load(self, space: str, model_id: str, parts: Parts) -> PackedModel:
         """Give these parts of the model with an ID. Requests that want the same parts share one read."""

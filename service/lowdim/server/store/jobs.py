@@ -121,9 +121,8 @@ def cancel(connection: Connection, caller: Caller, job_id: str) -> Job:
 
 def has_orphans(connection: Connection, dead_owners: list[str]) -> bool:
     """Tell whether any unfinished job belongs to one of these servers, or to one that has fallen silent."""
-    return (
-        connection.scalar(sql.select(jobs.c.id).where(jobs.c.owner > "", _orphaned(dead_owners)).limit(1)) is not None
-    )
+    has_owner = jobs.c.owner > ""  # Unlike IS NOT NULL, it makes SQLite use the index.
+    return connection.scalar(sql.select(jobs.c.id).where(has_owner, _orphaned(dead_owners)).limit(1)) is not None
 
 
 def fail_orphans(connection: Connection, dead_owners: list[str], problem: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ InSpace = Callable[Concatenate[Connection, str, Arguments], Result]
 
 @dataclass(slots=True)
 class Space:
-    """The models, aliases and jobs of one space. Those of others are not there."""
+    """The models and aliases of one space. Those of others are not there."""
 
     name: str
     _database: Database

@@ -24,7 +24,7 @@ def table(function: Callable[[Dataset, Any], Table], upload: Upload[Any]) -> Rep
 
 def record(function: Callable[[Dataset, Any], Record], upload: Upload[Any]) -> Reply:
     """Give the record that a function makes of a dataset, as JSON."""
-    return Reply([Blob(dumps(function(*upload.unpack()).model_dump()))])
+    return Reply.of_json(function(*upload.unpack()).model_dump())
 
 
 def preview(upload: Upload[previewing.PreviewOptions]) -> Reply:
@@ -35,6 +35,6 @@ def preview(upload: Upload[previewing.PreviewOptions]) -> Reply:
 
 def preview_files(upload: Upload[Any]) -> Reply:
     """Give what each of a form's files is for."""
-    upload.query_options()
+    upload.query_options()  # It refuses any, since the route takes none.
     parts = file_parts(multipart.files_named("file", upload.body, upload.content_type))
-    return Reply([Blob(dumps(parts.model_dump()))])
+    return Reply.of_json(parts.model_dump())

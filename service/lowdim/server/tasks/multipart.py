@@ -27,7 +27,12 @@ class File(NamedTuple):
 
 def is_form(content_type: str) -> bool:
     """Tell whether a Content-Type is that of a form with parts."""
-    return content_type.partition(";")[0].strip().lower() == "multipart/form-data"
+    return media_type_of(content_type) == "multipart/form-data"
+
+
+def media_type_of(content_type: str) -> str:
+    """Give a Content-Type without its parameters."""
+    return content_type.partition(";")[0].strip().lower()
 
 
 def charset_of(content_type: str | bytes) -> str:

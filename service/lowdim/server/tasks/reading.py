@@ -5,13 +5,11 @@ from typing import Literal, TypeVar
 
 from lowdim.analysis import affine, comparison
 from lowdim.analysis.tables import Page, Paging
-from lowdim.io.writers import dumps
 from lowdim.methods.model import Model
 from lowdim.options import Options, option
 from lowdim.persistence import model_file
 from lowdim.persistence.container import PackedModel
 from lowdim.server.tasks.replies import Reply, encoder_for
-from lowdim.spool import spooled
 
 Query = TypeVar("Query", bound=Paging)
 
@@ -24,7 +22,7 @@ def table(function: Callable[[Model, Query], Page], query: Query, accept: str, p
 
 def compare(other: PackedModel, packed: PackedModel) -> Reply:
     """Give how far another model lies from this one."""
-    return Reply([spooled([dumps(comparison.compare(packed.model, other.model).model_dump())])])
+    return Reply.of_json(comparison.compare(packed.model, other.model).model_dump())
 
 
 class ExportQuery(Options):
@@ -35,7 +33,7 @@ class ExportQuery(Options):
 
 def export_affine(packed: PackedModel) -> Reply:
     """Give the matrix and the offset."""
-    return Reply([spooled([dumps(affine.affine_map(packed.model))])])
+    return Reply.of_json(affine.affine_map(packed.model))
 
 
 def export(packed: PackedModel) -> Reply:

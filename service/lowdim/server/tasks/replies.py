@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import mimeparse
 
 from lowdim.errors import NotAcceptable
-from lowdim.io.writers import ENCODERS, Encoder, TableFormat
-from lowdim.spool import Blob
+from lowdim.io.writers import ENCODERS, Encoder, TableFormat, dumps
+from lowdim.spool import Blob, spooled
 from lowdim.table import Table
 
 LONGEST_ACCEPT = 2000
@@ -32,6 +33,11 @@ class Reply:
     def of(cls, batches: Iterable[Table], encoder: Encoder) -> "Reply":
         """Write the batches of a table."""
         return cls(encoder.write(batches), encoder.media_type)
+
+    @classmethod
+    def of_json(cls, value: Any) -> "Reply":
+        """Write a value as JSON."""
+        return cls([spooled([dumps(value)])])
 
 
 def encoder_for(format: TableFormat | None, accept: str) -> Encoder:

@@ -23,6 +23,7 @@ from lowdim.server.tasks.known_rows import KnownRows
 from lowdim.spool import Blob
 
 _READING_OPTIONS = {*Keeping.model_fields, "absent_features", "source", "sink"}
+"""A query with any of these has its body read by the general reader."""
 _WHERE_TAKEN = {
     "metadata": "Send it with the fit, or to derive.",
     "feature_metadata": "Send it with the fit, or to derive.",
@@ -121,12 +122,11 @@ def _without_data(parts: _Parts, kind: type[Options], pipeline: Pipeline | None)
 
 
 def _split(body: Blob, content_type: str) -> _Parts:
-    media_type = content_type.partition(";")[0].strip().lower()
     if not body.size:
         return _Parts()
     if multipart.is_form(content_type):
         return _of_form(*multipart.split(body, content_type))
-    return _of_file(body, media_type, multipart.charset_of(content_type))
+    return _of_file(body, multipart.media_type_of(content_type), multipart.charset_of(content_type))
 
 
 def _of_file(body: Blob, media_type: str, charset: str) -> _Parts:

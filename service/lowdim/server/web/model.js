@@ -3,12 +3,11 @@
 import { json, loadVega, records, wasAborted } from "./api.js";
 import { $, button, latest } from "./dom.js";
 import { note, refusal, showNotes } from "./notes.js";
-import { reopenForm } from "./recipe.js";
+import { MOST_IN_SUMMARY, reopenForm } from "./recipe.js";
 import { NO_MODEL, state, update, watch } from "./state.js";
 import { modelPath, viewFrom } from "./view.js";
 import { count, titleOf, valueInWords } from "./words.js";
 
-const MOST_IN_SUMMARY = 50;
 const opening = latest();
 
 export function closeModel() {

@@ -8,7 +8,7 @@ import { read } from "./reading.js";
 import { takenBy } from "./schema.js";
 import { NO_DRAFT, state, update } from "./state.js";
 
-const MOST_IN_SUMMARY = 50;
+export const MOST_IN_SUMMARY = 50; // A model's summary cuts each list of labels to so many.
 
 /** The open model's {files, options, isCut, isOther}, or null if the user will not give the files. */
 export async function recipe() {
