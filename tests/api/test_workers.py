@@ -1,10 +1,15 @@
 """What a worker keeps between tasks, and how long it is itself kept."""
 
+import asyncio
 from multiprocessing import Pipe
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
+
+import pytest
+from starlette.requests import ClientDisconnect
 
 import lowdim
 from lowdim.persistence.container import PackedModel
+from lowdim.server.exchange import Exchange
 from lowdim.server.settings import Settings
 from lowdim.server.workers import child, runner
 
@@ -34,3 +39,22 @@ def test_long_idle_workers_are_retired_but_for_the_last(tmp_path, monkeypatch):
     for _ in workers:
         pool.retire_spare()
     assert [worker.kill.called for worker in workers] == [True, True, False]
+
+
+def test_a_request_whose_caller_hangs_up_ends_only_after_its_work():
+    ended = []
+
+    async def work():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.01)
+            ended.append(True)
+
+    async def request():
+        exchange = Exchange(Mock(), {}, AsyncMock(return_value={"type": "http.disconnect"}), {})
+        with pytest.raises(ClientDisconnect):
+            await exchange._while_connected(work())
+        assert ended
+
+    asyncio.run(request())

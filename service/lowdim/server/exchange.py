@@ -104,7 +104,8 @@ class Exchange:
         working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(hang_up())
         try:
             await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not working.done():
+            if working.cancel():
+                await asyncio.wait([working])  # The body's file must outlast the worker that reads it.
                 raise ClientDisconnect
             return working.result()
         except OutOfTime as error:
