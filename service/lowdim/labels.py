@@ -134,6 +134,12 @@ def expand(choices: Iterable[str], labels: Labels) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def list_name(columns: Labels) -> str | None:
+    """Name the one column of lists whose places these columns are, if they are."""
+    name = columns[0].removesuffix("[0]")
+    return name if all(column == f"{name}[{at}]" for at, column in enumerate(columns)) else None
+
+
 def lookup(names: Labels, labels: Labels) -> list[int]:
     """Give the position of each name among the labels, or −1.
 

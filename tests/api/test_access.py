@@ -74,6 +74,11 @@ def test_without_keys_a_bare_nginx_is_refused(api):
         assert connection.recv(99).startswith(b"HTTP/1.1 403")
 
 
+def test_sizes_take_units():
+    settings = Settings(memory_bytes="2GiB", disk_bytes="1.5 GB", max_body_bytes="12345")
+    assert (settings.memory_bytes, settings.disk_bytes, settings.max_body_bytes) == (2**31, 1_500_000_000, 12345)
+
+
 @pytest.mark.parametrize(("name", "hint"), [("LOWDIM_API_KEY", "LOWDIM_API_KEYS?"), ("LOWDIM_PORT", "--port")])
 def test_a_misspelt_setting_stops_the_start(tmp_path, name, hint):
     run = subprocess.run(

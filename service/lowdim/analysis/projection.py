@@ -13,7 +13,7 @@ from lowdim.errors import InvalidTable, quoted
 from lowdim.io.dataset import Dataset, ReadRows
 from lowdim.io.options import Expected, Keeping, Reading
 from lowdim.io.writers import Encoding
-from lowdim.labels import Labels, are_names, lookup, numbered, pick
+from lowdim.labels import are_names, list_name, lookup, numbered, pick
 from lowdim.matrix import Array, dense
 from lowdim.methods.model import Model, require_finite
 from lowdim.options import Name, option
@@ -82,12 +82,6 @@ def _as_float32(table: Table) -> Array:
         detail = f"The coordinates of row {quoted(row)} are too large for float32. Check its units, or leave out dtype."
         raise InvalidTable(detail, row)
     return values
-
-
-def list_name(columns: Labels) -> str | None:
-    """Name the one column of lists whose places these columns are, if they are."""
-    name = columns[0].removesuffix("[0]")
-    return name if all(column == f"{name}[{at}]" for at, column in enumerate(columns)) else None
 
 
 def inverse_transform(model: Model, dataset: Dataset, options: InverseOptions) -> Iterator[Table]:

@@ -5,7 +5,7 @@ import shlex
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, get_args
 
 from lowdim import library
 from lowdim.analysis.projection import TransformOptions
@@ -15,7 +15,7 @@ from lowdim.io.writers import ENCODERS
 from lowdim.methods.model import Model
 from lowdim.methods.pca import PcaOptions
 from lowdim.methods.pcoa import PcoaOptions
-from lowdim.options import Options, parse_options
+from lowdim.options import Options, is_list, parse_options
 from lowdim.plots import PLOTS
 from lowdim.plots.query import PlotQuery
 from lowdim.plots.style import about_shares
@@ -126,8 +126,7 @@ def _add_options(group: Any, kind: type[Options]) -> None:
         if _is_switch(field.annotation):
             flags[_flag(f"no_{name}")], settings["nargs"] = None, 0
         else:
-            is_list = get_origin(field.annotation) is tuple
-            settings["metavar"] = _choices(field.annotation) or ("LIST" if is_list else "VALUE")
+            settings["metavar"] = _choices(field.annotation) or ("LIST" if is_list(field.annotation) else "VALUE")
         group.add_argument(*flags, dest=name, action=_Collect, **settings)
 
 

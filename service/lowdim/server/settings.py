@@ -10,7 +10,17 @@ from urllib.parse import unquote
 
 import orjson
 import psutil
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -63,6 +73,7 @@ def _half_the_memory() -> int:
     return int(min(psutil.virtual_memory().total, memory_limit()) // 2)
 
 
+Bytes = Annotated[PositiveInt, BeforeValidator(TypeAdapter(ByteSize).validate_python)]
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Roots = Annotated[dict[str, str], NoDecode, BeforeValidator(_as_object), AfterValidator(_as_roots)]
 
@@ -79,9 +90,9 @@ class Settings(BaseSettings):
     cors_origins: CommaList = []
     allowed_hosts: CommaList = []
     root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
-    max_body_bytes: PositiveInt = 2**31
-    memory_bytes: PositiveInt = Field(default_factory=_half_the_memory)
-    disk_bytes: PositiveInt | None = None
+    max_body_bytes: Bytes = 2**31
+    memory_bytes: Bytes = Field(default_factory=_half_the_memory)
+    disk_bytes: Bytes | None = None
     cores: PositiveInt = Field(default_factory=usable_cores)
     queue_size: PositiveInt = 64
     upload_timeout_seconds: PositiveFloat = 30

@@ -16,13 +16,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import orjson
 
-from lowdim.analysis.projection import list_name
 from lowdim.io.layout.labels import label_by_name
 from lowdim.io.layout.rules import PASS, Pass
 from lowdim.io.numbers import NUMBER, numbers_of
 from lowdim.io.readers.dialect import lines_of, split_rows
 from lowdim.io.readers.json_text import NUMBERS, bare_rows
-from lowdim.labels import Labels, are_names, as_labels, lookup, numbered, positions
+from lowdim.labels import Labels, are_names, as_labels, list_name, lookup, numbered, positions
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
 from lowdim.options import Options
