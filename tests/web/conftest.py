@@ -12,15 +12,16 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser(need):
+    """Playwright keeps an event loop running until it stops, and other modules' tests start loops of their own."""
     program = need("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def desktop(browser):
     """Its pages share one cache, so that Vega is fetched and compiled once."""
     with browser.new_context() as context:
