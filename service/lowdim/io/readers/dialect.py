@@ -18,6 +18,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _SNIFFED_CHARACTERS = 1000
 _END = "\0end"
+_QUOTED_CELL = re.compile(r'(?<![^\n\t;,|])"(?:[^"]|"")*+"(?![^\r\n\t;,|])')
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -88,8 +89,8 @@ def _then_end(lines: Iterable[str]) -> Iterator[str]:
 
 def find_delimiter(lines: Sequence[str]) -> str:
     """Give the delimiter that cuts the later lines most evenly into the most numbers."""
-    lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in lines[len(lines) // 3 :][-12:]]
+    content = [line for line in _whole_rows(lines) if line.strip() and not line.startswith("#")] or lines
+    lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in content[len(content) // 3 :][-12:]]
     present = [
         delimiter for delimiter in dict.fromkeys(DELIMITERS.values()) if any(delimiter in line for line in lines)
     ]
@@ -102,7 +103,29 @@ def find_delimiter(lines: Sequence[str]) -> str:
         return ";"
     scores = {delimiter: _score(lines, delimiter) for delimiter in present}
     best = max(scores, key=lambda delimiter: scores[delimiter])
-    return best if scores[best][0] or best != " " else ","
+    return "," if best == " " and (not scores[best][0] or _is_headed_by_commas(content)) else best
+
+
+def _whole_rows(lines: Sequence[str]) -> Sequence[str]:
+    """Give the lines, with those that a quoted cell spans as one."""
+    if not any(line.count('"') % 2 for line in lines):
+        return lines
+    return _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), "".join(lines)).split("\n")
+
+
+def _is_headed_by_commas(lines: Sequence[str]) -> bool:
+    """Tell whether a line has commas that are no decimal marks, and all the lines below it have as many.
+
+    Split at its space, a line such as `0,1 000,3` would pass for two numbers with decimal commas.
+    """
+    headers = [at for at, line in enumerate(lines[:-1]) if "," in line and _has_other_delimiter(line)]
+    return bool(headers) and len({line.count(",") for line in lines[headers[-1] :]}) == 1
+
+
+def _has_other_delimiter(line: str) -> bool:
+    """Tell whether a line that is split at its spaces has a delimiter left, outside quotes and decimal marks."""
+    cells = re.sub(r'"[^"]*"', "", line[:_SNIFFED_CHARACTERS]).rstrip(", \r\n").split(" ")
+    return any(re.search(r"[\t;,|]", cell) and (cell.endswith(",") or not is_number(cell)) for cell in cells)
 
 
 def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
@@ -113,11 +136,8 @@ def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
     widths = [min(len(row), 2) if any(cut_short) else len(row) for row in rows]
     evenness = max((count for width, count in Counter(widths).items() if width > 1), default=0) / len(rows)
     cells = [cell.strip() for row in rows for cell in row[:SAMPLED_COLUMNS]]
-    if delimiter == " ":
-        bare = [re.sub(r'"[^"]*"', "", line).split(" ") for line in lines]
-        others = sum(any(re.search(r"[\t;,|]", cell) and not is_number(cell) for cell in row) for row in bare)
-        if 2 * others > len(lines):
-            return False, 0, 0
+    if delimiter == " " and 2 * sum(map(_has_other_delimiter, lines)) > len(lines):
+        return False, 0, 0
     plausible = evenness >= 0.5 or all(len(row) > 1 for row in rows[1:])
     return plausible and evenness > 0, sum(map(is_number, cells)) / max(1, sum(map(bool, cells))), evenness
 

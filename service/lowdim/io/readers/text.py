@@ -24,6 +24,7 @@ from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
 
 HEAD_ROWS, HEAD_BYTES = 40, 2**18
+MOST_QUOTED_LINES = 2000  # A stray quote, as for inches, lengthens the head by no more.
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 # Windows calls a CSV file vnd.ms-excel, and curl calls anything a form.
 _MEDIA_TYPE = re.compile(
@@ -92,13 +93,15 @@ def under_header(blob: Blob, start: int, end: int, options: Reading) -> Body:
 
 
 def _head(blob: Blob, start: int = 0) -> tuple[list[int], list[str]]:
-    """Give the byte offsets that bound the first lines, and the text of those lines."""
-    ends, n_content = [start], 0
+    """Give the byte offsets that bound the first lines, and their text. The lines of a quoted cell count as one."""
+    ends, n_content, n_quotes = [start], 0, 0
     while ends[-1] < blob.size and n_content < HEAD_ROWS and (n_content < 6 or ends[-1] - start < HEAD_BYTES):
-        if blob.data[ends[-1] : ends[-1] + 1] not in b"#\r\n":
-            n_content += 1
         ends.append(blob.data.find(b"\n", ends[-1]) + 1 or blob.size)
         reserve(40 * (ends[-1] - start))
+        if (line := blob.data[ends[-2] : ends[-1]])[:1] not in b"#\r\n":
+            n_quotes += line.count(b'"')
+            is_in_cell = n_quotes % 2 and len(ends) < MOST_QUOTED_LINES and ends[-1] - start < HEAD_BYTES
+            n_content += not is_in_cell
         if len(ends) > 100_000:
             raise InvalidTable("The first 100,000 lines are comments or empty. Send the table without them.")
     return ends, lines_of(as_utf8(blob.data[start : ends[-1]]))
