@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from lowdim.errors import InvalidTable
 from lowdim.io.cells import Purpose
+from lowdim.io.layout import qualtrics
 from lowdim.io.layout.head import SAMPLED_COLUMNS, Head, Row, is_number, numbers_in, trimmed
 from lowdim.io.layout.levels import joined_levels
 from lowdim.io.layout.names import heads_labels, names_labels, verbatim_columns
@@ -73,6 +74,13 @@ def _given_as_absent(head: Head) -> Pass | None:
 def _lone_column(head: Head) -> _Found | Pass:
     """The table is metadata of one column, where any word may be a value. The join may yet take its header for one."""
     return _row(head, head.first_full_row()) if head.purpose == "metadata" and head.n_columns == 1 else PASS
+
+
+@HEADER.rule("StartDate,ResponseId,Q1\nStart Date,Response ID,Why?\n2026-01-05,R_1,4", index=["R_1"])
+def _from_qualtrics(head: Head) -> _Found | Pass:
+    """A row has Qualtrics's names. The next two may describe the columns."""
+    found = qualtrics.header(head)
+    return _Found(*found) if found else PASS
 
 
 @HEADER.rule(",a,a,b\n,x,y,x\nu,1,2,3\nv,3,5,4", index=["u", "v"], features=["a x", "a y", "b x"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lowdim.io.cells import Purpose
+from lowdim.io.layout import qualtrics
 from lowdim.io.layout.names import (
     LEADING_COLUMNS,
     leading_columns,
@@ -60,8 +61,12 @@ class _Case:
 
     def first_if_distinct(self) -> int | None:
         """Give the first column if each row has a value of its own there, and else no column."""
-        labels = self.profile.written(self.first)
-        return self.first if None not in labels and len(set(labels)) == len(labels) else None
+        return self.first if self.is_distinct(self.first) else None
+
+    def is_distinct(self, column: int) -> bool:
+        """Tell whether each row has a value of its own in a column."""
+        labels = self.profile.written(column)
+        return None not in labels and len(set(labels)) == len(labels)
 
 
 LABELS = Rules[_Case, int | None]()
@@ -88,6 +93,8 @@ def label_by_name(others: Collection[str], first: str, expected: Expected) -> st
         return PASS
     if expected.id_column and expected.id_column in others:
         return expected.id_column
+    if qualtrics.ID in others:
+        return PASS
     named = [name for name in others if not name or names_labels(name)]
     if len(named) == 1 and (named[0] or not first):
         return named[0]
@@ -145,6 +152,15 @@ def _empty_corner(case: _Case) -> int | Pass:
 def _usual_name(case: _Case) -> int | Pass:
     """A column has a name such as `id` or `#SampleID`."""
     return case.named_as_labels()
+
+
+@LABELS.rule("StartDate,ResponseId,x\n2026-01-05,R_1,4", index=["R_1"])
+def _from_qualtrics(case: _Case) -> int | Pass:
+    """The table is an export of Qualtrics, with one row for each response."""
+    if not qualtrics.is_export(names := case.profile.cells.names or ()) or qualtrics.ID in case.taken:
+        return PASS
+    at = names.index(qualtrics.ID)
+    return at if case.is_distinct(at) else PASS
 
 
 @LABELS.rule("g,x\na,1\nb,3", options={"metadata_columns": ["g"]}, index=["0", "1"])

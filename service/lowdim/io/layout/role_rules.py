@@ -3,7 +3,7 @@
 import numpy as np
 
 from lowdim.errors import InvalidOption, InvalidTable, listed, quoted
-from lowdim.io.layout import lookalikes
+from lowdim.io.layout import lookalikes, qualtrics
 from lowdim.io.layout.names import (
     leading_columns,
     may_name_classes,
@@ -74,6 +74,14 @@ def _leading_columns(case: RoleCase) -> Metadata | Pass:
     """The table begins with the columns of mothur or PLINK, or with rows that its format says describe the samples."""
     leading = leading_columns(case.names, case.options)
     return case.set_aside(range(leading[0] if leading else case.profile.cells.annotation_rows))
+
+
+@ROLES.rule("StartDate,ResponseId,Progress,Q1\n2026-01-05,R_1,100,4", features=["Q1"])
+def _from_qualtrics(case: RoleCase) -> Metadata | Pass:
+    """Qualtrics adds its own columns to a survey's answers, such as the time that they took."""
+    if not qualtrics.is_export(names := case.profile.cells.names or ()):
+        return PASS
+    return case.set_aside(at for at, name in enumerate(names) if qualtrics.is_own(name))
 
 
 @ROLES.rule("gene,a,b\nx,1,2\nN_unmapped,3,5", features=["x"], metadata=["N_unmapped"])
