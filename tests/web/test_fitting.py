@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from lowdim.methods.fit_pcoa import PcoaOptions
@@ -16,6 +17,7 @@ from tests.harness.answers import iris
 from tests.harness.server import npy, ok, wait_for
 
 COUNTS = "name,s1,s2,s3,s4\noak,9,7,1,0\nash,1,2,6,9\nelm,3,0,2,5\n"
+PLOTS = "id,a,b\ns1,1,2\ns2,3,5\ns3,4,4\ns4,7,1\n"
 SITES = "sample,soil\ns4,sand\ns1,clay\ns2,clay\ns3,sand\n"
 TREE = "((oak:1,ash:2):1,elm:3);"
 
@@ -33,6 +35,48 @@ def test_the_form_has_each_option_of_the_api(explorer, page):
         explorer.field("preprocess").select_option(name)
         for parameter in step.parameters():
             expect(explorer.field(parameter)).to_be_visible()
+
+
+def drop_slowly(explorer, files):
+    """Hold back the request that asks what the files are, as a large upload would. Give what lets it go."""
+    held = []
+    explorer.page.route("**/v1/preview/files", lambda route: held.append(route), times=1)
+    explorer.drop(files)
+    wait_for(lambda: explorer.page.wait_for_timeout(1) or held)
+    return held[0].continue_
+
+
+def test_files_that_are_dropped_one_after_another_all_count(explorer):
+    drop_slowly(explorer.open(), {"plots.csv": PLOTS})
+    explorer.drop({"sites.csv": SITES})
+    assert explorer.fit()["input"]["metadata_columns"] == ["soil"]
+
+
+def test_an_option_may_change_while_a_file_is_on_its_way(explorer):
+    explorer.open().drop({"plots.csv": PLOTS})
+    explorer.sees("#reading", "4 samples")
+    let_go = drop_slowly(explorer, {"sites.csv": SITES})
+    explorer.field("exclude").evaluate("(field) => field.closest('details')?.setAttribute('open', '')")
+    explorer.field("exclude").fill("s4")
+    let_go()
+    model = explorer.fit()
+    assert (model["n_samples"], model["input"]["metadata_columns"]) == (3, ["soil"])
+
+
+@pytest.mark.parametrize("belongs", [True, False])
+def test_a_fit_waits_for_a_file_that_is_on_its_way(explorer, page, belongs):
+    explorer.open().drop({"plots.csv": PLOTS})
+    explorer.sees("#reading", "4 samples")
+    let_go = drop_slowly(explorer, {"sites.csv": SITES if belongs else "id,u,v\nt1,1,2\nt2,5,3\nt3,2,9\n"})
+    explorer.click("Fit")
+    expect(explorer.button("Cancel")).to_be_visible()
+    let_go()
+    if belongs:
+        assert explorer.model()["input"]["metadata_columns"] == ["soil"]
+    else:
+        explorer.sees("main", "sites.csv")
+        expect(explorer.button("Cancel")).to_be_hidden()
+        assert "model=" not in page.url
 
 
 def test_a_file_that_is_corrected_on_disk_is_asked_for_again(explorer, page, tmp_path):

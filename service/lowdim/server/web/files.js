@@ -28,23 +28,22 @@ export function startWithStrays() {
 
 export function addFiles(files) {
   const isNew = (file) => !state.files.some((entry) => entry.file.name === file.name);
+  const earlier = (state.arriving ?? []).filter((file) => !files.some(({ name }) => name === file.name));
   const renewed = state.files.map((entry) => ({
     ...entry,
     file: files.find(({ name }) => name === entry.file.name) ?? entry.file,
   }));
-  return settle(renewed, files.filter(isNew));
+  return settle(renewed, [...earlier, ...files.filter(isNew)]);
 }
 
 export function replaceFile(old, file) {
-  return settle(
-    state.files.map((entry) => (entry.file === old ? { ...entry, file } : entry)),
-    [],
-  );
+  return settle(state.files.map((entry) => (entry.file === old ? { ...entry, file } : entry)));
 }
 
 export function removeFile(old) {
   const files = state.files.filter(({ file }) => file !== old);
-  if (files.length) return use(files);
+  if (files.length || state.arriving) return use(files);
+  stopFitting();
   stopReading();
   update(NO_DRAFT);
 }
@@ -61,24 +60,31 @@ export function assign(entry, part) {
 }
 
 function use(files) {
+  if (state.arriving) return settle(files);
+  stopFitting();
   update({ files });
   read();
 }
 
-/** Asks what the files are, the old ones too, since the new ones are told by how they go with those. */
-async function settle(old, added) {
+/**
+ * Asks what the files are, the old ones too, since the new ones are told by how they go with those.
+ * A fit that the user starts meanwhile waits, and goes ahead only if every file finds its part.
+ */
+async function settle(old, added = state.arriving ?? []) {
   stopFitting();
   const signal = stopReading();
   const all = [...old.map(({ file }) => file), ...added];
-  update({ isReading: true, readProblem: null, strays: [] });
+  update({ files: old, arriving: added, strays: [], isReading: true, readProblem: null });
   try {
     const entries = withParts(old, await identify(all, signal));
-    update({ strays: entries.filter(({ part }) => !part) });
-    use(entries.filter(({ part }) => part));
+    update({ files: entries.filter(({ part }) => part), arriving: null, strays: entries.filter(({ part }) => !part) });
+    if (state.strays.length) stopFitting();
+    read();
   } catch (problem) {
     if (wasAborted(problem)) return;
+    stopFitting();
     const waiting = added.map((file, at) => ({ ...UNKNOWN, file, part: !tableOf(old) && at === 0 ? "data" : null }));
-    update({ files: [...old, ...waiting], readProblem: problem, preview: null, isReading: false });
+    update({ files: [...old, ...waiting], arriving: null, readProblem: problem, preview: null, isReading: false });
   }
 }
 
@@ -97,4 +103,4 @@ function withParts(old, found) {
   ];
 }
 
-export const retryFiles = () => settle(state.files, []);
+export const retryFiles = () => settle(state.files);

@@ -42,5 +42,5 @@ export function cancelFit() {
   update({ fitProblem: { code: "cancelled", detail: "The fit was cancelled." } });
 }
 
-// A fit that is under way would give another model than the form now shows.
-watch(["chosen", "files"], stopFitting);
+// A fit that is under way would give another model than the form now shows. A change of files stops it too.
+watch(["chosen"], stopFitting);

@@ -25,6 +25,7 @@ export function setField(name, value) {
 }
 
 export function read(wait = 0) {
+  if (state.arriving) return; // The table is read once those files have their parts.
   const signal = stopReading();
   update({ isReading: true, readProblem: null, fitProblem: null });
   running = pause(wait).then(() => preview(signal));

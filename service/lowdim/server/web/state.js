@@ -3,6 +3,7 @@
 /** A table on its way to a model. */
 export const NO_DRAFT = {
   files: [], // {file, part, sheets, layers, unused_options}, as /v1/preview/files describes each.
+  arriving: null, // New files, while the server is asked what they are.
   strays: [], // Files that do not go with the table, until the user says what they are.
   chosen: {}, // The options that the user set. They outrank those that the preview suggests.
   preview: null,
