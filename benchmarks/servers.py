@@ -15,6 +15,7 @@ from typing import Any
 import joblib
 
 from benchmarks.measure import JSON, send
+from lowdim import __version__
 from tests.harness.peers import running
 from tests.harness.server import Server, free_port, wait_for
 
@@ -29,8 +30,9 @@ PACKAGES["lowdim"] = ["--editable", f"{ROOT}[dask]"]  # As users install it: wit
 def lowdim(**settings: Any) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "store").mkdir()
-        Path(folder, "store/cache").symlink_to(_made(ROOT / ".peers/kernels"))  # As on any start but the first.
+        Path(folder, "store/cache").symlink_to(kernels := _made(ROOT / ".peers/kernels"))
         with Server(Path(folder, "store"), program=environment("lowdim").with_name("lowdim"), **settings) as server:
+            wait_for((kernels / f"compiled-{__version__}").exists, 300)  # Only a release's first start compiles them.
             yield server
 
 
