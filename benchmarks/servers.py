@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import psutil
 
 from benchmarks.measure import JSON, send
 from lowdim import __version__
@@ -54,7 +56,14 @@ def model_server(name: str, model: Any, path: str, body: bytes) -> Iterator[tupl
         quiet = os.environ | {"BENTOML_DO_NOT_TRACK": "true", "BENTOML_HOME": folder}
         with running(python, script, port, free_port(), cwd=folder, env=quiet) as process:
             _until_it_answers(port, path, body)
-            yield port, process.pid
+            workers = psutil.Process(process.pid).children(recursive=True)
+            try:
+                yield port, process.pid
+            finally:  # BentoML's worker has a process group of its own, and would outlive its server.
+                os.kill(process.pid, signal.SIGKILL)
+                for worker in workers:
+                    with suppress(psutil.NoSuchProcess):
+                        worker.kill()
 
 
 def environment(name: str) -> Path:
