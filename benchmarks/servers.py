@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -14,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import psutil
 
 from benchmarks.measure import JSON, send
-from lowdim import __version__
+from lowdim.server.tasks.warmup import compiled_mark
 from tests.harness.peers import running
 from tests.harness.server import Server, free_port, wait_for
 
@@ -34,7 +32,7 @@ def lowdim(**settings: Any) -> Iterator[Server]:
         Path(folder, "store").mkdir()
         Path(folder, "store/cache").symlink_to(kernels := _made(ROOT / ".peers/kernels"))
         with Server(Path(folder, "store"), program=environment("lowdim").with_name("lowdim"), **settings) as server:
-            wait_for((kernels / f"compiled-{__version__}").exists, 300)  # Only a release's first start compiles them.
+            wait_for(compiled_mark(kernels).exists, 300)  # Only a release's first start compiles them.
             yield server
 
 
@@ -56,14 +54,7 @@ def model_server(name: str, model: Any, path: str, body: bytes) -> Iterator[tupl
         quiet = os.environ | {"BENTOML_DO_NOT_TRACK": "true", "BENTOML_HOME": folder}
         with running(python, script, port, free_port(), cwd=folder, env=quiet) as process:
             _until_it_answers(port, path, body)
-            workers = psutil.Process(process.pid).children(recursive=True)
-            try:
-                yield port, process.pid
-            finally:  # BentoML's worker has a process group of its own, and would outlive its server.
-                os.kill(process.pid, signal.SIGKILL)
-                for worker in workers:
-                    with suppress(psutil.NoSuchProcess):
-                        worker.kill()
+            yield port, process.pid
 
 
 def environment(name: str) -> Path:

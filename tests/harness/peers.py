@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from tests.harness.server import free_port, wait_for
@@ -109,8 +110,12 @@ def running(*command, **settings):
     try:
         yield process
     finally:
+        children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        for child in children:  # Some have a process group of their own, as BentoML's worker does.
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
         process.wait()
 
 

@@ -20,7 +20,7 @@ from lowdim.server.process import calm_collector
 from lowdim.server.routes import ROUTERS, ROUTES
 from lowdim.server.service import Service
 from lowdim.server.shortcut import Shortcut
-from lowdim.server.tasks.warmup import compile_kernels
+from lowdim.server.tasks.warmup import compile_kernels, compiled_mark
 from lowdim.server.workers.slots import Lock
 
 
@@ -102,7 +102,7 @@ async def _on_no_route(request: Request, error: Any) -> Response:
 
 async def _compile_once(service: Service) -> None:
     """Compile the kernels at a release's first start. Of a host's server processes, only one does."""
-    mark, turn = service.runner.cache / f"compiled-{__version__}", Lock(service.settings.data_dir / "locks")
+    mark, turn = compiled_mark(service.runner.cache), Lock(service.settings.data_dir / "locks")
     if not mark.exists() and turn.hold():
         try:
             await service.runner.run_apart(partial(compile_kernels, mark))

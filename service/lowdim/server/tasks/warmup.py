@@ -4,6 +4,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from lowdim import __version__
 from lowdim.methods.fit_pca import fit_pca
 from lowdim.methods.pca import PcaOptions
 from lowdim.numerics.compiled import kernel_modules, load_kernels
@@ -23,6 +24,11 @@ def first_fit() -> None:
     """Load what any fit needs."""
     warnings.simplefilter("ignore", RuntimeWarning)  # Results are checked for overflow where they are made.
     fitting.fit(fit_pca, Upload(PcaOptions, Blob(b"id,x,y\na,1,2\nb,2,1\nc,4,4\n")), None)
+
+
+def compiled_mark(cache: Path) -> Path:
+    """Give the file that says that a cache holds this release's kernels."""
+    return cache / f"compiled-{__version__}"
 
 
 def compile_kernels(mark: Path) -> None:
