@@ -120,11 +120,23 @@ def largest_eigenvalue(seed):
     return lowdim.pca(signal(20_000, 30, seed)).eigenvalues[0]
 
 
+def draw(path):
+    lowdim.pca(signal(20, 3)).plot("scatter", path)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_process_can_fit():
     expected = largest_eigenvalue(1)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         close(pool.apply_async(largest_eigenvalue, [1]).get(60), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_draws_what_its_parent_has_drawn(tmp_path):
+    draw(tmp_path / "parent.png")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply_async(draw, [tmp_path / "child.png"]).get(60)
+    assert (tmp_path / "child.png").read_bytes() == (tmp_path / "parent.png").read_bytes()
 
 
 def test_the_import_starts_no_thread_and_loads_no_server():
