@@ -5,6 +5,7 @@ import gc
 import io
 import json
 import random
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -118,6 +119,22 @@ def test_it_leaves_a_doubtful_body_to_the_general_reader(name, body, monkeypatch
     found = answer(packed, body)
     monkeypatch.setattr(KnownRows, "read", lambda *_: None)
     assert found == answer(packed, body)
+
+
+def test_a_model_does_not_keep_the_headers_that_it_is_sent():
+    reader = KnownRows.of(lowdim.pca(FRAME))
+    tracemalloc.start()
+    try:
+        for letter in "abcde":
+            frame = FRAME.assign(**{letter * 100_000: 1})
+            for body in (frame.to_csv(index=False), frame.to_json(orient="split")):
+                reader.read(body.encode(), "", TransformOptions)
+        del frame, body
+        gc.collect()
+        kept = tracemalloc.take_snapshot().traces
+    finally:
+        tracemalloc.stop()
+    assert not [trace for trace in kept if trace.size >= 100_000]
 
 
 def test_a_model_that_has_read_rows_is_freed_without_the_collector():

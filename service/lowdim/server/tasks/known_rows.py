@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -31,7 +31,7 @@ from lowdim.table import ReadAs, Table
 Sent = TypeVar("Sent", bound=Hashable)
 Found = TypeVar("Found")
 
-LARGEST_BODY, MOST_OTHERS, MOST_HEADERS = 2**18, 50, 16
+LARGEST_BODY, MOST_OTHERS = 2**18, 50
 _UNDECLARED = ("", "application/x-www-form-urlencoded")  # The second is what curl sends unless it is told otherwise.
 _JSON = ("application/json", *_UNDECLARED)
 _TEXT = ("text/csv", "text/tab-separated-values", "text/plain", *_UNDECLARED)
@@ -52,12 +52,12 @@ class _Header(NamedTuple):
 
 
 class KnownRows:
-    """Reads rows for one model, and remembers the headers that its callers send."""
+    """Reads rows for one model, and remembers where the last header had the features."""
 
     def __init__(self, model: Model) -> None:
         self._pipeline, self._names = model.pipeline, model.pipeline.inputs
         self._ignores_unknown = not (model.pipeline.unknown_columns or model.ordination.unknown_columns)
-        self._headers: dict[Hashable, Any] = {}
+        self._last: tuple[int | None, Any] = None, None
 
     @staticmethod
     def of(model: Model) -> "KnownRows":
@@ -151,12 +151,12 @@ class KnownRows:
         return self._table([row], None, ReadAs("csv"))
 
     def _remembered(self, find: Callable[[Sent], Found], sent: Sent) -> Found:
-        """An `lru_cache` of a bound method would be a cycle, which keeps a deleted model's bytes from being freed."""
-        if (found := self._headers.get(sent)) is None:
-            if len(self._headers) >= MOST_HEADERS:
-                self._headers.clear()
-            found = self._headers[sent] = find(sent)
-        return found
+        """Only the header's hash is kept, so that what a model holds does not depend on what its callers send."""
+        key, found = self._last
+        if key != hash(sent):
+            found = find(sent)
+            self._last = hash(sent), found
+        return cast(Found, found)
 
     def _find_text_header(self, line: bytes) -> tuple[str, _Header | None]:
         delimiter = "\t" if b"\t" in line else ","
