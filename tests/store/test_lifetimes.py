@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sql
@@ -14,8 +15,8 @@ from alembic.config import Config
 import lowdim
 from lowdim.errors import NotFound
 from lowdim.methods.summary import identity
-from lowdim.persistence.container import PackedModel
-from lowdim.server.store import aliases, models, schema
+from lowdim.persistence.container import ROWS, PackedModel
+from lowdim.server.store import aliases, models, paging, schema
 from lowdim.server.store.aliases import Precondition
 from lowdim.server.store.catalog import Catalog
 from lowdim.server.store.database import Database
@@ -49,7 +50,7 @@ def run(database, work, *arguments, **options):
 
 def store(database, expires_in=None, name=None, parent=None, **insertion):
     model = MODEL.described(**identity("pca", name, parent=parent))
-    expires_at = expires_in and datetime.now(UTC) + timedelta(seconds=expires_in)
+    expires_at = expires_in and model.summary.created_at + timedelta(seconds=expires_in)
     new = models.Insertion(model.summary, PackedModel.of(model), expires_at=expires_at, **insertion)
     run(database, models.insert, "lab", new)
     return model.summary.id
@@ -96,8 +97,76 @@ def test_an_alias_holds_a_model_past_its_time(database):
         run(database, models.point_alias, "lab", "late", gone, Precondition())
     assert run(database, models.delete_expired) == [gone]
     run(database, aliases.delete, "lab", "held", Precondition())
-    assert held not in listed(database)
+    assert held not in listed(database)  # Its `expires_in` is negative.
     assert run(database, models.delete_expired) == [held]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets the store's time to so many hours from now."""
+    start = time.time_ns()
+
+    def set_to(hours):
+        now = start + hours * 3600 * 10**9
+        monkeypatch.setattr(paging, "time", SimpleNamespace(time_ns=lambda: now))
+        return paging.moment(now // 1000)
+
+    return set_to
+
+
+LEAVINGS = {
+    "fit": lambda database, alias: store(database, alias=alias, move_alias=True),
+    "put": lambda database, alias: run(database, models.point_alias, "lab", alias, store(database), Precondition()),
+    "delete": lambda database, alias: run(database, aliases.delete, "lab", alias, Precondition()),
+}
+
+
+@pytest.mark.parametrize("way", LEAVINGS)
+def test_a_model_that_loses_its_last_alias_lives_as_long_again(database, clock, way):
+    model_id = store(database, 2 * 3600)
+    for hour in (1, 2, 3):  # The lifetime must not grow from one renewal to the next.
+        run(database, models.point_alias, "lab", way, model_id, Precondition())
+        expected = clock(100 * hour) + timedelta(hours=2)
+        LEAVINGS[way](database, way)
+        assert run(database, models.entry, "lab", model_id).expires_at == expected
+        clock(100 * hour + 1)
+        assert model_id not in run(database, models.delete_expired)
+    assert run(database, models.load, "lab", model_id, ROWS).model.summary.id == model_id
+    clock(302)
+    assert model_id in run(database, models.delete_expired)
+
+
+def test_only_the_last_alias_renews_and_only_a_model_that_expires(database, clock):
+    lasting, model_id = store(database, alias="lasting"), store(database, 3600, alias="one")
+    before = run(database, models.entry, "lab", model_id).expires_at
+    clock(5)
+    for alias in ("one", "two", "lasting"):
+        run(database, models.point_alias, "lab", alias, model_id, Precondition())
+    run(database, aliases.delete, "lab", "one", Precondition())
+    assert [run(database, models.entry, "lab", each).expires_at for each in (lasting, model_id)] == [None, before]
+
+
+def test_two_aliases_that_leave_at_once_renew_their_model(database, clock):
+    model_id = store(database, 3600, alias="left")
+    run(database, models.point_alias, "lab", "right", model_id, Precondition())
+    expected = clock(5) + timedelta(hours=1)
+    with ThreadPoolExecutor(2) as pool, database.transaction() as connection:
+        aliases.delete(connection, "lab", "left", Precondition())
+        others = [pool.submit(LEAVINGS["delete"], database, "right"), pool.submit(run, database, models.delete_expired)]
+        wait(others, 0.2)
+    assert others[0].result() is None and model_id not in others[1].result()
+    assert run(database, models.entry, "lab", model_id).expires_at == expected
+
+
+def test_aliases_that_swap_models_do_not_deadlock(database):
+    ids = {alias: store(database, 3600, alias=alias) for alias in ("blue", "green")}
+
+    def keep_moving(alias, other):
+        for target in (other, alias) * 15:
+            run(database, models.point_alias, "lab", alias, ids[target], Precondition())
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(keep_moving, ids, reversed(ids)))
 
 
 def test_an_alias_that_is_being_made_saves_its_model_from_the_sweeper(database):

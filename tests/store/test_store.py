@@ -53,6 +53,16 @@ def test_moves_and_deletes_reach_the_other_replica(replicas):
     refused(here.get("/v1/aliases/live"), 404, "not_found")
 
 
+def test_a_renewed_expiry_reaches_the_other_replica(replicas):
+    here, there = replicas
+    path = f"/v1/models/{here.fit('pca', SQUARE, alias='weekly', expires_in=3600)['id']}"
+    before = there.get(path)
+    here.fit("pca", SQUARE * 2, alias="weekly", move_alias=True)
+    ok(here.send("PUT", "/v1/aliases/weekly", {"model_id": ok(before)["id"]}))
+    after = ok(there.get(path, headers={"If-None-Match": before.headers["etag"]}))
+    assert after["aliases"] == ["weekly"] and after["expires_at"] > ok(before)["expires_at"]
+
+
 def test_concurrent_retries_make_one_model(replicas):
     def attempt(number):
         key = {"Idempotency-Key": "night-1"}

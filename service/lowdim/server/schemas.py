@@ -70,7 +70,9 @@ class Model(Summary):
     """A model: its summary, its aliases, and links to what it can give."""
 
     aliases: list[str]
-    expires_at: datetime | None = Field(description="From then on it is gone, unless an alias holds it.")
+    expires_at: datetime | None = Field(
+        description="From then on it is gone, unless an alias holds it. It is set anew when the last alias leaves."
+    )
     links: dict[str, str] = Field(description="By ID, never by alias.")
     coordinates: NumberTable | None = Field(None, description="With `include`, in the reply to a fit.")
     loadings: NumberTable | None = Field(None, description="With `include`, in the reply to a fit.")

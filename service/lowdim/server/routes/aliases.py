@@ -81,7 +81,7 @@ async def put_alias(
 async def delete_alias(exchange: Current, alias: AliasName, guard: Guard) -> None:
     """Delete an alias and its history.
 
-    Its model stays, unless it is past its `expires_at`.
+    Its model stays. If this was its last alias, its `expires_in` starts again.
     """
     await exchange.space.write(aliases.delete, require_plain(alias, aliases.missing), guard)
     exchange.service.catalog.changed()

@@ -49,7 +49,7 @@ async def list_models(exchange: Current, query: Annotated[ModelsQuery, Query()])
 async def get_model(exchange: Current, model: ModelName, if_none_match: IfNoneMatch = None) -> Response:
     """Get a model's summary."""
     entry = await exchange.space.read(models.entry, require_plain(model, models.missing))
-    exchange.model_id, headers = entry.id, validators(entry.id, entry.aliases)
+    exchange.model_id, headers = entry.id, validators(entry.id, entry.aliases, entry.expires_at)
     prefix = exchange.service.settings.root_path
     return not_modified(if_none_match, headers) or respond_json(shown(entry, prefix), headers=headers)
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
 from lowdim.errors import Conflict, NotFound, PreconditionFailed, quoted
+from lowdim.server.store import expiry
 from lowdim.server.store.paging import moment
 from lowdim.server.store.schema import alias_moves, aliases, qualified
 
@@ -35,22 +36,24 @@ class Precondition:
 def move(connection: Connection, space: str, alias: str, model_id: str, precondition: Precondition) -> None:
     """Point an alias at a model, if it meets a precondition."""
     precondition.require(alias, before := held(connection, space, alias))
-    try:
-        point(connection, space, alias, model_id, move=before is not None)
-    except Conflict:  # Another request has just made the alias.
-        move(connection, space, alias, model_id, precondition)
-
-
-def point(connection: Connection, space: str, alias: str, model_id: str, *, move: bool) -> None:
-    """Make an alias. One that exists is a conflict, unless it may `move`."""
-    insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(aliases)
-    insert = insert.values(alias=qualified(space, alias), space=space, model_id=model_id)
-    upsert = insert.on_conflict_do_update(index_elements=["alias"], set_={"model_id": model_id})
-    statement = upsert if move else insert.on_conflict_do_nothing()
-    if not connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount:
-        raise taken(alias)
+    if before is None:
+        try:
+            create(connection, space, alias, model_id)
+        except Conflict:  # Another request has just made the alias.
+            move(connection, space, alias, model_id, precondition)
+        return
+    connection.execute(aliases.update().where(aliases.c.alias == qualified(space, alias)).values(model_id=model_id))
     older = _moves(space, alias).with_only_columns(alias_moves.c.number).offset(KEPT_MOVES).correlate(None)
     connection.execute(alias_moves.delete().where(alias_moves.c.number.in_(older)))
+    expiry.renew(connection, before)
+
+
+def create(connection: Connection, space: str, alias: str, model_id: str) -> None:
+    """Make an alias. One that exists is a conflict."""
+    insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(aliases)
+    insert = insert.values(alias=qualified(space, alias), space=space, model_id=model_id)
+    if not connection.execute(insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount:
+        raise taken(alias)
 
 
 def held(connection: Connection, space: str, alias: str) -> str | None:
@@ -122,6 +125,8 @@ def _bare(space: str) -> sql.ColumnElement[str]:
 
 def delete(connection: Connection, space: str, alias: str, precondition: Precondition) -> None:
     """Delete an alias and its history, if it meets a precondition."""
-    precondition.require(alias, held(connection, space, alias))
-    if not connection.execute(aliases.delete().where(aliases.c.alias == qualified(space, alias))).rowcount:
+    precondition.require(alias, model_id := held(connection, space, alias))
+    if model_id is None:
         raise missing(alias)
+    connection.execute(aliases.delete().where(aliases.c.alias == qualified(space, alias)))
+    expiry.renew(connection, model_id)

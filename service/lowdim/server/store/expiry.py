@@ -3,15 +3,34 @@
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
+from lowdim.server.store import chunks, schema
 from lowdim.server.store.paging import microseconds
 from lowdim.server.store.schema import aliases, models
+from lowdim.spool import Blob
 
 MOST_AT_ONCE = 20
+_LIFETIME = "lifetime"
+"""A part that the model does not list: its `expires_in` in microseconds, once its two times no longer tell that."""
 
 _NOW = sql.bindparam("now", callable_=microseconds, type_=sql.BigInteger)
 _IS_HELD = sql.exists().where(aliases.c.model_id == models.c.id).correlate(models)
 EXPIRED = (models.c.expires_at <= _NOW) & ~_IS_HELD
 ALIVE = models.c.expires_at.is_(None) | ~EXPIRED
+
+
+def renew(connection: Connection, model_id: str) -> None:
+    """Start a model's `expires_in` again, if the alias that has just left it was its last."""
+    ours = models.c.id == model_id
+    query = sql.select(models.c.expires_at - models.c.created_at).where(ours, models.c.expires_at.is_not(None))
+    # Aliases that leave at once take turns at this lock, and the last one's next statement sees that none is left.
+    span = connection.scalar(query.with_for_update(key_share=True))
+    if span is None or connection.scalar(query.where(_IS_HELD)) is not None:
+        return
+    stored = schema.chunks.c
+    lifetime = connection.scalar(sql.select(stored.data).where(stored.model_id == model_id, stored.part == _LIFETIME))
+    if lifetime is None:
+        chunks.write(connection, model_id, _LIFETIME, Blob(lifetime := b"%d" % span))
+    connection.execute(models.update().where(ours).values(expires_at=microseconds() + int(lifetime)))
 
 
 def is_due(connection: Connection) -> bool:

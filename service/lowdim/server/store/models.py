@@ -78,8 +78,10 @@ def insert(connection: Connection, space: str, new: Insertion) -> None:
         key.require_unspent(connection)
     for name, part in packed.parts.items():
         chunks.write(connection, packed.id, name, part)
-    if new.alias:
-        aliases.point(connection, space, new.alias, packed.id, move=new.move_alias)
+    if new.alias and new.move_alias:
+        aliases.move(connection, space, new.alias, packed.id, aliases.Precondition())
+    elif new.alias:
+        aliases.create(connection, space, new.alias, packed.id)
     if new.job_id:
         jobs.succeed(connection, new.job_id, packed.id)
 
@@ -114,7 +116,8 @@ def point_alias(
     precondition.require(alias, aliases.held(connection, space, alias))
     while True:
         model_id, _ = resolve(connection, space, reference)
-        if connection.scalar(sql.select(models.c.id).where(models.c.id == model_id).with_for_update(read=True)):
+        row = sql.select(models.c.id).where(models.c.id == model_id)
+        if connection.scalar(row.with_for_update(read=True, key_share=True)):  # Others may still renew it.
             aliases.move(connection, space, alias, model_id, precondition)
             return model_id
 
