@@ -1,6 +1,5 @@
 """A model from a model: fewer components, rotated ones, other signs, other names, more metadata."""
 
-import re
 from dataclasses import replace
 from operator import attrgetter
 from typing import Annotated, Any, Literal
@@ -34,7 +33,7 @@ NewNames = Annotated[dict[str, Annotated[str, Field(min_length=1, max_length=100
 class DeriveOptions(Naming):
     """What is to differ in a derived model."""
 
-    n_components: Count | None = option(None, "Keep only the first so many components.")
+    n_components: Count | None = option(None, "Keep only the first so many components, in updates too.")
     rotation: Literal["varimax", "none"] | None = option(
         None, "Rotate a PCA's components, after any cut and before `flip` and `names`. `none` undoes a rotation."
     )
@@ -60,6 +59,7 @@ def derive(parent: Model, dataset: Dataset, options: DeriveOptions) -> Model:
         **identity(summary.method, options.name or summary.name, parent=summary.id),
         options=model.summary.options | {"include": []},
     )
+    _require_distinct_names(model)
     if dataset.beside.feature_metadata is not None:
         model = _with_feature_metadata(model, dataset)
     if dataset.beside.metadata is not None:
@@ -119,12 +119,14 @@ def rotated_as(model: Model, earlier: Model) -> Model:
 
 def _cut(model: Model, n_components: int | None) -> Model:
     names = model.ordination.components
-    if n_components is None or n_components == len(names):
+    if n_components is None:
         return model
     if n_components > len(names):
         raise InvalidOption(f"n_components is {n_components}, but the model has {len(names)}. For more, fit it again.")
     options = model.summary.options | {"n_components": n_components, "min_variance": None}
     options.pop("seed", None)
+    if n_components == len(names):  # The count now holds for updates too.
+        return model.described(options=options)
     cut = reoriented(model, np.ones(n_components), names[:n_components]).described(options=options)
     if model.rows is None or cut.rows is None or cut.rows.q is None:
         return cut
@@ -138,10 +140,22 @@ def _renamed(old_names: list[str], changes: dict[str, str]) -> list[str]:
         if at < 0:
             raise unknown("component", old_name, old_names)
         names[at] = new_name
-    usual = (re.fullmatch(r"PCo?([0-9]+)", name) for name in names)
-    if len(set(names)) < len(names) or any(found and int(found[1]) > len(names) for found in usual):
-        raise InvalidOption("names would give two components the same name. Give each its own.")
     return names
+
+
+def _require_distinct_names(model: Model) -> None:
+    """The components that were not kept have their usual names, and updates can bring one for each feature."""
+    ordination, seen = model.ordination, set()
+    count = len(model.pipeline.features) if model.update_state else len(ordination.spectrum)
+    expect(objects=3 * count)
+    for at, name in enumerate(ordination.spectrum_names(count)):
+        if name in seen:
+            later = ", which explained-variance?all=true lists, or an update may add"
+            raise InvalidOption(
+                f"{quoted(name)} would be the name of two components. One is number {at + 1}"
+                f"{later if at >= len(ordination.components) else ''}. Give each its own, with names."
+            )
+        seen.add(name)
 
 
 def _with_feature_metadata(model: Model, dataset: Dataset) -> Model:
