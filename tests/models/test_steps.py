@@ -71,10 +71,17 @@ def test_wavelengths_out_of_order_are_sorted_by_the_fix(form):
     close(fixed.eigenvalues, lowdim.pca(spectra, preprocess="savgol").eigenvalues)
 
 
-@pytest.mark.parametrize("case", ["many_genes", "few_genes"])
+@pytest.mark.parametrize("case", ["many_genes", "few_genes", "close_replicates", "two_samples"])
 def test_vst_equals_deseq2(case):
     found = prepared(np.array(DESEQ2[case]["counts"]), preprocess="vst")
-    near(found[:, :40], DESEQ2[case]["first_genes"], 1e-3)  # DESeq2's search for each dispersion stops early.
+    near(found[:, :40], DESEQ2[case]["first_genes"], 5e-5)
+
+
+def test_vst_stays_near_deseq2_where_no_trend_can_be_fitted():
+    case = DESEQ2["near_poisson"]
+    found, expected = prepared(np.array(case["counts"]), preprocess="vst")[:, :40], np.array(case["first_genes"])
+    found, expected = (each - each.mean(axis=0) for each in (found, expected))
+    assert np.corrcoef(found.flat, expected.flat)[0, 1] > 0.95 and 0.5 < found.std() / expected.std() < 2
 
 
 def test_vst_of_a_new_sample_does_not_depend_on_its_depth_or_its_company():

@@ -4,10 +4,10 @@ Counts are samples × genes. A gene's dispersion α is that of a negative binomi
 α = a + b/μ is given as the array (a, b).
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import digamma, gammaln
 
 from lowdim.errors import DegenerateData
 from lowdim.matrix import Array
@@ -16,6 +16,7 @@ from lowdim.resources import expect, leave_event_loop, reserve
 
 N_GENES, LEAST_MEAN = 1000, 5  # The trend is fitted to so many genes, among those whose mean count is higher.
 LEAST_DISPERSION = 1e-8
+MOST_TRIES = 100
 _OTHERWISE = "preprocess=vst is for raw counts of many genes. For others, use preprocess=relative,log1p or hellinger."
 
 
@@ -54,9 +55,8 @@ def dispersion_trend(counts: Array, factors: Array) -> Array:
     means = (1 / factors) @ counts / len(counts)
     genes = _spread_genes(means)
     by_gene, means = np.ascontiguousarray(counts[:, genes].T, dtype=np.float64), means[genes]
-    parts = map_threads(lambda at: _dispersions(by_gene[at], np.outer(means[at], factors)), row_blocks(by_gene.shape))
-    dispersions = np.concatenate(parts)
-    telling = (dispersions > 100 * LEAST_DISPERSION) & _exceed_poisson(by_gene / factors, factors)
+    dispersions = np.concatenate(map_threads(lambda at: _dispersions(by_gene[at], factors), row_blocks(by_gene.shape)))
+    telling = dispersions > 100 * LEAST_DISPERSION
     if np.count_nonzero(telling) < 3:
         raise DegenerateData(f"The counts vary no more than Poisson noise, so they have no trend. {_OTHERWISE}")
     return _trend(means[telling], dispersions[telling])
@@ -70,56 +70,105 @@ def _spread_genes(means: Array) -> Array:
     return np.take(high, np.linspace(0, len(high) - 1, N_GENES).round().astype(np.intp))
 
 
-def _exceed_poisson(normalised: Array, factors: Array) -> Array:
-    """Tell which genes vary more than Poisson counts, by their moments. DESeq2 fits no dispersion to the others."""
-    means, floored = normalised.mean(axis=1), np.maximum(normalised.mean(axis=1, keepdims=True), 1)
-    by_variance = normalised.var(axis=1, ddof=1) > means * (1 / factors).mean()
-    exceed: Array = by_variance & ((np.square(normalised - floored) - floored).sum(axis=1) > 0)
-    return exceed
+def _by_moments(normalised: Array, factors: Array) -> Array:
+    """The lower of two estimates of each gene's dispersion, from its variance beyond that of Poisson counts."""
+    means = normalised.mean(axis=1)
+    floored = np.maximum(means, 1)[:, None]
+    by_variance = (normalised.var(axis=1, ddof=1) - means * (1 / factors).mean()) / np.square(means)
+    by_residuals = ((np.square(normalised - floored) - floored) / np.square(floored)).sum(axis=1) / (len(factors) - 1)
+    lower: Array = np.minimum(by_variance, by_residuals)
+    return lower
 
 
-def _dispersions(counts: Array, means: Array) -> Array:
-    """Give the dispersion of highest Cox-Reid likelihood for each row of genes × samples."""
-    means = np.maximum(means, 0.5)
+@dataclass(frozen=True)
+class _Likelihood:
+    """Each gene's Cox-Reid log-likelihood, as a function of log α. The arrays are genes × samples."""
 
-    def likelihood(log_dispersions: Array) -> Array:
-        size = np.exp(-log_dispersions)[:, None]
+    counts: Array
+    means: Array
+
+    def of(self, genes: Array) -> "_Likelihood":
+        return _Likelihood(self.counts[genes], self.means[genes])
+
+    def __call__(self, log_dispersions: Array) -> Array:
+        counts, means, size = self.counts, self.means, np.exp(-log_dispersions)[:, None]
         terms = gammaln(counts + size) - gammaln(size) - counts * np.log(means + size) - size * np.log1p(means / size)
         total: Array = terms.sum(axis=1) - np.log((means * size / (means + size)).sum(axis=1)) / 2
         return total
 
-    grid = np.linspace(np.log(LEAST_DISPERSION), np.log(max(10, counts.shape[1])), 12)
-    best = np.argmax([likelihood(np.full(len(counts), point)) for point in until_deadline(grid)], axis=0)
-    low, high = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
-    dispersions: Array = np.exp(_peak(likelihood, low, high))
+    def slope(self, log_dispersions: Array) -> Array:
+        counts, means, size = self.counts, self.means, np.exp(-log_dispersions)[:, None]
+        terms = digamma(size) - digamma(counts + size) + np.log1p(means / size) + (counts - means) / (means + size)
+        weights = means / (means + size)
+        total: Array = (size * terms).sum(axis=1) + np.square(weights).sum(axis=1) / weights.sum(axis=1) / 2
+        return total
+
+
+def _dispersions(counts: Array, factors: Array) -> Array:
+    """The most likely dispersion of each row of genes × samples, as far as DESeq2 searches for it.
+
+    It stops short of the peak, and with few samples the exact peaks would move the trend by several per cent.
+    """
+    normalised, most = counts / factors, max(10, len(factors))
+    likelihood = _Likelihood(counts, np.maximum(np.outer(normalised.mean(axis=1), factors), 0.5))
+    start = np.log(_by_moments(normalised, factors).clip(LEAST_DISPERSION, most))
+    found, n_tries = _ascend(likelihood, start)
+    at_start = likelihood(start)
+    found = np.where(likelihood(found) - at_start < 1e-6 * np.abs(at_start), start, found)
+    unsettled = np.isin(n_tries, (1, MOST_TRIES)) & (found > np.log(10 * LEAST_DISPERSION))
+    found[unsettled] = _on_grids(likelihood.of(unsettled), np.log(LEAST_DISPERSION), np.log(most))
+    dispersions: Array = np.exp(found).clip(LEAST_DISPERSION, most)
     return dispersions
 
 
-def _peak(function: Callable[[Array], Array], low: Array, high: Array) -> Array:
-    """Find where each of many functions is highest between its bounds, by golden sections."""
-    best: Array = low + (3 - np.sqrt(5)) / 2 * (high - low)
-    highest = function(best)
-    for _ in until_deadline(range(22)):
-        mirrored = low + high - best
-        value = function(mirrored)
-        best, other = np.where(value > highest, (mirrored, best), (best, mirrored))
-        highest = np.maximum(highest, value)
-        low, high = np.where(other < best, (other, high), (low, other))
+def _ascend(likelihood: _Likelihood, start: Array) -> tuple[Array, Array]:
+    """Follow each gene's slope with Armijo's backtracking. The result is where it stopped, and after how many tries."""
+    places, heights, rates = start.copy(), likelihood(start), np.ones(len(start))
+    n_tries, n_steps = np.zeros((2, len(start)), int)
+    at = np.arange(len(start))
+    for _ in until_deadline(range(MOST_TRIES)):
+        climbing = likelihood.of(at)
+        slopes = climbing.slope(places[at])
+        moves = (rates[at] * slopes).clip(-30 - places[at], 10 - places[at])
+        gains = climbing(places[at] + moves) - heights[at]
+        is_taken = gains >= 1e-4 * moves * slopes
+        places[at] += is_taken * moves
+        heights[at] += is_taken * gains
+        n_tries[at] += 1
+        n_steps[at] += is_taken
+        rate = np.divide(moves, slopes, out=rates[at], where=slopes != 0)
+        rates[at] = np.where(is_taken, np.minimum(1.1 * rate, 1) / np.where(n_steps[at] % 5, 1, 2), rate / 2)
+        has_arrived = is_taken & ((gains < 1e-6) | (places[at] < np.log(LEAST_DISPERSION / 10)))
+        if not len(at := at[~has_arrived]):
+            break
+    return places, n_tries
+
+
+def _on_grids(likelihood: _Likelihood, low: float, high: float) -> Array:
+    """Each gene's best of 20 points between the bounds, and then of 20 between that one's neighbours."""
+    best, reach = np.full(len(likelihood.counts), (low + high) / 2), (high - low) / 2
+    for _ in range(2):
+        offsets, reach = np.linspace(-reach, reach, 20, retstep=True)
+        best += offsets[np.argmax([likelihood(best + offset) for offset in until_deadline(offsets)], axis=0)]
     return best
 
 
 def _trend(means: Array, dispersions: Array) -> Array:
     """Fit a + b/μ by a gamma regression, and again without the genes far from it, until it settles.
 
-    Where dispersion does not fall with the mean, the trend is their mean, which is DESeq2's `fitType="mean"`.
+    Where a or b is not positive, DESeq2 turns to a local regression, and this to the other term alone.
     """
     design, trend = np.column_stack([np.ones(len(means)), 1 / means]), np.array([0.1, 1])
     for _ in range(11):
         ratios = dispersions / (design @ trend)
         near = (ratios > 1e-4) & (ratios < 15)
         before, trend = trend, _gamma_regression(design[near], dispersions[near], trend)
-        if not (trend > 0).all():
-            return np.array([dispersions.mean(), 0])
+        if trend[0] <= 0:  # A small a only sets the scale. As in DESeq2, it nears log₂ for the top 5% of genes.
+            b = (dispersions * means).mean()
+            return np.array([b / np.quantile(means, 0.95), b])
+        if trend[1] <= 0:  # DESeq2's `fitType="mean"`.
+            n_trimmed = len(dispersions) // 1000
+            return np.array([np.sort(dispersions)[n_trimmed : len(dispersions) - n_trimmed].mean(), 0])
         if np.square(np.log(trend / before)).sum() < 1e-6:
             break
     return trend
