@@ -104,6 +104,14 @@ def row_sums(matrix: Either) -> Array:
     return sums
 
 
+def ordered_row_sums(matrix: Either) -> Array:
+    """Add each row up from left to right. It is slower than `row_sums`, but rounds alike however the row is stored."""
+    if not is_sparse(matrix):
+        return np.cumsum(matrix, axis=1, dtype=np.float64)[:, -1]
+    sums: Array = (matrix if matrix.has_sorted_indices else matrix.sorted_indices()) @ np.ones(matrix.shape[1])
+    return sums
+
+
 def column_sums(matrix: Either) -> Array:
     """Give each column's sum, in float64."""
     if not is_sparse(matrix):

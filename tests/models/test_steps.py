@@ -109,6 +109,12 @@ def test_a_refusal_names_its_cause(rows, options, words):
         lowdim.pca(rows, **options)
 
 
+@pytest.mark.parametrize("derivative", [0, 1, 2])
+def test_savgol_keeps_a_flat_row_flat(derivative):
+    flat = np.full((1, 40), 0.7)
+    assert (prepared(ROWS, flat, preprocess="savgol", derivative=derivative) == (0 if derivative else flat)).all()
+
+
 def test_a_chain_that_learns_nothing_streams():
     options = {"preprocess": "snv,savgol", "derivative": 1}
     grown = lowdim.pca(ROWS[:45], updatable=True, **options).update(ROWS[45:])

@@ -18,7 +18,7 @@ from lowdim.methods.options import Fitting
 from lowdim.methods.ordination import LoadingKind, Ordination
 from lowdim.methods.pca import project
 from lowdim.methods.summary import NegativeEigenvalues
-from lowdim.numerics.distances import METRICS, Metric
+from lowdim.numerics.distances import METRICS, Metric, twins
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import Correction, PcoaSolution
 from lowdim.numerics.rows import Rows
@@ -154,14 +154,24 @@ class MetricPcoa(DistancePcoa):
     @override
     def transform(self, table: Table) -> Array:
         n_features = self.training.shape[1]
-        seen = distances.divided(
-            table, np.pad(self.scaling.scale, (0, len(table.columns) - n_features), constant_values=1)
-        )
+        further = (0, len(table.columns) - n_features)
+        seen = distances.divided(table, np.pad(self.scaling.scale, further, constant_values=1))
         reserve(3 * 8 * len(table) * len(self.samples), "Send fewer rows")
         between = self._measured(seen)
         if METRICS[self.metric].is_mean:  # The unknown columns must not change the training distances' unit.
             between *= len(table.columns) / n_features
-        return self.solution.project(between)
+        placed = self.solution.project(between)
+        if METRICS[self.metric].is_abrupt or self.correction_constant:  # Rounding alone could move a training row far.
+            at, samples = twins(seen.values, self._reference.rows, np.pad(self._tolerances, further))
+            placed[at] = self.solution.coordinates[samples]
+        return placed
+
+    @cached_property
+    def _tolerances(self) -> Array:
+        """What may pass for rounding in each scaled feature: next to none of its spread, and never a whole count."""
+        of_spread = np.where(self.scaling.std > 0, 1e-4 * self.scaling.std, np.inf)
+        tolerances: Array = np.minimum(of_spread, 0.5) / self.scaling.scale
+        return tolerances
 
     def _measured(self, table: Table) -> Array:
         return distances.measured(table, self.metric, others=self._reference)

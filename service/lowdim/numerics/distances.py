@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from lowdim.matrix import Array, Either, is_sparse, marked, row_sums
+from lowdim.matrix import Array, Either, by_column, is_sparse, marked, row_sums, with_stored
 from lowdim.numerics import tiles
 from lowdim.numerics.parallel import map_threads, slices, until_deadline
-from lowdim.numerics.rows import Rows
+from lowdim.numerics.pcoa import ROUNDING
+from lowdim.numerics.rows import Rows, canonical
 from lowdim.numerics.sparse_distances import TILE, Tile
 from lowdim.resources import expect, reserve
 
@@ -40,6 +41,8 @@ class MetricDefinition:
     """The kind of row that has no distance to any other."""
     skips_zeros: bool = False
     """Whether an array that is mostly zeros is measured faster as a sparse matrix."""
+    is_abrupt: bool = False
+    """Whether a rounding error in a cell can count as much as any other difference."""
     on_branches: Literal["", "presence", "shares"] = ""
     """For UniFrac, what is spread over the branches of a tree. The rows to measure are then `Branches.spread`'s."""
 
@@ -53,9 +56,9 @@ METRICS: dict[str, MetricDefinition] = {
     "cityblock": MetricDefinition(_cityblock, units_matter=True, skips_zeros=True),
     "cosine": MetricDefinition(tiles.cosine, undefined_for="all zeros"),
     "correlation": MetricDefinition(tiles.correlation, zeros_are_neutral=False, undefined_for="constant"),
-    "canberra": MetricDefinition(partial(tiles.elementwise, "canberra"), skips_zeros=True),
+    "canberra": MetricDefinition(partial(tiles.elementwise, "canberra"), skips_zeros=True, is_abrupt=True),
     "chebyshev": MetricDefinition(partial(tiles.elementwise, "chebyshev"), units_matter=True),
-    "hamming": MetricDefinition(tiles.hamming, is_mean=True, skips_zeros=True),
+    "hamming": MetricDefinition(tiles.hamming, is_mean=True, skips_zeros=True, is_abrupt=True),
     "unweighted_unifrac": MetricDefinition(
         tiles.soergel, needs_abundances=True, counts_presence=True, on_branches="presence"
     ),
@@ -133,6 +136,22 @@ def _alike(rows: Rows, others: Rows, definition: MetricDefinition) -> tuple[Rows
     if not sparse and (n_further := rows.n_features - others.n_features):
         others = Rows(np.pad(others.values, ((0, 0), (0, n_further))))
     return rows, others
+
+
+def twins(rows: Either, others: Rows, tolerances: Array) -> tuple[Array, Array]:
+    """Find the rows that are one of `others` but for rounding. The result is their positions, and their twins'.
+
+    Such a row is near its twin for its length, and no cell is off by more than its feature's tolerance.
+    """
+    apart = distances(rows, others, "euclidean")
+    nearest = apart.argmin(axis=1)
+    at = np.flatnonzero(apart.min(axis=1) <= ROUNDING * others.lengths[nearest])
+    if len(at):
+        candidates = canonical(others.values[nearest[at]])
+        candidates.resize(len(at), rows.shape[1])
+        gaps = canonical(rows[at]) - candidates
+        at = at[row_sums(with_stored(gaps, np.abs(gaps.data) > by_column(gaps, tolerances))) == 0]
+    return at, nearest[at]
 
 
 def is_better_sparse(rows: Either, metric: Metric) -> bool:

@@ -38,6 +38,12 @@ class Rows:
         """Give each row's sum."""
         return row_sums(self.values)
 
+    @cached_property
+    def lengths(self) -> Array:
+        """Each row's Euclidean length."""
+        lengths: Array = np.sqrt(row_sums(with_stored(self.values, np.square(stored(self.values)))))
+        return lengths
+
     def in_form(self, *, sparse: bool) -> "Rows":
         """Give the same rows, sparse or dense."""
         return self if sparse == self.is_sparse else self._other_form

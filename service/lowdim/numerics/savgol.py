@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import convolve1d, correlate1d
 
 from lowdim.matrix import Array
+from lowdim.numerics.scaling import EPSILON
 from lowdim.resources import expect
 
 
@@ -13,10 +14,21 @@ def filtered(rows: Array, window: int, derivative: int) -> Array:
     """Give at each feature the parabola through its window, or a derivative of it. An end shares one window."""
     expect(cells=rows.size * window / 4)
     half, (fit, values) = window // 2, _parabola(window, derivative)
-    smooth: Array = correlate1d(rows, values[half] @ fit, axis=1)
-    smooth[:, :half] = rows[:, :window] @ fit.T @ values[:half].T
-    smooth[:, -half:] = rows[:, -window:] @ fit.T @ values[-half:].T
+    weights = values[half] @ fit
+    smooth: Array = correlate1d(rows, weights, axis=1)
+    smooth[:, :half] = _times(_times(rows[:, :window], fit), values[:half])
+    smooth[:, -half:] = _times(_times(rows[:, -window:], fit), values[-half:])
+    # A flat stretch must come out flat, since a later step or a metric may make much of its rounding errors.
+    flat = 0 if derivative else rows
+    rounding = 64 * EPSILON * np.abs(weights).sum() * np.abs(rows).max(axis=1, keepdims=True)
+    np.copyto(smooth, flat, where=np.abs(smooth - flat) <= rounding)
     return smooth
+
+
+def _times(rows: Array, weights: Array) -> Array:
+    """Multiply by the transposed weights. BLAS would round a row differently in different company."""
+    product: Array = np.einsum("ij,kj->ik", rows, np.ascontiguousarray(weights))
+    return product
 
 
 def adjoint(matrix: Array, window: int, derivative: int) -> Array:

@@ -99,13 +99,20 @@ def correlation(rows: Rows, others: Rows) -> Tile:
 
 
 def braycurtis(rows: Rows, others: Rows) -> Tile:
-    """Give tiles of Σ|x − y| / Σ|x + y|. For counts, the second sum is just the two rows' totals."""
-    gaps = elementwise("cityblock", rows, others)
-    if rows.has_negatives or others.has_negatives:
-        sums = elementwise("cityblock", Rows(-rows.values), others)
-        return lambda down, across: gaps(down, across) / sums(down, across)
-    left, right = rows.totals, others.totals
-    return lambda down, across: gaps(down, across) / (left[down, None] + right[across])
+    """Give tiles of Σ|x − y| / Σ|x + y|. For counts, the second sum is just the two rows' totals.
+
+    Two empty rows of one table have no distance. An empty row among `others` may be the same sample, so it is at 0.
+    """
+    gaps, left, right = elementwise("cityblock", rows, others), rows.totals, others.totals
+    is_signed = rows.has_negatives or others.has_negatives
+    signed_sums = elementwise("cityblock", Rows(-rows.values), others) if is_signed else None
+
+    def tile(down: slice, across: slice) -> Array:
+        block = gaps(down, across)
+        shares: Array = block / (signed_sums(down, across) if signed_sums else left[down, None] + right[across])
+        return shares if others is rows else np.where(block == 0, 0, shares)
+
+    return tile
 
 
 def soergel(rows: Rows, others: Rows) -> Tile:

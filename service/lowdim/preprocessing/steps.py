@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from lowdim.errors import DegenerateData, InvalidOption, InvalidTable, quoted
 from lowdim.labels import take
-from lowdim.matrix import Array, by_row, dense, row_sums, with_stored
+from lowdim.matrix import Array, by_row, dense, ordered_row_sums, with_stored
 from lowdim.numerics import savgol, vst
 from lowdim.numerics.moments import Moments
 from lowdim.numerics.scaling import EPSILON
@@ -55,7 +55,7 @@ class _OfShares(Step):
     def _shares(self, table: Table, total: float) -> Array:
         self._refuse(table, lambda cells: cells < 0, "values that are not negative")
         cells = float_copy(table.values)
-        totals = _nonzero(table, row_sums(with_stored(table.values, cells)), "is all zeros, so it has no proportions")
+        totals = _nonzero(table, ordered_row_sums(table.values), "is all zeros, so it has no proportions")
         return np.divide(cells, by_row(table.values, totals / total), out=cells)
 
 
@@ -213,7 +213,7 @@ class UnitLength(Step):
     @override
     def transform(self, table: Table) -> Table:
         cells = float_copy(table.values)
-        lengths = np.sqrt(row_sums(with_stored(table.values, np.square(cells))))
+        lengths = np.sqrt(ordered_row_sums(with_stored(table.values, np.square(cells))))
         return _with_cells(table, np.divide(cells, by_row(table.values, np.where(lengths, lengths, 1)), out=cells))
 
 
