@@ -116,9 +116,12 @@ def full_disk(folder):
         while (reply := server.post("/v1/pca", SQUARE)).is_success and acknowledged < 1000:
             acknowledged += 1
         seen |= {"small_fit": outcome(reply), "read": outcome(server.ask(first, "transform", [1, 2]))}
+        seen["delete"] = outcome(server.send("DELETE", f"/v1/models/{first['id']}"))
+        seen["readiness"] = ok(server.get("/readyz"))["status"]
         process.rlimit(psutil.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        wait_for(lambda: ok(server.get("/readyz"))["status"] == "ok")
         seen["fit_with_room"] = outcome(server.post("/v1/pca", MEDIUM))
-        return seen | {"acknowledged": acknowledged + 1, "stored": len(list(every(server, "models")))}
+        return seen | {"acknowledged": acknowledged, "stored": len(list(every(server, "models")))}
 
 
 def database_restart(folder, postgres):

@@ -13,6 +13,7 @@ def killed_worker(seen):
 def full_disk(seen):
     assert seen["spooled_fit"] == seen["small_fit"] == "507 storage_full", seen
     assert (seen["read"], seen["fit_with_room"]) == ("200", "201"), seen
+    assert (seen["delete"], seen["readiness"]) == ("204", "storage_full"), seen
     assert seen["stored"] == seen["acknowledged"], seen
 
 

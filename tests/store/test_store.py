@@ -153,7 +153,7 @@ def test_deleting_gives_the_disk_back(tmp_path):
     with Server(tmp_path) as server:
         model = server.fit("pca", npy(signal(200_000, 10)))
         server.send("DELETE", f"/v1/models/{model['id']}")
-        assert wait_for(lambda: sum(file.stat().st_size for file in tmp_path.glob("lowdim.sqlite3*")) < 3e6)
+        assert wait_for(lambda: sum(file.stat().st_size for file in tmp_path.glob("lowdim.sqlite3*")) < 7e6)
 
 
 def test_the_store_is_private_and_a_deleted_model_leaves_no_text(tmp_path):

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lowdim.server import log
@@ -9,7 +10,7 @@ from lowdim.server.process import reuse_buffers
 from lowdim.server.settings import Settings
 from lowdim.server.supervisor import end_with_parent
 from lowdim.server.workers.runner import Runner
-from lowdim.server.workers.scratch import Scratch
+from lowdim.server.workers.scratch import Scratch, room_to_start
 from lowdim.spool import disk, remove_in_background
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ def create() -> "ASGIApp":
     remove_in_background()
     settings = Settings()
     log.configure(settings.log_level)
-    scratch = Scratch(settings.data_dir)
+    with room_to_start(settings):
+        scratch = Scratch(settings.data_dir)
+        import_module("lowdim.server.metrics")  # With several processes, it makes files.
     tempfile.tempdir = str(scratch.path)
     disk.folder = scratch.path.parent
     disk.n_bytes = settings.disk_bytes or max(shutil.disk_usage(scratch.path).free // 2, LEAST_DISK)

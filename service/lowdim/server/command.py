@@ -17,7 +17,7 @@ from lowdim import __version__
 from lowdim.server.locks import locked
 from lowdim.server.settings import Settings, require_known_variables
 from lowdim.server.supervisor import Supervisor
-from lowdim.server.workers.scratch import Scratch
+from lowdim.server.workers.scratch import Scratch, room_to_start
 
 
 def read_settings() -> Settings:
@@ -42,7 +42,12 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         key = os.environ["LOWDIM_API_KEYS"] = _kept_key(settings.data_dir)
         print(f"lowdim listens beyond this machine, so it needs a key. Send: Authorization: Bearer {key}", flush=True)
     if workers > 1:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(Scratch(settings.data_dir).path)
+        with room_to_start(settings):
+            scratch = Scratch(settings.data_dir)
+            for folder in scratch.abandoned():  # The last run's metrics leave their room to this one's.
+                for file in folder.glob("*.db"):
+                    file.unlink(missing_ok=True)
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch.path)
     run: Any = _supervise if workers > 1 else uvicorn.run
     run(
         "lowdim.server.app:create",

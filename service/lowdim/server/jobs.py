@@ -55,11 +55,11 @@ class Jobs:
                         return  # It has just succeeded, or was cancelled, perhaps through another replica.
                     if progress != told or time.monotonic() - told_at > BEAT_SECONDS:
                         told, told_at = progress, time.monotonic()
-                        await self._database.write(jobs.beat, job_id, told)
+                        await self._database.clean_up(jobs.beat, job_id, told)
             if error := working.exception():
                 # If the database is down, the sweeper fails this job when its heartbeat expires.
                 with suppress(Error):
-                    await self._database.write(jobs.fail, job_id, problems.document(as_problem(error)))
+                    await self._database.clean_up(jobs.fail, job_id, problems.document(as_problem(error)))
         finally:
             working.cancel()
             await asyncio.wait([working])
@@ -70,18 +70,18 @@ class Jobs:
         owners = [folder.name for folder in folders]
         with suppress(Error):
             if await self._database.read(jobs.has_orphans, owners):
-                await self._database.write(jobs.fail_orphans, owners, _STOPPED)
+                await self._database.clean_up(jobs.fail_orphans, owners, _STOPPED)
         for folder in folders:
             await asyncio.to_thread(self._scratch.remove, folder)
 
     async def keep_sweeping(self) -> None:
-        """Sweep every few seconds, and finish erasing deleted models."""
+        """Sweep every few seconds, finish erasing deleted models, and see whether a full disk has room again."""
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             with suppress(OSError):
                 await self.sweep()
-            if self._database.has_remains:
-                await self._database.erase()
+                if self._database.has_remains or self._database.is_full():
+                    await self._database.erase()
 
     async def drain(self, seconds: float) -> None:
         """Give running jobs so long to end, and then fail them."""
@@ -89,4 +89,4 @@ class Jobs:
             for watcher in late:
                 watcher.cancel()
             with suppress(Error):
-                await self._database.write(jobs.fail_orphans, [self._scratch.owner], _STOPPED)
+                await self._database.clean_up(jobs.fail_orphans, [self._scratch.owner], _STOPPED)

@@ -168,6 +168,12 @@ class Health(Shape):
     status: Literal["ok"]
 
 
+class Readiness(Shape):
+    """What the server can take."""
+
+    status: Literal["ok", "storage_full"] = Field(description="With `storage_full`, it stores nothing new.")
+
+
 class Tensor(Shape):
     """A tensor of the Open Inference Protocol."""
 

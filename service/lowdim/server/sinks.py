@@ -38,5 +38,5 @@ async def _write(sink: Sink, fill: Task[dict[str, Any]], run: Run) -> dict[str, 
     finally:
         await asyncio.shield(asyncio.to_thread(sink.discard))
     if run.job_id:
-        await database.write(jobs.succeed, run.job_id, run.exchange.model_id)
+        await database.clean_up(jobs.succeed, run.job_id, run.exchange.model_id)
     return written

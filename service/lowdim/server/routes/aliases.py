@@ -83,7 +83,7 @@ async def delete_alias(exchange: Current, alias: AliasName, guard: Guard) -> Non
 
     Its model stays. If this was its last alias, its `expires_in` starts again.
     """
-    await exchange.space.write(aliases.delete, require_plain(alias, aliases.missing), guard)
+    await exchange.space.clean_up(aliases.delete, require_plain(alias, aliases.missing), guard)
     exchange.service.catalog.changed()
 
 

@@ -37,5 +37,5 @@ async def cancel_job(exchange: Current, id: JobId) -> schemas.Job:
 
     Its work stops, and nothing is stored. A job that has already ended stays as it is.
     """
-    job = await exchange.service.database.write(jobs.cancel, exchange.caller, require_plain(id, jobs.missing))
+    job = await exchange.service.database.clean_up(jobs.cancel, exchange.caller, require_plain(id, jobs.missing))
     return schemas.Job(**job)

@@ -61,6 +61,6 @@ async def delete_model(exchange: Current, model: ModelName) -> None:
     It is a 409 while an alias points at it.
     """
     service = exchange.service
-    exchange.model_id = await exchange.space.write(models.delete, require_plain(model, models.missing))
+    exchange.model_id = await exchange.space.clean_up(models.delete, require_plain(model, models.missing))
     service.catalog.changed(exchange.model_id)
     await service.database.erase()

@@ -26,10 +26,13 @@ async def is_alive() -> schemas.Health:
 
 
 @router.get("/readyz", dependencies=[allow(Permission.PROBE)])
-async def is_ready(exchange: Current) -> schemas.Health:
-    """Tell whether the database answers, and takes writes."""
-    await require_ready(exchange.service.database)
-    return schemas.Health(status="ok")
+async def is_ready(exchange: Current) -> schemas.Readiness:
+    """Tell whether the database answers, and takes writes.
+
+    A full disk is a 200 with the status `storage_full`, so that a load balancer still passes on reads and deletes.
+    """
+    await require_ready(database := exchange.service.database)
+    return schemas.Readiness(status="storage_full" if database.is_full() else "ok")
 
 
 @router.get(

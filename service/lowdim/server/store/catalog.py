@@ -125,6 +125,6 @@ class Catalog:
                     await self._database.erase()
 
     async def _delete_some(self) -> bool:
-        deleted = await self._database.write(models.delete_expired)
+        deleted = await self._database.clean_up(models.delete_expired)
         self.changed(*deleted)
         return bool(deleted)

@@ -8,7 +8,7 @@ from lowdim.server.store.paging import microseconds
 from lowdim.server.store.schema import aliases, models
 from lowdim.spool import Blob
 
-MOST_AT_ONCE = 20
+MOST_AT_ONCE = 10  # Deleting so many fits into SQLite's reserve.
 _LIFETIME = "lifetime"
 """A part that the model does not list: its `expires_in` in microseconds, once its two times no longer tell that."""
 

@@ -52,9 +52,14 @@ def translated() -> Iterator[None]:
         raise _refusal(code, words) from None
 
 
+def disk_full() -> StorageFull:
+    """The error for a write that the database's disk has no room for."""
+    return StorageFull("The database's disk is full, and nothing was stored. Delete models or free space, then retry.")
+
+
 def _refusal(code: str, words: str) -> Error:
     if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
-        return StorageFull("The database's disk is full, and nothing was stored. Free some space, then retry.")
+        return disk_full()
     if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002"):
         return DamagedModel("The database is damaged. Restore it from a backup.")
     for pattern, fault in _LASTING.items():

@@ -33,6 +33,12 @@ class Space:
         """Run work in one transaction, on a connection and this space's name."""
         return await self._database.write(work, self.name, *args, **kwargs)
 
+    async def clean_up(
+        self, work: InSpace[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Do as `write` does, also on a full disk."""
+        return await self._database.clean_up(work, self.name, *args, **kwargs)
+
     async def resolve(self, reference: str) -> str:
         """Give the ID that an ID or an alias stands for."""
         return await self._catalog.resolve(self.name, reference)

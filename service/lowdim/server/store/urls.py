@@ -36,6 +36,11 @@ def database_url(given: str | None, data_dir: Path) -> sql.URL:
     raise Unavailable("LOWDIM_DATABASE_URL must be postgresql://user:password@host:port/name or sqlite:///path.")
 
 
+def sqlite_file(url: sql.URL) -> Path | None:
+    """The database's file, or None for PostgreSQL."""
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+
 def _postgres_url(text: str) -> sql.URL:
     parts = _groups(_URL, text)
     user, _, password = parts["login"].partition(":")

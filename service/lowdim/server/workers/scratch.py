@@ -3,9 +3,26 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lowdim.server.locks import locked, try_lock
+from lowdim.server.settings import Settings
+from lowdim.server.store import reserve
+
+
+@contextmanager
+def room_to_start(settings: Settings) -> Iterator[None]:
+    """On a full disk, let a process make its first files out of SQLite's reserve."""
+    if settings.data_dir.exists() and reserve.is_full(settings.data_dir):
+        from lowdim.server.store.urls import database_url, sqlite_file  # Slow to import.
+
+        if file := sqlite_file(database_url(settings.database_url, settings.data_dir)):
+            with reserve.Reserve(file).lent():
+                yield
+            return
+    yield
 
 
 class Scratch:
