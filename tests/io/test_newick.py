@@ -14,7 +14,7 @@ from lowdim.spool import Blob
         b"((a:1,b:2)0.95:5e-1,c:+3.)root;\n",
         b"\xef\xbb\xbf[&R] (\r\n ( a : 1 ,\r\n\tb:2 )'x, (y)' :0.5,\r\n c:3\r\n) ;\r\n",
         b"(('a':1[&&NHX:S=it's],\"b\"[x,y]:2)95/100:[&rate=1]0.5,c:3):0.0;[end]",
-        gzip.compress("((a:1,b:2):.5,c:3);".encode("utf-16")),
+        gzip.compress("((a:1,b:2):.5,c:3);".encode("utf-16"), mtime=0),
     ],
 )
 def test_ways_to_write_one_tree(data):
