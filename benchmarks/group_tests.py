@@ -19,8 +19,8 @@ from benchmarks.servers import ROOT
 from lowdim.numerics.design import Design
 from lowdim.numerics.parallel import map_unordered, row_blocks
 from lowdim.numerics.permanova import Comparisons, permanova
-from lowdim.numerics.permdisp import Center, permutest, squares_to_centers
-from lowdim.numerics.permutations import Orders
+from lowdim.numerics.permdisp import Center, f_ratio, permuted_f_ratios, squares_to_centers
+from lowdim.numerics.permutations import Orders, p_value
 from tests.harness.answers import counts
 
 
@@ -95,7 +95,7 @@ def _permanova(matrix: np.ndarray, room: np.ndarray, variables: list[np.ndarray]
 
 def _permdisp(matrix: np.ndarray, room: np.ndarray, groups: np.ndarray, center: Center) -> tuple[float, float]:
     distances = np.sqrt(squares_to_centers(_squared(matrix, room), groups, center).clip(min=0))
-    return permutest(distances, groups, Orders(np.arange(len(groups)), None, 999, 0))
+    return f_ratio(distances, groups), p_value(permuted_f_ratios(distances, Orders(groups, None, 999, 0)))
 
 
 def _peer(command: list[str], matrix: np.ndarray, study: dict[str, np.ndarray], **environment: str) -> list[float]:

@@ -222,6 +222,11 @@ def cell(row: str, column: str, line: int | None = None) -> str:
     return f"row {quoted(row)}, column {quoted(column)}" + (f" (line {line:,})" if line else "")
 
 
+def as_query(fix: Fix) -> str:
+    """Options of single values, as a message spells them."""
+    return "&".join(f"{name}={value}" for name, value in fix.items())
+
+
 def nearest(name: str, known: Sequence[str]) -> str | None:
     """Give the known name that is most like this one, if any is. It takes milliseconds at most.
 

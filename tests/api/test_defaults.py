@@ -108,7 +108,8 @@ def test_ecological_metrics_need_abundances(api, metric):
 @pytest.mark.parametrize("matrix", [PLOTS.corr().round(2), PLOTS.cov()], ids=["correlation", "covariance"])
 def test_a_correlation_matrix_is_not_taken_for_samples(api, matrix, options):
     problem = refused(api.post("/v1/pca", matrix.to_csv(), **options), 422, "invalid_table", "correlation")
-    assert api.fit("pca", matrix.to_csv(), **options, **problem["fixes"][0])["n_samples"] == 4
+    assert "fixes" not in problem
+    assert api.fit("pca", matrix.to_csv(), **options, samples_in="rows")["n_samples"] == 4
 
 
 def test_aligned_signs_outlive_updates_that_would_flip_them(api):

@@ -178,8 +178,8 @@ def test_apply_is_not_told_the_training_labels(keyed, rows):
 
 def test_apply_is_not_told_which_training_row_is_empty(keyed):
     model = keyed.fit("pcoa", PATIENTS | {"data": [[0, 0], [1, 2], [5, 1]]}, headers=key("write"), metric="braycurtis")
-    told, kept_from = (keyed.ask(model, "transform", [0, 0], headers=key(name)) for name in ("write", "apply"))
-    assert "patient" in told.text and "patient" not in kept_from.text
+    placed = keyed.ask(model, "transform", [0, 0], headers=key("apply"))
+    assert placed.is_success and "patient" not in placed.text
 
 
 def test_a_reader_is_told_which_export_it_may_have(keyed, lab):

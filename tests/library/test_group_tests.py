@@ -12,8 +12,8 @@ import lowdim
 from lowdim.analysis.formula import parse_terms
 from lowdim.numerics.design import Design
 from lowdim.numerics.permanova import Comparisons, permanova
-from lowdim.numerics.permdisp import permutest, squares_to_centers
-from lowdim.numerics.permutations import Orders, benjamini_hochberg
+from lowdim.numerics.permdisp import permuted_f_ratios, squares_to_centers
+from lowdim.numerics.permutations import Orders, benjamini_hochberg, p_value
 from tests.harness.answers import close, gower
 from tests.harness.server import ok
 
@@ -52,7 +52,7 @@ def test_permanova_equals_adonis2(case):
         same_chance(ours.p_value, theirs["p_value"])
 
 
-@pytest.mark.parametrize("case", R["betadisper"], ids=lambda case: " ".join(case["options"].values()))
+@pytest.mark.parametrize("case", R["betadisper"], ids=lambda case: " ".join(map(str, case["options"].values())))
 def test_permdisp_equals_betadisper(case):
     result = run(test=lowdim.permdisp, permutations=1999, **case["options"])
     tolerance = 1e-9 if case["options"]["center"] == "centroid" else 1e-3  # vegan's optimiser stops early.
@@ -68,8 +68,66 @@ def test_on_a_line_the_spatial_median_is_the_median():
     assert found == pytest.approx(np.concatenate([(part - np.median(part)) ** 2 for part in parts]))
 
 
+def false_alarms(groups, rows, tries=300, **options):
+    """The share of PERMDISPs that are significant at 5%."""
+    study = pd.DataFrame({"kind": list(map(str, groups)), "block": options.pop("blocks", 0)})
+    options = {"metric": "euclidean", "group": "kind", "permutations": 99} | options
+    rng = np.random.default_rng(0)
+    return np.mean([lowdim.permdisp(rows(rng), study, **options).p_value <= 0.05 for _ in range(tries)])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "width", "metric"),
+    [((4, 16), 3, "euclidean"), ((6, 45), 300, "euclidean"), ((5, 9, 25), 80, "braycurtis")],
+)
+def test_permdisp_holds_its_level_in_groups_of_unequal_size(sizes, width, metric):
+    groups = np.repeat(range(len(sizes)), sizes)
+    rate = false_alarms(groups, lambda rng: rng.lognormal(0, 0.5, (len(groups), width)), metric=metric)
+    assert 0.015 <= rate < 0.1
+
+
+def test_permdisp_holds_its_level_where_the_samples_of_a_stratum_are_alike():
+    groups, blocks = np.tile([0, 1, 1, 1], 8), np.arange(32) // 4
+
+    def rows(rng):
+        return rng.normal(size=(32, 100)) + 2 * rng.normal(size=(8, 100))[blocks]
+
+    assert 0.02 <= false_alarms(groups, rows, 150, blocks=blocks, strata="block") < 0.1
+
+
+def test_permdisp_finds_a_small_group_that_is_more_spread():
+    groups = np.repeat([0, 1], [6, 30])
+    assert false_alarms(groups, lambda rng: rng.normal(size=(36, 40)) * (1.3 - 0.3 * groups[:, None]), 20) > 0.9
+
+
+@pytest.mark.parametrize("test", [lowdim.permanova, lowdim.permdisp])
+@pytest.mark.parametrize(
+    ("kinds", "blocks", "permutations", "is_hopeless"),
+    [
+        ("aaabbb", None, 999, True),
+        ("aaaabbbb", None, 19, True),
+        ("ab" * 5, "ppqqrrsstt", 999, True),
+        ("aaaabbbb", None, 999, False),
+        ("ab" * 6, "ppqqrrssttuu", 999, False),
+        ("abc" * 3, "pppqqqrrr", 999, False),
+    ],
+)
+def test_a_test_that_could_never_be_significant_says_so(test, kinds, blocks, permutations, is_hopeless):
+    study = pd.DataFrame({"kind": list(kinds), "block": list(blocks) if blocks else "all"})
+    rows = np.random.default_rng(0).normal(size=(len(kinds), 4))
+    result = test(rows, study, metric="euclidean", group="kind", strata="block", permutations=permutations)
+    assert ("few_orders" in codes(result)) == is_hopeless
+
+
 def test_permdisp_says_what_small_groups_do():
-    assert "small_groups" in codes(run(STUDY.assign(kind=["lone", *"ab" * 20]), lowdim.permdisp, group="kind"))
+    study = STUDY.assign(kind=["lone", "pair", "pair", *"ab" * 19])
+    result = run(study, lowdim.permdisp, group="kind", center="centroid")
+    without = run(study, lowdim.permdisp, group="kind", center="centroid", exclude=["kind:lone", "kind:pair"])
+    assert codes(result)[0] == "small_groups" and (result.n_samples, result.n_groups) == (38, 2)
+    close([result.f, result.p_value], [without.f, without.p_value])
+    assert run(study, lowdim.permdisp, group="kind", bias_adjust=False).n_groups == 4
+    assert {"center": "median"} in run(test=lowdim.permdisp, group="plot", center="centroid").warnings[2].fixes
+    refusal("degenerate_data", test=lowdim.permdisp, group="soil", strata="plot")
     refusal("degenerate_data", STUDY.assign(kind=np.arange(41) // 2), test=lowdim.permdisp, group="factor(kind)")
 
 
@@ -113,7 +171,7 @@ def test_p_values_are_uniform_under_the_null():
         )
         in_blocks = permanova(with_blocks, comparisons, comparisons.orders(block, 99, seed)).terms[frozenset([0])]
         spread = np.sqrt(squares_to_centers(plain, kind, "centroid"))
-        _, of_spread = permutest(spread, kind, Orders(np.arange(36), None, 99, seed))
+        of_spread = p_value(permuted_f_ratios(spread, Orders(kind, None, 99, seed)))
         found.append([after_dose.p_value, in_blocks.p_value, of_spread, after_effect.p_value])
     assert (stats.kstest(np.array(found)[:, :3], "uniform").pvalue > 0.01).all()
     assert np.mean(np.array(found)[:, 3] <= 0.05) <= 0.05  # Beside a strong covariate, adonis2's test is conservative.

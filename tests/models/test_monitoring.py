@@ -2,12 +2,15 @@
 
 import io
 import tempfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.harness.answers import close, near, signal
+import lowdim
+from lowdim.numerics import held_out
+from tests.harness.answers import close, near, signal, svd_of
 from tests.harness.server import Server, npy, ok, refused
 
 SHAPES = [(2000, 20), (200, 20), (60, 20), (100, 500), (50, 2000), (20, 2000)]
@@ -127,7 +130,7 @@ def test_a_row_that_cannot_be_judged_is_null_in_each_format(api, format):
 def test_a_failed_sample_in_a_small_study_is_found_by_the_fix(api, n_samples):
     rows = signal(n_samples, 400)
     rows[4] = signal(1, 400, seed=1)
-    model = api.fit("pca", rows)
+    model = api.fit("pca", rows, n_components="all")
     for name, body in (("outliers", None), ("outliers", rows), ("plots/outliers", None)):
         (fix,) = refused(api.ask(model, name, body), 422, "not_available", "n_components")["fixes"]
         assert api.ask(model, name, body, **fix).is_success
@@ -144,8 +147,92 @@ def test_a_stuck_sensor_that_wakes_is_flagged_beside_other_residuals(api):
     assert flags.iloc[3] and flags.sum() < 15
 
 
+def embeddings(seed, width, clustered=False):
+    """A source of rows with a slowly falling spectrum. Clustered ones have unit length."""
+    rng = np.random.default_rng(seed)
+    mixing = rng.normal(size=(width, width)) / np.sqrt(np.arange(1, width + 1))[:, None]
+    topics = 0.7 * rng.normal(size=(12, width)) @ mixing
+
+    def rows(count):
+        plain = rng.normal(size=(count, width)) @ mixing
+        mixed = plain + topics[rng.integers(12, size=count)]
+        return mixed / np.linalg.norm(mixed, axis=1, keepdims=True) if clustered else plain
+
+    return rows
+
+
+SOURCES = {
+    "falling": embeddings,
+    "clustered": partial(embeddings, clustered=True),
+    "normal": process,
+    "heavy": partial(process, heavy=True),
+}
+
+
+def rate_among_many(source, n_samples, n_features, n_components, fits=16):
+    sources = (SOURCES[source](seed, n_features) for seed in range(fits))
+    tables = (lowdim.pca(rows(n_samples), n_components=n_components).outliers(rows(600)).values for rows in sources)
+    return np.mean([table[:, 1] > table[:, 3] for table in tables])
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("shape", [(250, 256, 48), (150, 50, 40)], ids=str)
+def test_the_q_limit_holds_with_many_components(shape, source):
+    assert 0.005 < rate_among_many(source, *shape) < 0.02
+
+
+@pytest.mark.parametrize("shape", [(40, 90, 12), (60, 8, 3), (25, 25, 20)], ids=str)
+def test_held_out_q_equals_a_refit_without_the_row(shape):
+    rows, n_components = signal(*shape[:2]), shape[2]
+    rows[3, 2] += 500
+    whole = lowdim.pca(rows, n_components="all")
+    solution = whole.derive(n_components=n_components).ordination.solution
+    starts = np.r_[:n_components, n_components + held_out.BAND_STARTS]
+    squares = np.add.reduceat(np.square(whole.coordinates.values), starts[starts < len(whole.eigenvalues)], axis=1)
+    found = held_out._by_downdate(solution, squares, np.arange(n_components))
+    for at in range(6):
+        others = np.delete(rows, at, axis=0)
+        row = rows[at] - others.mean(axis=0)
+        close(found[at], row @ row - np.square(row @ svd_of(others)[1][:, :n_components]).cumsum(), 0.02)
+
+
+def libraries(rng, count):
+    """Log counts of two conditions, for the 300 most variable of 1,500 genes."""
+    base, effect = rng.lognormal(4, 1.6, 1500), np.exp(rng.normal(size=1500) * (rng.random(1500) < 0.1))
+    means, size = base * effect ** (np.arange(count)[:, None] % 2), 1 / (0.03 + 2 / base)
+    logs = np.log(rng.negative_binomial(size, size / (size + means)) + 10)
+    return logs[:, np.argsort(-logs.var(axis=0))[:300]]
+
+
+@pytest.mark.parametrize("count", [10, 20, 60])
+def test_ordinary_samples_of_a_small_study_are_seldom_outliers(count):
+    rng = np.random.default_rng(count)
+    assert np.mean([lowdim.pca(libraries(rng, count)).outliers().metadata["outlier"] for _ in range(30)]) < 0.04
+
+
+@pytest.mark.parametrize(("count", "width"), [(6, 400), (9, 12), (12, 40), (30, 100)])
+def test_a_ruined_sample_of_a_small_study_is_found(count, width):
+    for rng in map(np.random.default_rng, range(10)):
+        rows = rng.normal(size=(count, 1)) * rng.normal(size=width) + 0.4 * rng.normal(size=(count, width))
+        rows[4] += 10 * rng.normal(size=width)
+        assert lowdim.pca(rows).outliers().metadata["outlier"][4]
+
+
+def test_a_reply_says_how_many_components_judged(api):
+    rows = process(0, 60)
+    few, many, chosen = api.fit("pca", rows(40)), api.fit("pca", rows(100)), api.fit("pca", rows(40), n_components=7)
+    for body in (None, rows(2)):
+        replies = [api.ask(model, "outliers", body) for model in (few, many, chosen)]
+        replies.append(api.ask(few, "outliers", body, n_components=10))
+        assert [reply.headers["x-components"] for reply in replies] == ["3", "10", "7", "10"]
+        near(api.table(few, "outliers", body), api.table(few, "outliers", body, n_components=3))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Server(f"{scratch}/store") as server:
         for shape in SHAPES:
             cases = [{}, {"scale": True}, {"heavy": True}, {"bad_cell": -999}, {"updatable": True}]
-            print(shape, *(f"{alarm_rate(server, *shape, fits=200, **case):.1%}" for case in cases), sep=" | ")
+            rates = (alarm_rate(server, *shape, fits=200, n_components=10, **case) for case in cases)
+            print(shape, *(f"{rate:.1%}" for rate in rates), sep=" | ")
+    for shape in [(300, 384, 64), (500, 384, 64), (1000, 384, 128), (200, 384, 128), (150, 50, 40)]:
+        print(shape, *(f"{rate_among_many(source, *shape, fits=50):.1%}" for source in SOURCES), sep=" | ")

@@ -75,7 +75,7 @@ def test_missing_cells(api):
     close(dropped["eigenvalues"], svd_of(holed.dropna())[0])
     assert "dropped_rows" in warned(dropped)
     assert api.table(dropped, "features")["missing"].tolist() == holed.isna().sum().tolist()
-    refused(api.ask(dropped, "transform", body), 422, "missing_values", "missing=mean")
+    refused(api.ask(dropped, "transform", body), 422, "missing_values", "missing=predict")
     filled = api.fit("pca", body, missing="mean", na_values="-999", preprocess="log1p")
     close(filled["eigenvalues"], svd_of(np.log1p(holed.fillna(holed.mean())))[0])
     near(api.table(filled, "transform", body), api.table(filled, "coordinates"))

@@ -22,7 +22,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORES = {"sqlite": "store.sqlite3.gz", "postgresql": "store.postgresql.gz"}
 ANSWERS = {"sqlite": "answers.json", "postgresql": "answers.postgresql.json"}
 KEYS = json.dumps([{"name": space, "key": space, "space": space} for space in ("default", "lab")])
-TABLES = ("explained-variance", "coordinates", "loadings", "features", "outliers")
+TABLES = ("explained-variance", "coordinates", "loadings", "features")
 
 SITES = pd.DataFrame(counts(8, 5, level=9)).add_prefix("é").add_prefix("s", axis=0)
 PLAIN = SITES.to_csv()
@@ -59,7 +59,8 @@ def answers(server, model, rows):
     replies = {name: server.ask(model, name) for name in TABLES} | {"transform": server.ask(model, "transform", rows)}
     for name, table in (("metadata", "coordinates"), ("feature_metadata", "loadings")):
         replies[name] = server.ask(model, table, metadata_columns="all", components=model["components"][0])
-    replies["causes"] = server.ask(model, "outliers", rows, top=1)
+    for name, body, options in (("outliers", None, {}), ("causes", rows, {"top": 1})):
+        replies[name] = server.ask(model, "outliers", body, n_components=model["n_components"], **options)
     if "update" in model["links"]:
         replies["update"] = server.ask(ok(server.ask(model, "update", rows)), "explained-variance")
     return {name: reply.json() for name, reply in replies.items() if reply.is_success}

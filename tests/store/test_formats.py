@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from lowdim.persistence import model_file
-from tests.harness.answers import counts, near
+from tests.harness.answers import close, counts, near
 from tests.harness.peers import execute
 from tests.harness.server import Server, ok, refused
 from tests.io.support import saved
@@ -30,6 +30,9 @@ def assert_same_answers(found, kept):
         expected = pd.DataFrame(**table)
         if "n_missing" not in expected:  # Release 1.0.0 had another Q limit.
             expected = expected.drop(columns=["q_limit", "outlier"], errors="ignore")
+        elif name == "causes":  # The Q limit of posted rows is worked out at each first use, by today's method.
+            limits = expected.pop("q_limit").astype(float)
+            close(pd.DataFrame(**found[name])["q_limit"], limits, 0.25)
         pd.testing.assert_frame_equal(pd.DataFrame(**found[name])[expected.columns], expected, rtol=1e-9, atol=1e-11)
 
 

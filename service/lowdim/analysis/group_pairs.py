@@ -11,7 +11,7 @@ from lowdim.matrix import Array
 from lowdim.methods.summary import Record
 from lowdim.numerics.design import Design
 from lowdim.numerics.permanova import Comparisons, permanova
-from lowdim.numerics.permutations import benjamini_hochberg, crossed
+from lowdim.numerics.permutations import SIGNIFICANT, benjamini_hochberg, crossed
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.resources import report, reserve
 
@@ -54,7 +54,7 @@ def each_pair(squared: Array, study: Study, permutations: int, seed: int) -> tup
         except DegenerateData:
             continue
         found[number, :3] = effect.r_squared, effect.pseudo_f, effect.p_value
-        if effect.p_value and orders.are_too_few:
+        if effect.least_p_value >= SIGNIFICANT:
             small.append(f"{names[pair[0]]} and {names[pair[1]]}")
     found[:, 3] = benjamini_hochberg(found[:, 2])
     rows = np.where(np.isnan(found), np.array(None), found).tolist()
@@ -71,6 +71,6 @@ def _about_pairs(tests: list[PairTest], small: list[str]) -> list[Caution]:
         detail = f"These pairs share no stratum, or have no variation within their groups: {listed(untested)}."
         warnings.append(Caution(code="not_tested", detail=detail))
     if small:
-        detail = f"These pairs have too few distinct orders for a p-value below 0.05: {listed(small)}."
+        detail = f"These pairs have too few orders for a p-value below 0.05: {listed(small)}."
         warnings.append(Caution(code="few_orders", detail=detail))
     return warnings

@@ -18,7 +18,7 @@ from lowdim.methods.summary import Record
 from lowdim.numerics import permanova as numerics
 from lowdim.numerics.design import Term
 from lowdim.numerics.permanova import By, Comparisons, Effect
-from lowdim.numerics.permutations import Orders
+from lowdim.numerics.permutations import SIGNIFICANT, Orders
 from lowdim.options import Names, option
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import PreparingOnly
@@ -35,6 +35,7 @@ class Permuting(PreparingOnly, Measuring):
         999, "How many random orders to try. If there are fewer distinct ones, each is tried once.", ge=1, le=1_000_000
     )
     seed: int = option(0, "Seeds the orders.", ge=0, le=2**53)
+    strata: str | None = option(None, "Permute only within this column's groups.")
 
 
 class PermanovaOptions(Permuting):
@@ -45,7 +46,6 @@ class PermanovaOptions(Permuting):
         (), "In place of `group`: columns, and interactions as `a:b`. Numbers are continuous, unless in `factor(name)`."
     )
     by: By = option("terms", "Test each term after those before it, or with `margin` after all the others.")
-    strata: str | None = option(None, "Permute only within this column's groups.")
     pairwise: bool = option(False, "With `group`: also test each pair of groups.")
 
     @model_validator(mode="after")
@@ -101,7 +101,8 @@ def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
     found = numerics.permanova(squared, comparisons, orders, lambda done: report(share * done))
     fixed = [term for term in found.terms if _is_fixed(study, term)]
     effects = found.terms | {term: replace(found.terms[term], p_value=None) for term in fixed}
-    warnings = [*samples.warnings, *study.warnings, *about_orders(orders), *_about_untested(study, effects)]
+    least = max(effect.least_p_value for effect in (found.whole, *effects.values()) if effect.p_value)
+    warnings = [*samples.warnings, *study.warnings, *about_orders(orders, least), *_about_untested(study, effects)]
     pairs = None
     if options.pairwise:
         pairs, about_pairs = each_pair(squared, study, options.permutations, options.seed)
@@ -147,12 +148,7 @@ def _require_testable(study: Study, comparisons: Comparisons, orders: Orders, op
         )
     if comparisons.full.rank == 1:
         raise DegenerateData(f"The terms {names} are the same for every sample, so they explain nothing. Name others.")
-    if len(orders) == 1:
-        raise DegenerateData(
-            f"Within each group of {quoted(options.strata or '')} the samples are alike in {names}, so no permutation "
-            "changes anything. Leave out strata, or to compare whole strata send one row for each.",
-            column=options.strata,
-        )
+    require_orders(study, orders, options)
     if options.pairwise:
         require_few_groups(study)
 
@@ -162,10 +158,22 @@ def _is_fixed(study: Study, term: Term) -> bool:
     return study.strata is not None and not study.design.varies_within(term, study.strata)
 
 
-def about_orders(orders: Orders) -> Iterator[Caution]:
-    """Warn of a design too small ever to be significant."""
-    if orders.are_too_few:
-        detail = f"The design has only {len(orders)} distinct orders, so no p-value can be below 0.05."
+def require_orders(study: Study, orders: Orders, options: Permuting) -> None:
+    """Refuse strata within which there is nothing to permute."""
+    if len(orders) == 1:
+        raise DegenerateData(
+            f"Within each group of {quoted(options.strata or '')} the samples are alike in "
+            f"{listed(list(study.names.values()))}, so no permutation changes anything. Leave out strata, or to "
+            "compare whole strata send one row for each.",
+            column=options.strata,
+        )
+
+
+def about_orders(orders: Orders, least_p_value: float) -> Iterator[Caution]:
+    """Warn of a test that could never have been significant."""
+    if least_p_value >= SIGNIFICANT:
+        cause = "The design has" if orders.are_all else "The test has tried"
+        detail = f"{cause} only {len(orders):,} orders, and none would get a p-value below {least_p_value:.2g}."
         yield Caution(code="few_orders", detail=detail)
 
 

@@ -43,7 +43,7 @@ def groups_of(table: Table, group: str) -> tuple[list[str], Array]:
     if not (isinstance(column, np.ndarray) and _is_measured(group, column[codes >= 0], np.bincount(codes[codes >= 0]))):
         return names, codes
     fault = f"group needs categories, and {quoted(group)} holds {len(names):,} different numbers, like a measurement."
-    if len(names) == len(table):
+    if 4 * len(names) > 3 * len(table):  # Most would be groups of one.
         raise InvalidOption(f"{fault} Name another column.", column=group)
     cure = f"Name another column, or set group={shorten(f'factor({group})')} if each number is a group."
     raise InvalidOption(f"{fault} {cure}", column=group, fixes=[{"group": f"factor({group})"}])

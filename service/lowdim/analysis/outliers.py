@@ -20,6 +20,7 @@ from lowdim.methods.model import Model
 from lowdim.numerics import causes, gaps
 from lowdim.numerics.limits import FEWEST_FOR_Q, LEVEL, rounding_q_limit, t2_limit, training_q_limit
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
+from lowdim.numerics.spikes import Spectrum
 from lowdim.options import Count, Level, Options, option
 from lowdim.preprocessing.missing import find_missing
 from lowdim.preprocessing.options import NewRows
@@ -27,6 +28,7 @@ from lowdim.resources import expect, reserve
 from lowdim.table import Column, Table
 
 FEWEST_FOR_CONSTANT = 20  # A feature that stays the same in fewer rows may do so by chance.
+FEWEST_A_COMPONENT = 10
 MOST_MEMOS = 64
 _FEWER_ROWS = "Send fewer rows, or set top instead"
 
@@ -37,7 +39,9 @@ class Monitoring(Options):
     level: Level = option(LEVEL, "The share of ordinary rows that each limit admits.")
     explain: Literal["t2", "q"] | None = option(None, "Give each feature's share of this statistic instead.")
     top: Count | None = option(None, "Name so many features that are most to blame.", le=causes.MOST_CAUSES)
-    n_components: Count | None = option(None, "Judge by only the first so many components.")
+    n_components: Count | None = option(
+        None, "Judge by the first so many components. `X-Components` says how many did."
+    )
 
     @model_validator(mode="after")
     def _check_monitoring(self) -> Self:
@@ -103,7 +107,7 @@ class _Measured:
 
 def training_outliers(model: Model, query: OutliersQuery) -> Page:
     """Judge the training rows."""
-    solution = _leading(model, query.n_components)
+    solution = judging_axes(model, query.n_components)
     measured = _training_rows(model, len(solution.eigenvalues))
     if query.explain == "q" and solution.residual:
         raise NotAvailable("A model does not keep its rows' residuals. POST the rows to this path with explain=q.")
@@ -124,7 +128,8 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
     verdicts = measured.verdicts(solution, limit, q_limits)
     if not query.top:
         return query.page(verdicts)
-    residuals = model.training_rows().residuals_under(_leading(model, None), len(solution.eigenvalues))
+    whole = model.ordination.subspace("outliers").solution
+    residuals = model.training_rows().residuals_under(whole, len(solution.eigenvalues))
     flagged = np.flatnonzero(np.ma.filled(np.ma.asarray(verdicts.metadata["outlier"]), False))
     blaming = Blaming(solution, model.pipeline.features, measured.scores, residuals)
     return query.page(blaming.added_to(verdicts, flagged, query.top))
@@ -132,7 +137,7 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
 
 def new_outliers(model: Model, dataset: Dataset | ReadRows, options: NewOutliersOptions) -> Iterator[Table]:
     """Judge new rows, a batch at a time."""
-    solution = _leading(model, options.n_components)
+    solution = judging_axes(model, options.n_components)
     batches = model.read(dataset, options)
     if options.keep_columns:
         return with_kept(replace(_judged(model, solution, batch, options), kept=batch.kept) for batch in batches)
@@ -157,14 +162,25 @@ def _q_by_feature(solution: PcaSolution, rows: Array) -> Array:
     return shares
 
 
-def _leading(model: Model, n_components: int | None) -> PcaSolution:
-    """Give the model's first so many components, or all."""
+def judging_axes(model: Model, n_components: int | None) -> PcaSolution:
+    """The components that judge a row: the first so many, or by default those that the fit was asked for.
+
+    With few rows, each component of noise belongs to one row, and marks it. So if nobody chose a count, only those
+    above the noise are used.
+    """
     solution = model.ordination.subspace("outliers").solution
-    if n_components is None:
-        return solution
-    if n_components > (n_kept := len(solution.eigenvalues)):
+    n_kept, asked = len(solution.eigenvalues), model.summary.options
+    if n_components and n_components > n_kept:
         detail = f"n_components is {n_components}, but the model has {n_kept}. For more, fit it again."
         raise InvalidOption(detail, fixes=[{"n_components": n_kept}])
+    is_chosen = n_components or asked["n_components"] or asked["min_variance"]
+    if not is_chosen and solution.scaling.n_samples < FEWEST_A_COMPONENT * n_kept:
+        if "above the noise" not in model.memo:
+            model.memo["above the noise"] = judging_axes(model, max(1, Spectrum.of(solution).n_above_noise(n_kept)))
+        above: PcaSolution = model.memo["above the noise"]
+        return above
+    if n_components is None:
+        return solution
     make_room_for(solution.vectors)
     return solution.derive(np.ones(n_components))
 
@@ -183,17 +199,15 @@ def _training_rows(model: Model, n_components: int) -> _Measured:
 
 
 def _new_rows(model: Model, solution: PcaSolution, batch: Table, options: NewRows) -> tuple[Array, _Measured]:
-    """Give the prepared rows, with each gap at the value that the model expects there, and their measures."""
-    may_have_gaps = model.pipeline_for(options.missing).missing.fills
-    pipeline, n_features = model.pipeline_for("mean" if may_have_gaps else "error"), len(solution.vectors)
+    """The prepared rows, with each gap at the value that the judging components expect there, and their measures."""
+    pipeline = model.pipeline_for(options.missing)
     table = pipeline.matched(batch, model.ordination.unknown_columns, options)
     reserve(4 * 8 * table.values.size)
-    rows = first_columns(pipeline.transform(table).values, n_features)
     n_missing, q_shares = np.zeros(len(table)), np.ones(len(table))
-    if may_have_gaps and (missing := find_missing(table)) is not None:
-        unknown = pipeline.unknown_cells(dense(missing) > 0)
-        rows, n_missing = gaps.completed(solution, rows, unknown), missing.sum(axis=1).astype(np.float64)
-        q_shares = np.where(n_missing > 0, gaps.q_shares(solution, unknown), 1)
+    if pipeline.missing.fills and (missing := find_missing(table)) is not None:
+        pipeline, n_missing = pipeline.predicting_along(solution), missing.sum(axis=1).astype(np.float64)
+        q_shares = np.where(n_missing > 0, gaps.q_shares(solution, pipeline.unknown_cells(dense(missing) > 0)), 1)
+    rows = first_columns(pipeline.transform(table).values, len(solution.vectors))
     return rows, _Measured(table.index, *solution.measure(rows, new=True), n_missing, q_shares)
 
 
@@ -228,7 +242,7 @@ class _NewLimits:
         rounding = rounding_q_limit(solution)
         if not solution.residual:
             return cls(t2, rounding, np.nan, rounding, np.empty(0))
-        q, median_q = (model.q_distribution.limit(solution, share) for share in (level, 0.5))
+        q, median_q = model.q_distribution.limit_and_median(solution, level)
         return cls(t2, q, median_q, rounding, _constant_features(solution, level))
 
     def of_q(self, solution: PcaSolution, rows: Array, measured: _Measured) -> Array:

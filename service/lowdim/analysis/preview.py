@@ -12,10 +12,11 @@ from lowdim.io.distances import distances_if_any
 from lowdim.io.readers import newick
 from lowdim.io.reading import read_whole
 from lowdim.labels import Labels
-from lowdim.matrix import dense, is_sparse, marked, stored
+from lowdim.matrix import Array, dense, is_sparse, marked, stored
 from lowdim.methods.summary import MOST_LABELS, Input, Record, first_labels
 from lowdim.options import option
 from lowdim.preprocessing import diagnostics
+from lowdim.preprocessing.missing import lack_much
 from lowdim.resources import expect
 from lowdim.table import Table
 
@@ -58,15 +59,15 @@ def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Tabl
     table, is_distances, set_aside = _read(dataset, options)
     has_suspects = len(table) and not (is_distances or is_sparse(table.values))
     label_like = diagnostics.label_like(table.values, table.columns) if has_suspects else []
-    n_incomplete = 0 if is_distances else int(np.count_nonzero(marked(table.values, np.isnan).sum(axis=1)))
+    n_missing = np.zeros(0) if is_distances else marked(table.values, np.isnan).sum(axis=1)
     facts = TableFacts(
         input=Input.of(table),
         n_samples=len(table),
         n_features=len(table.columns),
         is_distances=is_distances,
-        incomplete_rows=n_incomplete,
+        incomplete_rows=int(np.count_nonzero(n_missing)),
         label_like_features=first_labels(label_like),
-        suggested={"metric": "precomputed"} if is_distances else _suggested(table, dataset, n_incomplete),
+        suggested={"metric": "precomputed"} if is_distances else _suggested(table, dataset, n_missing),
         iterative_components=2 if min(len(table) - 1, len(table.columns)) > 2 else 1,
         labels=_all_labels(table, set_aside) if options.all_labels else None,
     )
@@ -86,7 +87,7 @@ def _read(dataset: Dataset, options: PreviewOptions) -> tuple[Table, bool, list[
     return dataset.described(whole.without(leaving)), is_distances, set_aside
 
 
-def _suggested(table: Table, dataset: Dataset, n_incomplete: int) -> dict[str, Any]:
+def _suggested(table: Table, dataset: Dataset, n_missing: Array) -> dict[str, Any]:
     """Suggest UniFrac beside a tree, scaling for a few measurements, and a way past missing cells."""
     suggested: dict[str, Any] = {}
     if dataset.beside.tree is not None:
@@ -94,8 +95,9 @@ def _suggested(table: Table, dataset: Dataset, n_incomplete: int) -> dict[str, A
         suggested["metric"] = "unweighted_unifrac" if is_rooted else "weighted_unifrac"
     elif len(table.columns) <= MOST_SCALED and not _are_abundances(table):
         suggested["scale"] = True
-    if n_incomplete:
-        suggested["missing"] = "drop" if 5 * n_incomplete < len(table) else "mean"
+    if n_incomplete := np.count_nonzero(n_missing):
+        filling = "iterative" if lack_much(n_missing, len(table.columns)).any() else "mean"
+        suggested["missing"] = "drop" if 5 * n_incomplete < len(table) else filling
     return suggested
 
 

@@ -27,6 +27,9 @@ from lowdim.table import Table
 class TransformOptions(Choosing, Encoding, Keeping, NewRows):
     """The options of `transform`."""
 
+    correct_shrinkage: bool = option(
+        False, "Divide by each component's `shrinkage`, to compare with the training rows."
+    )
     normalize: bool = option(False, "Give each row of the result unit length. A row of zeros stays as it is.")
     dtype: Literal["float64", "float32"] = option("float64", "The type of the result's numbers.")
     vector: Name | None = option(
@@ -56,7 +59,8 @@ def transform(model: Model, dataset: Dataset | ReadRows, options: TransformOptio
 
 def transform_batch(model: Model, options: TransformOptions, batch: Table) -> Table:
     """Give the coordinates of rows that have been read, with their `kept` columns still to be appended."""
-    result = of_components(model.project(batch, options), options.components)
+    coordinates = model.project(batch, options, correct_shrinkage=options.correct_shrinkage)
+    result = of_components(coordinates, options.components)
     result.kept = batch.kept
     if options.normalize:
         result.values = _unit_rows(result.values)

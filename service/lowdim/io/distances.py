@@ -111,8 +111,9 @@ def _laid_out(dataset: Dataset, options: DistanceReading, is_worth_reading: _Tes
 def _dense_square(reader: CellReader, options: DistanceReading) -> Table:
     """Read a sparse format as distances. A pair that it leaves out would be at no distance, so few may be."""
     n_rows, n_columns = reader.shape
+    table = read_whole(reader, options, "distances")
+    are_abundances = not (stored(table.values) < 0).any()
     if n_rows == n_columns:
-        table = read_whole(reader, options, "distances")
         is_full = np.count_nonzero(stored(table.values)) >= 0.4 * n_rows * (n_rows - 1)
         if is_full and table.values.shape == reader.shape:
             values = dense(table.values, "Reading distances")
@@ -120,7 +121,7 @@ def _dense_square(reader: CellReader, options: DistanceReading) -> Table:
                 return replace(table, values=values)
     raise InvalidDistances(
         f"This matrix of {n_rows:,} × {n_columns:,} is no full square of distances. {NAME_A_METRIC}",
-        fixes=[{"metric": "braycurtis"}, {"metric": "euclidean"}],
+        fixes=[{"metric": "braycurtis"}] * are_abundances + [{"metric": "euclidean"}],
     )
 
 

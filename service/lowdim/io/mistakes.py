@@ -170,9 +170,7 @@ def refuse_covariances(table: Table) -> None:
     if -1 not in rows and _is_covariance(dense(table.values[rows[:200]][:, :200]).astype(np.float64)):
         raise InvalidTable(
             "The table is symmetric, and its rows are named as its columns are, so it looks like a correlation or "
-            "covariance matrix. Send the samples that it was computed from, with scale=true for correlations. "
-            "If its rows are the samples, set samples_in=rows.",
-            fixes=[{"samples_in": "rows"}],
+            "covariance matrix. Send the samples that it was computed from, with scale=true for correlations."
         )
 
 

@@ -19,7 +19,7 @@ from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
-from lowdim.preprocessing.options import Missing, NewRows
+from lowdim.preprocessing.options import MissingInNewRows, NewRows
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.resources import expect, reserve
 from lowdim.table import Column, Table, sample_rows
@@ -192,23 +192,35 @@ class Model:
         """Read new rows in batches, as the training table was read."""
         return dataset.new_rows(self.pipeline.layout.applied_to(options), self.pipeline.expected)
 
-    def pipeline_for(self, policy: Missing | None) -> Pipeline:
-        """Give the pipeline for new rows, with this policy for missing cells, or by default the fit's."""
+    def pipeline_for(self, policy: MissingInNewRows | None) -> Pipeline:
+        """The pipeline for new rows, with this policy for missing cells, or by default the fit's."""
         if ("pipeline", policy) not in self.memo:
-            imputer = self.ordination.imputer() if policy == "iterative" else None
-            self.memo["pipeline", policy] = self.pipeline.for_new_rows(policy, imputer)
+            self.memo["pipeline", policy] = self.pipeline.for_new_rows(policy, self.ordination.axes)
         pipeline: Pipeline = self.memo["pipeline", policy]
         return pipeline
 
-    def project(self, table: Table, options: NewRows) -> Table:
-        """Give the coordinates of a batch of new rows."""
+    def project(self, table: Table, options: NewRows, *, correct_shrinkage: bool = False) -> Table:
+        """The coordinates of a batch of new rows."""
         pipeline, ordination = self.pipeline_for(options.missing), self.ordination
         prepared = pipeline.transform(pipeline.matched(table, ordination.unknown_columns, options))
         if identical := self.summary.options.get("similarity"):
             prepared = to_distances(prepared, identical)
         ordination.admit(prepared, options)
         reserve(16 * len(table) * len(ordination.components))
-        return require_finite(Table(ordination.transform(prepared), table.index, ordination.components))
+        coordinates = ordination.transform(prepared)
+        if correct_shrinkage:
+            coordinates /= self.shrinkage
+        return require_finite(Table(coordinates, table.index, ordination.components))
+
+    @property
+    def shrinkage(self) -> Array:
+        """How far out new rows land along each component, as a share of the training rows of their kind."""
+        return self.ordination.shrinkage[: self.summary.n_components]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are features enough to give each sample a direction of its own."""
+        return self.summary.n_features is None or self.summary.n_features >= self.summary.n_samples
 
 
 def require_finite(table: Table) -> Table:

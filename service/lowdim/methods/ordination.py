@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from lowdim.errors import NotAvailable
 from lowdim.matrix import Array
 from lowdim.methods.summary import Method
-from lowdim.numerics.impute import Imputer
 from lowdim.numerics.limits import QDistribution
 from lowdim.numerics.pca_solution import PcaSolution
+from lowdim.numerics.spikes import Spectrum
 from lowdim.preprocessing.options import NewRows
 from lowdim.preprocessing.step import UnknownColumns
 from lowdim.table import Table
@@ -128,9 +129,11 @@ class Ordination(ABC):
         """Give the signs that the stored scores take when `derive` gives these to the components."""
         return signs
 
-    def imputer(self) -> Imputer | None:
-        """Give a way to fill prepared rows along the components, if there is one."""
-        return Imputer.along(self.axes) if self.axes and self.axes.residual else None
+    @cached_property
+    def shrinkage(self) -> Array:
+        """For each of the `spectrum`, how far out new rows land along its axis, as a share of the training rows'."""
+        assert self.axes is not None
+        return Spectrum.of(self.axes).shrinkage()
 
     def subspace(self, purpose: str) -> Subspace:
         """Give the ordination as a subspace, or say that it cannot serve this purpose."""
@@ -151,6 +154,7 @@ class Ordination(ABC):
         values = self.spectrum if whole else self.eigenvalues
         ratios = {"ratio": values / self.total_variance, "cumulative_ratio": values.cumsum() / self.total_variance}
         columns = {"eigenvalue": values, **ratios, **self.variance_columns(values)}
+        columns["shrinkage"] = self.shrinkage[: len(values)]
         return Table(np.column_stack(list(columns.values())), self.spectrum_names(len(values)), list(columns))
 
     def spectrum_names(self, count: int) -> list[str]:

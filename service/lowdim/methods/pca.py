@@ -215,7 +215,10 @@ def assemble(
         input=described,
         warnings=[*warnings, *diagnostics.about_spread(solution.scaling, pipeline.features)],
     )
-    return Model(summary, pipeline.with_means(solution.scaling.mean), ordination)
+    model = Model(summary, pipeline.with_means(solution.scaling.mean), ordination)
+    if model.is_wide and (warnings := diagnostics.about_shrinkage(model.shrinkage[0])):
+        return model.described(warnings=[*summary.warnings, *warnings])
+    return model
 
 
 def _q_distribution(solution: PcaSolution, prepared: Prepared, measured: tuple[Array, Array] | None) -> QDistribution:

@@ -23,6 +23,7 @@ from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.pcoa import Correction, PcoaSolution
 from lowdim.numerics.rows import Rows
 from lowdim.numerics.scaling import Scaling
+from lowdim.numerics.spikes import Spectrum
 from lowdim.options import option
 from lowdim.preprocessing.step import UnknownColumns
 from lowdim.resources import expect, reserve
@@ -115,6 +116,14 @@ class DistancePcoa(Pcoa):
     @override
     def correction_constant(self) -> float:
         return self.solution.constant
+
+    @cached_property
+    @override
+    def shrinkage(self) -> Array:
+        positive, n_samples = self.spectrum[self.spectrum > 0], len(self.samples)
+        rest = max(0.0, self.positive_total - float(positive.sum()))
+        shrinkage = Spectrum(positive, n_samples, n_samples - 1, rest).shrinkage()
+        return np.pad(shrinkage, (0, len(self.spectrum) - len(positive)), constant_values=np.nan)
 
     @override
     def transform(self, table: Table) -> Array:

@@ -68,6 +68,12 @@ class Rotated(Ordination):
     def axes(self) -> PcaSolution:
         return self.solution
 
+    @cached_property
+    @override
+    def shrinkage(self) -> Array:
+        of_kept, of_others = np.split(self.principal.shrinkage, [len(self.components)])
+        return np.concatenate([of_kept @ np.square(self.rotation), of_others])
+
     @override
     def transform(self, table: Table) -> Array:
         return self.coordinates(project(self.solution, table))

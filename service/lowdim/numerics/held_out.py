@@ -7,17 +7,21 @@ rank-one change of the scatter matrix, whose effect follows from the row's score
 import numpy as np
 
 from lowdim.matrix import Array, Matrix
-from lowdim.numerics.eigen import direct_flops
 from lowdim.numerics.moments import ScatterRoot, reciprocal
 from lowdim.numerics.parallel import map_threads, map_unordered, row_blocks
 from lowdim.numerics.pca_solution import PcaSolution, squared_norms
 from lowdim.resources import expect
 
 BULK_NODES = 40
-EXACT_ROWS, EXACT_COMPONENTS = 8, 20
-FEW_SAMPLES = 48  # In a fit of so few, every row pulls hard on the axes.
+EXACT_ROWS = 48  # In a fit of so few, every row pulls hard on the axes.
+EXACT_COMPONENTS = 20  # The first so many, and the last.
 STRONG_PULL = 6  # A squared score, in its eigenvalues.
-BAND_EDGES = np.array([1, 2, 3, 5, 8, 13, 22, 40, 70, 150, 400, 1200])  # As steps from the components asked about.
+SPREAD_ROWS = 400
+BAND_STARTS = np.array([0, 1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 120, 180, 280, 450, 800, 1500])
+
+# Half the unit circle, by the trapezoid rule. The nodes crowd towards 1, where the poles are near.
+_STEPS = np.arange(-11, 10)
+CIRCLE, ARCS = np.exp(2j * np.arctan(np.exp(_STEPS))), 1 / np.pi / np.cosh(_STEPS)
 
 
 def q_by_components(scores: Array, q: Array) -> Array:
@@ -34,25 +38,26 @@ def held_out_q(solution: PcaSolution, scores: Array, q: Array) -> Array:
     """
     blocks = map_threads(lambda at: _by_regression(solution, scores[at], q[at]), row_blocks(scores.shape))
     held_out = np.vstack(blocks)
-    leading = range(min(scores.shape[1], EXACT_COMPONENTS))
-    pull = np.maximum.accumulate((np.square(scores) / solution.eigenvalues)[:, : len(leading)], axis=1)
-    has_few_samples = solution.scaling.n_samples <= FEW_SAMPLES
-    is_strong = (pull > STRONG_PULL) | has_few_samples
-    n_exact = min(FEW_SAMPLES if has_few_samples else EXACT_ROWS, np.count_nonzero(is_strong[:, -1]))
-    if n_exact:
-        at = np.argsort(-pull[:, -1])[:n_exact]
-        exact = _by_downdate(solution, scores[at], q[at], leading) / rotation_factors(solution, leading)
-        held_out[at, : len(leading)] = np.where(is_strong[at], exact, held_out[at, : len(leading)])
+    n_components = scores.shape[1]
+    last_kept = np.union1d(range(min(n_components, EXACT_COMPONENTS)), n_components - 1)
+    pull = np.maximum.accumulate(np.square(scores) / solution.eigenvalues, axis=1)[:, last_kept]
+    is_strong = (pull > STRONG_PULL) | (solution.scaling.n_samples <= EXACT_ROWS)
+    at = np.argsort(-pull[:, -1])[: min(EXACT_ROWS, np.count_nonzero(is_strong[:, -1]))]
+    if not len(at):
+        return held_out
+    cells = np.ix_(at, last_kept)
+    exact = _by_downdate(solution, _evenly_beyond(solution, scores[at], q[at]), last_kept)
+    held_out[cells] = np.where(is_strong[at], exact / rotation_factors(solution, last_kept), held_out[cells])
     return held_out
 
 
-def rotation_factors(solution: PcaSolution, last_kept: range) -> Array:
-    """Give the factor by which `held_out_q` falls short, for each position of the last kept component.
+def rotation_factors(solution: PcaSolution, last_kept: Array) -> Array:
+    """The factor by which `held_out_q` falls short, for each position of the last kept component.
 
     The formula misses that close eigenvalues let every row turn the axes towards itself.
     """
     scores, q = average_row(solution)
-    exact = _by_downdate(solution, scores, q, last_kept)[0]
+    exact = _by_downdate(solution, _evenly_beyond(solution, scores, q), last_kept)[0]
     by_formula = _by_regression(solution, scores, q)[0, last_kept]
     factors: Array = np.maximum(exact * reciprocal(by_formula), 1)
     return factors
@@ -79,34 +84,62 @@ def _by_regression(solution: PcaSolution, scores: Array, q: Array) -> Array:
     return held_out
 
 
-def _by_downdate(solution: PcaSolution, scores: Array, q: Array, last_kept: range) -> Array:
-    """Take each row out of the covariance and solve again. Gives a column for each last kept component.
+def _by_downdate(solution: PcaSolution, squares: Array, last_kept: Array) -> Array:
+    """Take each row out of the scatter, and measure it against the axes that are left. A column for each last kept.
 
-    The matrix stays small, since eigenvalues far from those components are merged into bands.
+    `squares` has the rows' squared scores t² on the `whole_spectrum`, whose sums of squares are s. Without a row, its
+    resolvent is f/(1 − c·f), where f(z) = Σ t²/(z − s) and c = −n/(n − 1) (Sherman and Morrison). Q is the integral
+    of that round the eigenvalues left out. They interlace the old ones, so a circle through the first old one that is
+    left out holds them all.
     """
-    n_samples, n_components = solution.scaling.n_samples, scores.shape[1]
-    eigenvalues, variances = whole_spectrum(solution)
-    left_out = variances[n_components:] / variances[n_components:].sum()
-    squares = np.hstack([np.square(scores), np.outer(q, left_out)])
-    bands = np.r_[0, last_kept.start - BAND_EDGES, last_kept, last_kept.stop - 1 + BAND_EDGES]
-    bands = np.unique(bands[(bands >= 0) & (bands < len(eigenvalues))])
-    unit = eigenvalues[0]
-    levels = np.add.reduceat(eigenvalues / unit * variances, bands) / np.add.reduceat(variances, bands)
+    n_samples = solution.scaling.n_samples
+    eigenvalues = whole_spectrum(solution)[0]
     stretch = n_samples / (n_samples - 1) if solution.scaling.centred else 1
-    rows = np.sqrt(np.add.reduceat(squares, bands, axis=1) / unit)
-    expect(flops=len(rows) * direct_flops(len(bands)))
-    downdated = np.diag(levels) - stretch / (n_samples - 1) * rows[:, :, None] * rows[:, None, :]
-    rising = np.square(np.einsum("ij,ijk->ik", rows, np.linalg.eigh(downdated).eigenvectors))
-    beyond = np.column_stack([rising.cumsum(axis=1)[:, -2::-1], np.zeros(len(rows))])
-    held_out: Array = stretch**2 * unit * beyond[:, np.searchsorted(bands, last_kept)]
+    radii = eigenvalues[last_kept[last_kept + 1 < len(eigenvalues)] + 1]  # With every component kept, nothing is left.
+    expect(cells=8 * len(CIRCLE) * len(radii) * (len(eigenvalues) + len(squares)))
+    unit = eigenvalues[0]
+    z = np.outer(radii / unit, CIRCLE).ravel()
+    f = (squares / unit @ np.reciprocal(z - eigenvalues[:, None] / unit).view(float)).view(complex)
+    integrand = (z * f / (1 + stretch / (n_samples - 1) * f)).real.reshape(len(squares), len(radii), len(CIRCLE))
+    held_out = np.zeros((len(squares), len(last_kept)))
+    held_out[:, : len(radii)] = stretch**2 * unit * (integrand @ ARCS).clip(0)
     return held_out
+
+
+def _evenly_beyond(solution: PcaSolution, scores: Array, q: Array) -> Array:
+    """Squared scores on the `whole_spectrum`, where each row's Q is shared out as the variance is."""
+    left_out = whole_spectrum(solution)[1][scores.shape[1] :]
+    return np.hstack([np.square(scores), np.outer(q, left_out / left_out.sum())])
+
+
+def unseen_spread(solution: PcaSolution) -> float:
+    """The variance of log Q that `held_out_q` misses, found among normal rows with the same spectrum.
+
+    A model does not keep a row's scores beyond its components, and those just beyond decide how the row turns the
+    last axes. That matters where the components are many for the rows.
+    """
+    n_components = len(solution.eigenvalues)
+    squares = normal_squares(solution, SPREAD_ROWS)
+    exact = _by_downdate(solution, squares, np.array([n_components - 1]))
+    by_formula = _by_regression(solution, *scores_and_q(squares, n_components))[:, -1]
+    return max(0.0, float(np.log(exact.clip(1e-305)).var() - np.log(by_formula.clip(1e-305)).var()))
 
 
 def whole_spectrum(solution: PcaSolution) -> tuple[Array, Array]:
     """Give falling eigenvalues, and the variance that each stands for.
 
-    Those that the solver did not compute are a few nodes of a Marchenko-Pastur law with the same sum and spread.
+    Those beyond the components are merged into bands, which are the wider the further they are from the last one.
     """
+    eigenvalues, variances = _with_bulk(solution)
+    n_components, unit = len(solution.eigenvalues), eigenvalues[0]
+    starts = np.r_[:n_components, n_components + BAND_STARTS]
+    starts = starts[starts < len(eigenvalues)]
+    merged = np.add.reduceat(variances, starts)
+    return np.add.reduceat(eigenvalues / unit * variances, starts) / merged * unit, merged
+
+
+def _with_bulk(solution: PcaSolution) -> tuple[Array, Array]:
+    """Eigenvalues that the solver did not compute are nodes of a Marchenko-Pastur law of the same sum and spread."""
     known, scaling = solution.spectrum, solution.scaling
     n_unknown, rest = scaling.max_rank - len(known), scaling.total_variance - known.sum()
     if not (n_unknown and solution.residual) or rest < 1e-9 * scaling.total_variance:
@@ -127,18 +160,22 @@ def residual_width(solution: PcaSolution) -> float:
     return solution.residual_width or 1 / (1 / samples_left + 1 / features_left)
 
 
-def normal_rows(solution: PcaSolution, n_rows: int) -> tuple[Array, Array]:
-    """Make up the scores and Q of training rows with this spectrum, had they been normal.
+def normal_squares(solution: PcaSolution, n_rows: int) -> Array:
+    """Made-up squared scores on the `whole_spectrum`, as normal training rows would have them.
 
     Such rows are uniform on a sphere, so each dimension's share of a row is a share of a sum of χ².
     """
     rng = np.random.default_rng(0)
     eigenvalues, variances = whole_spectrum(solution)
-    n_components, n_dimensions = len(solution.eigenvalues), solution.scaling.degrees_of_freedom
-    degrees = variances / eigenvalues
+    degrees, n_dimensions = variances / eigenvalues, solution.scaling.degrees_of_freedom
     draws = rng.chisquare(np.append(degrees, max(n_dimensions - degrees.sum(), 1e-9)), (n_rows, len(degrees) + 1))
     leverages = draws[:, :-1] / draws.sum(axis=1, keepdims=True) * n_dimensions / solution.scaling.n_samples
-    squares = leverages * eigenvalues * (solution.scaling.n_samples - 1)
+    squares: Array = leverages * eigenvalues * (solution.scaling.n_samples - 1)
+    return squares
+
+
+def scores_and_q(squares: Array, n_components: int) -> tuple[Array, Array]:
+    """What a model keeps of rows with these squared scores, but for the signs."""
     return np.sqrt(squares[:, :n_components]), squares[:, n_components:].sum(axis=1)
 
 

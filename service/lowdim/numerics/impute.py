@@ -1,7 +1,7 @@
 """Filling missing cells by regularised iterative PCA (Josse and Husson, 2012). With no axes, by the mean."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,16 @@ class Imputer:
         scaling, values = solution.scaling, solution.eigenvalues
         noise = solution.residual / max(1, scaling.max_rank - len(values))
         return cls(scaling.center, scaling.scale, solution.vectors, 1 - np.maximum(noise / values, 1e-10))
+
+    def predicting(self, n_samples: int) -> "Imputer":
+        """The imputer of probabilistic PCA, in which the noise is shared among all features.
+
+        The rounds of a fit share it among no more than the rank. That keeps them steady, but where features outnumber
+        samples it would draw a row with gaps to the origin.
+        """
+        n_features, n_components = self.vectors.shape
+        share = max(1, min(n_samples - 1, n_features) - n_components) / max(1, n_features - n_components)
+        return replace(self, shrinkage=1 - share * (1 - self.shrinkage))
 
     def fill(self, rows: Array, missing: Array) -> Array:
         """Give a copy of the rows with the cells that `missing` marks filled.

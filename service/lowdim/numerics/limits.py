@@ -6,7 +6,7 @@ The Q limit assumes no law for the noise. It is read off the largest held-out Q 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, fdtri
+from scipy.special import betaincinv, fdtri, ndtri
 
 from lowdim.matrix import Array
 from lowdim.numerics import held_out
@@ -106,14 +106,17 @@ class QDistribution:
     def of_spectrum(cls, solution: PcaSolution, size: int | None = None) -> "QDistribution":
         """Estimate it where nothing is left of the rows, from made-up normal rows with the same spectrum."""
         ranks = _ranks(size or min(solution.scaling.n_samples, SAMPLE_SIZE))
-        made_up = held_out.held_out_q(solution, *held_out.normal_rows(solution, SAMPLE_SIZE))
+        squares = held_out.normal_squares(solution, SAMPLE_SIZE)
+        made_up = held_out.held_out_q(solution, *held_out.scores_and_q(squares, len(solution.eigenvalues)))
         return cls(ranks, np.quantile(made_up, 1 - ranks / (ranks[-1] + 1), axis=0))
 
-    def limit(self, solution: PcaSolution, level: float) -> float:
-        """Give the Q limit for new rows. `solution` may be cut to fewer components than were fitted."""
+    def limit_and_median(self, solution: PcaSolution, level: float) -> tuple[float, float]:
+        """Of the Q of new rows. `solution` may be cut to fewer components than were fitted."""
         last = len(solution.eigenvalues) - 1
-        factor = float(held_out.rotation_factors(solution, range(last, last + 1))[0])
-        return factor * upper_quantile(self.values[:, last], self.ranks, level)
+        factor = float(held_out.rotation_factors(solution, np.array([last]))[0])
+        limit, median = (factor * upper_quantile(self.values[:, last], self.ranks, share) for share in (level, 0.5))
+        unseen = ndtri(level) * np.sqrt(held_out.unseen_spread(solution))
+        return float(median * np.exp(np.copysign(np.hypot(np.log(limit / median), unseen), unseen))), median
 
     def cut(self, n_components: int) -> "QDistribution":
         """Give the distribution for a model that keeps only the first `n_components`."""

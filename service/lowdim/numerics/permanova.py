@@ -12,7 +12,7 @@ from lowdim.matrix import Array
 from lowdim.numerics.compiled import load_kernels
 from lowdim.numerics.design import Design, Span, Term, shared_basis
 from lowdim.numerics.parallel import map_unordered, slices, until_deadline
-from lowdim.numerics.permutations import BATCH, Orders, p_value
+from lowdim.numerics.permutations import BATCH, Orders, least_p_value, p_value
 from lowdim.resources import ignore_progress, leave_event_loop, reserve
 
 By = Literal["terms", "margin"]
@@ -29,6 +29,8 @@ class Effect:
     r_squared: float
     pseudo_f: float | None
     p_value: float | None
+    least_p_value: float = 0
+    """The lowest that these orders could have given."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,9 @@ def permanova(
         with np.errstate(divide="ignore", invalid="ignore"):  # Another order may fit perfectly.
             ratios = explained / df / (residual / comparisons.residual_df)
         found = Effect(df, float(explained[0]), float(explained[0]) / total, float(ratios[0]), None)
-        return replace(found, p_value=p_value(ratios)) if len(orders) > 1 else found
+        return (
+            replace(found, p_value=p_value(ratios), least_p_value=least_p_value(ratios)) if len(orders) > 1 else found
+        )
 
     tested = {term: effect(*models) for term, models in comparisons.tests.items()}
     return Partition(effect((), terms), tested, comparisons.residual_df, float(residual[0]))

@@ -11,7 +11,7 @@ from lowdim.numerics import eigen
 from lowdim.numerics.design import group_means
 from lowdim.numerics.parallel import until_deadline
 from lowdim.numerics.pcoa import AXIS
-from lowdim.numerics.permutations import BATCH, Orders, p_value
+from lowdim.numerics.permutations import BATCH, Orders, crossed
 from lowdim.resources import expect, leave_event_loop, report, reserve
 
 Center = Literal["median", "centroid"]
@@ -98,22 +98,55 @@ def _between_medoids(among: Array) -> Array:
     return np.bincount(ends, minlength=len(among)) / 2
 
 
-def permutest(distances: Array, groups: Array, orders: Orders) -> tuple[float, float]:
-    """Give the F ratio of an ANOVA of the distances, and its p-value from orders of the residuals, as vegan does."""
-    reserve(32 * BATCH * len(groups))
-    sizes, means = np.bincount(groups), group_means(distances, groups)
-    residuals = distances - means[groups]
-    if np.abs(residuals).max() <= COINCIDENT * distances.max():
+def unbiased(distances: Array, groups: Array) -> Array:
+    """Distances to a centre, times √(n/(n − 1)): n samples pull their centre towards them (Stier et al., 2013)."""
+    sizes = np.bincount(groups)[groups]
+    adjusted: Array = distances * np.sqrt(sizes / (sizes - 1))
+    return adjusted
+
+
+def unbiased_in_strata(distances: Array, groups: Array, strata: Array, squared: Array) -> Array:
+    """The same where samples of one stratum are alike, and so pull together.
+
+    The pull 1/n becomes (1 − ρ)/n + ρ·Σ (nₛ/n)², where ρ is the correlation of residuals within strata.
+    """
+    reserve(5 * squared.nbytes)
+    sizes, weights = np.bincount(groups), np.eye(groups.max() + 1)[groups] / np.bincount(groups)
+    centred = squared - (squared @ weights)[:, groups]
+    products = ((weights.T @ centred)[groups] - centred) / 2
+    are_mates = (strata[:, None] == strata) & ~np.eye(len(groups), dtype=bool)
+    correlation = np.clip(products[are_mates].mean() / (products.diagonal().mean() or 1), 0, 0.99)
+    cells = crossed(groups, strata)
+    concentration = np.bincount(groups, np.bincount(cells)[cells]) / sizes**2
+    pull = (1 - correlation) / sizes + correlation * concentration
+    adjusted: Array = distances / np.sqrt(1 - pull[groups])
+    return adjusted
+
+
+def f_ratio(distances: Array, groups: Array) -> float:
+    """The F ratio of an ANOVA of the distances."""
+    if np.abs(distances - group_means(distances, groups)[groups]).max() <= COINCIDENT * distances.max():
         raise DegenerateData(
             "In every group the samples are equally far from the centre, as two always are, so the F ratio is "
             "undefined. Send groups of three or more different samples."
         )
-    residuals = residuals[np.argsort(groups, kind="stable")]
-    within, ratios = float(residuals @ residuals), np.empty(len(orders))
+    return float(_f_ratios(distances, groups[None])[0])
+
+
+def permuted_f_ratios(distances: Array, orders: Orders) -> Array:
+    """The F ratio in each order of the groups' labels."""
+    reserve(32 * BATCH * len(distances))
+    ratios = np.empty(len(orders))
     for at, batch in orders.batches():
-        between = np.square(np.add.reduceat(residuals[batch], sizes.cumsum() - sizes, axis=1)) @ (1 / sizes)
-        ratios[at] = between / np.maximum(within - between, 1e-16 * within)
+        ratios[at] = _f_ratios(distances, batch)
         report(0.8 + 0.19 * at.stop / len(orders))
-    ratios[0] = sizes @ np.square(means - distances.mean()) / within
-    ratios *= (len(groups) - len(sizes)) / (len(sizes) - 1)
-    return float(ratios[0]), p_value(ratios)
+    return ratios
+
+
+def _f_ratios(distances: Array, groupings: Array) -> Array:
+    sizes, centred = np.bincount(groupings[0]), distances - distances.mean()
+    total = centred @ centred
+    between = np.square([np.bincount(groups, centred) for groups in groupings]) @ (1 / sizes)
+    within = np.maximum(total - between, 1e-16 * total)
+    ratios: Array = between / (len(sizes) - 1) / (within / (len(centred) - len(sizes)))
+    return ratios

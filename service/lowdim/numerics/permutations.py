@@ -12,6 +12,7 @@ from lowdim.numerics.parallel import map_threads, slices, until_deadline
 
 BATCH = 1024  # Orders tested in one pass over the distances.
 TIE = math.sqrt(np.finfo(np.float64).eps)  # Statistics this near are equal, as in vegan.
+SIGNIFICANT = 0.05
 
 
 class Orders:
@@ -31,11 +32,6 @@ class Orders:
 
     def __len__(self) -> int:
         return self._count
-
-    @property
-    def are_too_few(self) -> bool:
-        """Tell whether the design rules out any p-value below 0.05."""
-        return self.are_all and len(self) <= 20
 
     def batches(self) -> Iterator[tuple[slice, Array]]:
         """Yield some orders' positions among all, and each sample's label in them (n_orders × n_samples)."""
@@ -99,8 +95,17 @@ def crossed(*columns: Array) -> Array:
 
 
 def p_value(statistics: Array) -> float:
-    """Give the share of orders whose statistic reaches that of the first, which is the observed one."""
-    return float(np.mean(statistics >= statistics[0] - TIE * max(1, abs(statistics[0]))))
+    """The share of orders whose statistic reaches that of the first, which is the observed one."""
+    return _share_reaching(statistics, statistics[0])
+
+
+def least_p_value(statistics: Array) -> float:
+    """The p-value of the most extreme order. Orders that only swap the names of equal groups tie with it."""
+    return _share_reaching(statistics, np.nan_to_num(statistics).max())
+
+
+def _share_reaching(statistics: Array, value: float) -> float:
+    return float(np.mean(statistics >= value - TIE * max(1, abs(value))))
 
 
 def benjamini_hochberg(p_values: Array) -> Array:

@@ -152,6 +152,7 @@ class Format1:
             counts=node["missing_counts"].array(p, whole=True),
             means=node["raw_means"].optional_array(p),
             imputer=_read_imputer(node["imputer"].record("Imputer"), p) if node["imputer"] else None,
+            n_samples=scaling.n_samples,
             floors=node["floors"].optional_array(p),
         )
         return Pipeline(node["names"].labels(p), layout, missing, steps).with_means(scaling.mean)

@@ -33,14 +33,15 @@ class Plot:
 
 _POINTS = {"group", "symbol", "level", "sample"}
 _ONE_PANEL = {"labels", "x_range", "y_range"}
-_ORDINATION = {"x", "y", "ellipses", "space", "arrows", *_POINTS, *_ONE_PANEL}
+_SPACE = {"ellipses", "space", "correct_shrinkage", *_POINTS}
+_ORDINATION = {"x", "y", "arrows", *_SPACE, *_ONE_PANEL}
 _FEATURES = {"x", "y", "top", "feature_labels"}
 PLOTS = {
     "scatter": Plot(ordination.scatter, _ORDINATION, placing.positions),
     "biplot": Plot(ordination.biplot, _ORDINATION | _FEATURES, placing.positions),
     "scree": Plot(scree.scree, {"top"}),
     "loadings": Plot(loadings.loadings, {"components", "shape", "style", *_FEATURES}),
-    "pairs": Plot(pairs.pairs, {"components", "ellipses", "space", *_POINTS}, placing.positions),
+    "pairs": Plot(pairs.pairs, {"components", *_SPACE}, placing.positions),
     "outliers": Plot(outliers.outliers, {"n_components", *_POINTS, *_ONE_PANEL}, outliers.judged),
     "circle": Plot(circle.circle, _FEATURES),
     "associations": Plot(associations.associations, {"components", "metadata_columns", "top"}),
@@ -67,6 +68,8 @@ def draw_with_rows(model: Model, kind: str, rows: Dataset, options: PlacingOptio
         others = ", ".join(name for name, other in PLOTS.items() if other.place)
         raise InvalidOption(f"The plot {kind} shows no rows. Ask for it without any, or place them on one of {others}.")
     model.training_rows()
+    if "correct_shrinkage" in plot.options:
+        options = placing.with_shrinkage_settled(model, options)
     return _written(plot.figure(model, options, plot.place(model, rows, options)), options, format)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, new_outliers, training_outliers
+from lowdim.analysis.outliers import NewOutliersOptions, OutliersQuery, judging_axes, new_outliers, training_outliers
 from lowdim.errors import NotAvailable
 from lowdim.io.dataset import Dataset
 from lowdim.matrix import Array
@@ -39,6 +39,8 @@ def outliers(model: Model, options: PlotQuery, new: Table | None = None) -> Figu
     if not len(known):
         raise NotAvailable("Every row has too few cells to be judged. Fit it with missing=drop.")
     notes = [f"Dashed lines are the {100 * level:g}% limits.", *_about_gaps(verdicts, new)]
+    if (count := len(judging_axes(model, options.n_components).eigenvalues)) < model.summary.n_components:
+        notes.append(f"Rows are judged by the first {count} of the {model.summary.n_components} components.")
     limits = [(np.fmax.reduce(verdicts.values[known, 2:]), DASHED)]
     if new is not None:
         notes[0] = f"The {100 * level:g}% limits are dashed for the training rows, and dotted for new rows."

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.errors import InvalidTable
+from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.dataset import Dataset
 from lowdim.labels import are_names, pick
 from lowdim.matrix import dense, first_columns
 from lowdim.methods.model import Model, require_finite
+from lowdim.numerics.spikes import NOTABLE
 from lowdim.plots.labelling import FEW_ROWS
 from lowdim.plots.points import Points
 from lowdim.plots.query import PlacingOptions, PlotQuery
@@ -24,8 +25,20 @@ FARTHEST = 1e150  # Beyond it, the squares of coordinates overflow.
 
 def positions(model: Model, dataset: Dataset, options: PlacingOptions) -> Table:
     """Give new rows in the space that is drawn."""
-    place = model.project if options.space == "components" else partial(_as_features, model)
+    project = partial(model.project, correct_shrinkage=bool(options.correct_shrinkage))
+    place = project if options.space == "components" else partial(_as_features, model)
     return gathered(place(batch, options) for batch in model.read(dataset, options))
+
+
+def with_shrinkage_settled(model: Model, options: PlacingOptions) -> PlacingOptions:
+    """Correct by default where new rows would otherwise seem to lie between the groups of training rows."""
+    if options.space == "features":
+        if options.correct_shrinkage:
+            raise InvalidOption("Rows shrink only along components. Leave out correct_shrinkage, or space=features.")
+        return options
+    if options.correct_shrinkage is None and model.is_wide and model.shrinkage.min() < NOTABLE:
+        return options.model_copy(update={"correct_shrinkage": True})
+    return options
 
 
 def _as_features(model: Model, batch: Table, options: PlacingOptions) -> Table:
@@ -64,6 +77,8 @@ class Placed:
             return cls(Table(np.empty((0, len(columns))), [], columns), [])
         table = rows.select(pick(columns, rows.columns, "column"))
         at, notes = Points(options).thinned(table.values, options.sample, "new rows")
+        if isinstance(options, PlacingOptions) and options.correct_shrinkage:
+            notes = [*notes, "New rows are corrected for shrinkage: moved outwards, to the training rows' scale."]
         return cls(table.rows(at), notes)
 
     def names(self, options: PlotQuery) -> dict[int, str]:

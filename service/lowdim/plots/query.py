@@ -83,8 +83,9 @@ class PlacingOptions(PlotQuery, NewRows):
     """What to draw, and how to read the new rows that are placed on it."""
 
     metadata_columns: Names = option((), "Number columns of the new rows to set aside.")
+    correct_shrinkage: bool | None = option(None, "As on `transform`. By default, where new rows shrink notably.")
 
     @property
     def asked(self) -> set[str]:
         """Here `metadata_columns` is an option of reading."""
-        return super().asked - {"metadata_columns"}
+        return (super().asked - {"metadata_columns"}) | (self.model_fields_set & {"correct_shrinkage"})

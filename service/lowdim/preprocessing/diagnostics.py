@@ -1,16 +1,17 @@
 """Warnings for a table that was read right, but probably not as it was meant."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from lowdim.errors import listed, quoted
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Matrix, column_sums, is_sparse, marked, row_sums, stored
 from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
 from lowdim.numerics.scaling import Scaling
+from lowdim.numerics.spikes import NOTABLE
 from lowdim.table import Table
 
 MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.25, -9999, -99999)
@@ -39,14 +40,29 @@ class Caution(BaseModel):
         "not_tested",
         "numbers_as_categories",
         "small_groups",
+        "filled_with_means",
+        "new_rows_shrink",
     ]
     detail: str
+    fixes: list[dict[str, Any]] = Field(
+        default=[], description="Sets of options, any one of which makes the warning go away."
+    )
 
 
 def about_dropped(count: int) -> list[Caution]:
     """Warn that so many rows were left out for their missing cells."""
     detail = f"{count:,} {'row has' if count == 1 else 'rows have'} missing cells, and took no part."
     return [Caution(code="dropped_rows", detail=detail)] if count else []
+
+
+def about_shrinkage(of_first: float) -> list[Caution]:
+    """Warn that new rows will land nearer the origin than the training rows of their kind."""
+    detail = (
+        f"With so many features for so few samples, new rows land at about {of_first:.0%} of the training rows' "
+        "distance from the origin along the first component. To compare the two, "
+        "send correct_shrinkage=true to transform."
+    )
+    return [Caution(code="new_rows_shrink", detail=detail)] if of_first < NOTABLE else []
 
 
 def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) -> Iterator[Caution]:

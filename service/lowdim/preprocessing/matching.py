@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowdim.errors import FeatureMismatch, listed, nearest, quoted
+from lowdim.errors import FeatureMismatch, Fix, listed, nearest, quoted
 from lowdim.labels import Labels, Numbered, are_names, lookup
-from lowdim.matrix import Matrix, is_sparse, n_bytes, stacked
+from lowdim.matrix import Matrix, is_sparse, n_bytes, stacked, stored
 from lowdim.numerics.parallel import until_deadline
 from lowdim.resources import expect, reserve
 from lowdim.table import Table
@@ -85,13 +85,24 @@ def _refuse_misspelt(table: Table, lacking: list[str], others: list[str], aside:
         spellings = [name[:100].casefold() for name in lacking]
         alike = [name for name in until_deadline(unknown) if nearest(name[:100].casefold(), spellings)]
     if alike:
+        cure, fixes = "list them in metadata_columns", list[Fix]([{"metadata_columns": [*table.metadata, *alike]}])
+        if _may_omit_zeros(table):
+            cure += ", or set absent_features=zero if all of these are counts"
+            fixes.append({"absent_features": "zero"})
         raise FeatureMismatch(
             f"The rows lack the model's features {listed(lacking, 8)}, and have the unknown keys {listed(alike, 8)}. "
-            "Correct their spelling. If they are other things, list them in metadata_columns, or set "
-            "absent_features=zero if all of these are counts.",
+            f"Correct their spelling. If they are other things, {cure}.",
             column=lacking[0],
-            fixes=[{"metadata_columns": [*table.metadata, *alike]}, {"absent_features": "zero"}],
+            fixes=fixes,
         )
+
+
+def _may_omit_zeros(table: Table) -> bool:
+    """Whether the rows are abundances, and no measurements: counts, or with zeros among them, or shares of a whole."""
+    head = table.values[:20]
+    cells = np.nan_to_num(stored(head), nan=1)
+    are_shares = np.isclose(np.nansum(cells) / head.shape[0], [1, 100], rtol=0.05).any()
+    return bool((cells >= 0).all() and (is_sparse(head) or not (cells % 1).any() or not cells.all() or are_shares))
 
 
 def _by_position(table: Table, names: Labels, what: str, aside: Labels) -> Table:
@@ -126,7 +137,7 @@ def _lacking(table: Table, names: Labels, lacking: list[str], what: str) -> Feat
         fixes.append({"samples_in": "columns"})
     elif len(lacking) == len(names):
         cure = "Name them as in the fit, or send bare lists in its order"
-    elif what == "features":
+    elif what == "features" and _may_omit_zeros(table):
         cure += ", or set absent_features=zero if they are counts of zero"
         fixes.append({"absent_features": "zero"})
     return FeatureMismatch(

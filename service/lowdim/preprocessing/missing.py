@@ -2,37 +2,66 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, cell, listed, quoted
+from lowdim.errors import Fix, InvalidTable, MissingValues, NotAvailable, as_query, cell, listed, quoted
 from lowdim.labels import take
 from lowdim.matrix import Array, Matrix, dense, marked, n_bytes, stored
 from lowdim.numerics.impute import Imputer, fit_iterative
 from lowdim.numerics.parallel import CACHE_CELLS, map_unordered, row_blocks
-from lowdim.preprocessing.options import Missing
+from lowdim.preprocessing.options import Missing, Preparing
 from lowdim.resources import reserve
 from lowdim.table import Table, require_samples
 
 LARGEST = 1e145  # Sums of squares stay within float64.
 
 
+DROP: Fix = {"missing": "drop"}
+MEAN: Fix = {"missing": "mean"}
+PREDICT: Fix = {"missing": "predict"}
+_OUTCOMES = {
+    "drop": "leave such rows out",
+    "mean": "take each feature's mean",
+    "iterative": "predict them from the other cells",
+    "predict": "place each row by the cells that it has",
+}
+
+
 @dataclass(frozen=True)
 class Advice:
-    """What a refusal of missing cells tells the caller to do."""
+    """What a refusal of missing cells tells the caller: a sentence, and then whichever of the fixes would serve."""
 
-    text: str
+    text: str = "Fill the gaps."
     fixes: Sequence[Fix] = ()
 
+    def __str__(self) -> str:
+        cures = ", or ".join(f"{as_query(fix)} to {_OUTCOMES[fix['missing']]}" for fix in self.fixes)
+        return f"{self.text} Or set {cures}." if cures else self.text
 
-AT_THE_FIT = Advice(
-    "Set missing=drop to leave such rows out, or missing=mean or missing=iterative to fill the cells.",
-    [{"missing": "drop"}, {"missing": "mean"}],
-)
-IN_BATCHES = Advice("Rows that come in parts cannot be filled: set missing=drop.", [{"missing": "drop"}])
+
+IN_BATCHES = Advice("Fill the gaps yourself, since rows that come in parts are not all seen at once.", [DROP])
 AT_AN_UPDATE = Advice("Fill them or leave their rows out, since the model was not fitted with missing=drop.")
-FOR_NEW_ROWS = Advice("Fill them, or set missing=mean or missing=iterative.", [{"missing": "mean"}])
+
+
+def lack_much(n_missing: Array, n_features: int) -> Array:
+    """Mark the rows that means would draw well towards the origin: by about the share of cells that they lack."""
+    return n_missing > max(1, n_features / 4)
+
+
+def training_fixes(n_missing: Array, n_features: int, options: Preparing) -> list[Fix]:
+    """The ways past gaps in a whole training table whose rows lack so many cells, the best first."""
+    rank, count = min(len(n_missing) - 1, n_features), options.n_components
+    count = count if isinstance(count, int) and count < rank else min(5, rank // 2)
+    may_count = count and not getattr(options, "min_variance", None)
+    iterative: list[Fix] = [{"missing": "iterative", "n_components": count}] if may_count else []
+    filling = iterative if lack_much(n_missing, n_features).any() else [MEAN]
+    n_whole = np.count_nonzero(n_missing == 0)
+    if 2 * n_whole >= len(n_missing):
+        return [DROP, *filling] if n_whole > 1 else filling
+    return [*filling, DROP] if n_whole > 2 else filling
 
 
 @dataclass(frozen=True)
@@ -51,13 +80,15 @@ class MissingCells:
     """A policy for missing cells, and what the training rows taught it. Each array has a value for each feature."""
 
     policy: Missing
-    advice: Advice = AT_THE_FIT
+    advice: Advice = Advice()
     iterative: IterativePca | None = None
     counts: Array = field(default_factory=lambda: np.empty(0))
     """Of the training table's missing cells."""
     means: Array | None = None
     """None until they are known. Where no cell is missing, the pipeline supplies them."""
     imputer: Imputer | None = None
+    """As the last round of the fit left it."""
+    n_samples: int = 0
     floors: Array | None = None
     converged: bool = True
 
@@ -71,7 +102,7 @@ class MissingCells:
         missing = find_missing(table)
         return table if missing is None else self._handle(table, missing)
 
-    def fit_transform(self, table: Table) -> tuple[Self, Table]:
+    def fit_transform(self, table: Table, options: Preparing) -> tuple[Self, Table]:
         """Learn from the training rows, and give them with no cell missing."""
         missing = find_missing(table)
         counts = np.zeros(len(table.columns), np.int64) if missing is None else missing.sum(axis=0)
@@ -79,6 +110,9 @@ class MissingCells:
             empty = take(table.columns, np.flatnonzero(counts == len(table)))
             detail = f"These features have no values at all: {listed(empty)}. List them in exclude_features."
             raise MissingValues(detail, *table.locate(np.atleast_2d(counts == len(table))))
+        if missing is not None and self.policy == "error":
+            fixes = training_fixes(missing.sum(axis=1), len(counts), options)
+            raise refusal(table, missing, Advice(fixes=fixes))
         fitted = replace(self, counts=counts)
         if self.iterative or (self.fills and missing is not None):  # New rows may have gaps though these have none.
             require_samples(len(table))
@@ -86,6 +120,10 @@ class MissingCells:
         complete = table if missing is None else fitted._handle(table, missing)
         require_samples(len(complete), dropped=len(table) - len(complete))
         return fitted, complete
+
+    @cached_property
+    def _predictor(self) -> Imputer | None:
+        return self.imputer and self.imputer.predicting(self.n_samples)
 
     def _dense(self, values: Matrix) -> Array:
         return dense(values, f"missing={self.policy}", "Leave out the rows with missing cells")
@@ -100,7 +138,7 @@ class MissingCells:
             values, np.isnan(values), means, pca.n_components, center=pca.center, scale=pca.scale
         )
         floors = least if pca.keeps_range else None
-        return replace(self, means=means, imputer=imputer, floors=floors, converged=converged)
+        return replace(self, means=means, imputer=imputer, n_samples=len(values), floors=floors, converged=converged)
 
     def _handle(self, table: Table, missing: Array) -> Table:
         if self.policy == "drop":
@@ -108,12 +146,11 @@ class MissingCells:
             return table.without(missing.sum(axis=1) > 0)
         if not self.fills or self.means is None:
             raise refusal(table, missing, self.advice)
-        imputer = self.imputer if self.policy == "iterative" else Imputer.by_mean(self.means)
+        imputer = self._predictor if self.policy == "iterative" else Imputer.by_mean(self.means)
         if imputer is None:
             raise NotAvailable(
-                "This model cannot fill cells iteratively. Use missing=mean, or fit it again with missing=iterative "
-                "and an n_components below the rank.",
-                fixes=[{"missing": "mean"}],
+                "A PCoA under this metric has no way to predict a cell. Fill the gaps, or fit it again with "
+                "missing=iterative and an n_components below the rank."
             )
         known, unknown = np.hsplit(self._dense(table.values), [len(self.means)])
         gaps = np.isnan(known)
@@ -130,16 +167,18 @@ def require_complete(table: Table, advice: str) -> None:
 
 
 def refusal(table: Table, missing: Array, advice: Advice) -> MissingValues:
-    """Give the error for the cells that `missing` marks."""
-    if len(table.columns) > 1 and (empty := missing.sum(axis=1) == len(table.columns)).any():
-        at, side = table.locate(empty[:, None]), table.read_as.samples_in[:-1].title()
-        fault = f"{side} {quoted(table.index[int(empty.argmax())])} has no values at all."
-        if (drop := {"missing": "drop"}) in advice.fixes:  # Filled, it would be a sample that nobody took.
-            advice = Advice("Remove it, or set missing=drop to leave out every row with a gap.", [drop])
-        return MissingValues(f"{fault} {advice.text}", *at, advice.fixes, table.line(at))
+    """The error for the cells that `missing` marks."""
+    n_missing, n_features = missing.sum(axis=1), len(table.columns)
+    if n_missing.max() == n_features > 1:  # Filled, it would be a sample that nobody took.
+        at, side = table.locate((n_missing == n_features)[:, None]), table.read_as.samples_in[:-1].title()
+        fault = f"{side} {quoted(table.index[int(n_missing.argmax())])} has no values at all."
+        advice = Advice("Remove it.", [DROP] if DROP in advice.fixes else [])
+        return MissingValues(f"{fault} {advice}", *at, advice.fixes, table.line(at))
+    if lack_much(n_missing, n_features).any():
+        advice = replace(advice, fixes=[fix for fix in advice.fixes if fix != MEAN])
     at, count = table.locate(missing), np.count_nonzero(stored(missing))
     total, line = "A cell is missing:" if count == 1 else f"{count:,} cells are missing, such as", table.line(at)
-    return MissingValues(f"{total} {cell(*at, line)}. {advice.text}", *at, advice.fixes, line)
+    return MissingValues(f"{total} {cell(*at, line)}. {advice}", *at, advice.fixes, line)
 
 
 def find_missing(table: Table) -> Matrix | None:

@@ -11,6 +11,7 @@ from lowdim.preprocessing.step import Step
 from lowdim.preprocessing.steps import STEPS, TopFeatures
 
 Missing = Literal["error", "drop", "mean", "iterative"]
+MissingInNewRows = Literal["error", "predict", "mean", "iterative"]
 if TYPE_CHECKING:
     StepName = str
 else:
@@ -93,7 +94,9 @@ class PreparingOnly(Preparing):
 class Filling(Options):
     """What to do with the missing cells of new rows."""
 
-    missing: Literal["error", "mean", "iterative"] | None = option(None, "By default, as the model was fitted.")
+    missing: MissingInNewRows | None = option(
+        None, "`predict`, or `iterative`, places a row by the cells that it has. By default, as the model was fitted."
+    )
 
 
 class NewRows(Filling, Reading):

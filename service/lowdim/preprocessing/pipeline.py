@@ -1,5 +1,6 @@
 """The way from a table to the features that are analysed: columns are matched, gaps handled, and steps applied."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -10,14 +11,25 @@ from typing_extensions import override
 from lowdim.errors import FeatureMismatch, InvalidOption, listed
 from lowdim.io.options import Expected, Layout
 from lowdim.io.samples import require_unique_samples
-from lowdim.labels import Labels
-from lowdim.matrix import Array, column_sums, dense, stacked
-from lowdim.numerics.impute import Imputer
+from lowdim.labels import Labels, take
+from lowdim.matrix import Array, column_sums, dense, first_columns, stacked
+from lowdim.numerics import gaps
+from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.preprocessing import diagnostics
 from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.matching import match
-from lowdim.preprocessing.missing import FOR_NEW_ROWS, Advice, IterativePca, MissingCells, require_complete
-from lowdim.preprocessing.options import Missing, NewRows, Preparing
+from lowdim.preprocessing.missing import (
+    MEAN,
+    PREDICT,
+    Advice,
+    IterativePca,
+    MissingCells,
+    find_missing,
+    lack_much,
+    require_complete,
+    training_fixes,
+)
+from lowdim.preprocessing.options import MissingInNewRows, NewRows, Preparing
 from lowdim.preprocessing.step import Staged, Step, UnknownColumns, kept_by
 from lowdim.table import Table
 
@@ -32,6 +44,8 @@ class Pipeline:
     layout: Layout
     missing: MissingCells
     steps: tuple[Step, ...] = ()
+    predictor: PcaSolution | None = None
+    """For new rows: the axes by which each gap is predicted from the row's other cells."""
 
     @classmethod
     def of(cls, table: Table, options: Preparing, *, center: bool = True) -> "Pipeline":
@@ -42,9 +56,9 @@ class Pipeline:
         missing = MissingCells(options.missing, iterative=iterative)
         return cls(table.columns, Layout.of(table, options), missing, steps)
 
-    def fit_transform(self, table: Table) -> tuple["Pipeline", Table]:
+    def fit_transform(self, table: Table, options: Preparing) -> tuple["Pipeline", Table]:
         """Give the fitted pipeline, and the prepared rows."""
-        missing, table = self.missing.fit_transform(table)
+        missing, table = self.missing.fit_transform(table, options)
         if missing.means is None and self.steps:  # Without steps, they are the ordination's own, and come for free.
             missing = replace(missing, means=column_sums(table.values) / len(table))
         fitted = replace(self, missing=missing).with_steps_fitted(table)
@@ -59,8 +73,22 @@ class Pipeline:
 
     def transform(self, table: Table) -> Table:
         """Prepare rows whose columns have been `matched`."""
+        if self.predictor and (missing := find_missing(table)) is not None:
+            return self._predicted(table, dense(missing)[:, : len(self.inputs)] > 0, self.predictor)
         table = self.missing.transform(table)
         return Staged(table, self.steps).whole() if self.steps else table
+
+    def _predicted(self, table: Table, missing: Array, axes: PcaSolution) -> Table:
+        """Means carry the gaps through the steps, and are then replaced by what the other cells make likely."""
+        table = self.missing.transform(table)
+        if self.unknown_columns:  # The steps work across a row, so the means must first be brought to its level.
+            assert self.missing.means is not None
+            cells = table.values[:, : len(self.inputs)]
+            own, usual = np.abs(cells).sum(axis=1, where=~missing), ~missing @ np.abs(self.missing.means)
+            levels = np.divide(own, usual, out=np.ones(len(own)), where=(own > 0) & (usual > 0))
+            np.multiply(cells, levels[:, None], out=cells, where=missing)
+        rows = first_columns(Staged(table, self.steps).whole().values, len(self.features))
+        return Table(gaps.completed(axes, rows, self.of_features(missing.T).T), table.index, self.features)
 
     def inverse(self, values: Array) -> Array:
         """Undo every step, for rows × features."""
@@ -101,12 +129,22 @@ class Pipeline:
         """Give the pipeline whose refusal of missing cells gives this advice."""
         return replace(self, missing=replace(self.missing, advice=advice))
 
-    def for_new_rows(self, policy: Missing | None = None, imputer: Imputer | None = None) -> Self:
-        """Give the pipeline that drops no row. `imputer` serves if the fit learned none, and no step lies between."""
-        policy = policy or self.missing.policy
-        imputer = self.missing.imputer or (None if self.steps else imputer)
-        missing = replace(self.missing, policy="error" if policy == "drop" else policy, imputer=imputer)
-        return replace(self, missing=missing).advising(FOR_NEW_ROWS)
+    def for_new_rows(self, policy: MissingInNewRows | None, axes: PcaSolution | None) -> Self:
+        """The pipeline that drops no row. It predicts gaps as the fit did, or if that did not, along `axes`."""
+        missing = self.missing
+        match policy or missing.policy:
+            case "predict" | "iterative" if axes and not missing.imputer:
+                return self.predicting_along(axes)
+            case "predict" | "iterative":
+                return replace(self, missing=replace(missing, policy="iterative"))
+            case "mean":
+                return replace(self, missing=replace(missing, policy="mean"))
+        advice = Advice(fixes=[PREDICT, MEAN] if axes or missing.imputer else [MEAN])
+        return replace(self, missing=replace(missing, policy="error", advice=advice))
+
+    def predicting_along(self, axes: PcaSolution) -> Self:
+        """The pipeline in which each gap takes the value that these axes expect from the row's other cells."""
+        return replace(self, missing=replace(self.missing, policy="mean"), predictor=axes)
 
     def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
         """Give a table's columns in the order of `inputs`, followed by any unknown ones that are to be counted.
@@ -177,10 +215,23 @@ class Prepared:
 def prepare(table: Table, options: Preparing, *, center: bool = True) -> Prepared:
     """Fit a pipeline to a whole table, and note what the caller should know about it."""
     require_unique_samples(table, options)
-    pipeline, prepared = Pipeline.of(table, options, center=center).fit_transform(table)
+    pipeline, prepared = Pipeline.of(table, options, center=center).fit_transform(table, options)
     warnings = [*diagnostics.about_table(table), *diagnostics.about_dropped(len(table) - len(prepared))]
     if not pipeline.missing.converged:
         detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
         warnings.append(Caution(code="not_converged", detail=detail))
     was_filled = pipeline.missing.fills and pipeline.missing.counts.any()
-    return Prepared(prepared, pipeline, warnings, np.isnan(dense(table.values)) if was_filled else None)
+    filled = np.isnan(dense(table.values)) if was_filled else None
+    if filled is not None and options.missing == "mean":
+        warnings += _about_means(table, filled.sum(axis=1), options)
+    return Prepared(prepared, pipeline, warnings, filled)
+
+
+def _about_means(table: Table, n_missing: Array, options: Preparing) -> Iterator[Caution]:
+    if len(drawn_in := np.flatnonzero(lack_much(n_missing, len(table.columns)))):
+        fixes, most = training_fixes(n_missing, len(table.columns), options), n_missing.max() / len(table.columns)
+        fault = (
+            f"These rows lack up to {most:.0%} of their cells, and the means that were filled in draw them to "
+            f"the origin: {listed(take(table.index, drawn_in), 6)}. Leave them out."
+        )
+        yield Caution(code="filled_with_means", detail=str(Advice(fault, fixes)), fixes=list(map(dict, fixes)))

@@ -13,7 +13,7 @@ from lowdim.server.keys import DEFAULT_SPACE, Key
 from lowdim.server.settings import Settings
 
 EXPOSED_HEADERS = ["Location", "ETag", "Retry-After", "Server-Timing", "Content-Disposition", "Preference-Applied"]
-EXPOSED_HEADERS += ["X-Model-Id", "X-Request-Id", "X-Total-Count", "Inference-Header-Content-Length"]
+EXPOSED_HEADERS += ["X-Model-Id", "X-Request-Id", "X-Total-Count", "X-Components", "Inference-Header-Content-Length"]
 
 _LOOPBACK = r"(localhost|[a-z0-9.-]+\.localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?"
 _LOCAL_HOST, _LOCAL_ORIGIN = re.compile(_LOOPBACK), re.compile(f"https?://{_LOOPBACK}")

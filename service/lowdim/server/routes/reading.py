@@ -21,6 +21,7 @@ from lowdim.server.routing import allow, new_router
 from lowdim.server.running import answer_or_start_job, wants_job
 from lowdim.server.schemas import AS_JOB, NOT_MODIFIED, GappedTable, MixedTable, NumberTable, reply_in, table_reply
 from lowdim.server.tasks import reading as tasks
+from lowdim.server.tasks.applying import check_training_rows
 from lowdim.server.tasks.replies import Reply
 
 router = new_router("Reading", "/v1/models/{model}")
@@ -102,7 +103,7 @@ async def get_quality(reader: Reader, query: Annotated[tables.QualityQuery, Quer
 @router.get("/outliers", dependencies=[allow(Permission.READ)], responses=table_reply(MixedTable))
 async def get_outliers(reader: Reader, query: Annotated[outliers.OutliersQuery, Query()]) -> Response:
     """Get the training rows' T² and Q, with their limits."""
-    return await reader.table(outliers.training_outliers, query, ROWS, inline=True)
+    return await reader.answer(partial(check_training_rows, query, reader.accept), ROWS, inline=True)
 
 
 @router.get("/associations", dependencies=[allow(Permission.READ)], responses=table_reply(MixedTable) | AS_JOB)

@@ -4,7 +4,14 @@ from functools import partial
 from typing import Any
 
 from lowdim.analysis import keeping, projection
-from lowdim.analysis.outliers import NewOutliersOptions, new_outliers
+from lowdim.analysis.outliers import (
+    Monitoring,
+    NewOutliersOptions,
+    OutliersQuery,
+    judging_axes,
+    new_outliers,
+    training_outliers,
+)
 from lowdim.analysis.projection import InverseOptions, TransformOptions
 from lowdim.errors import InvalidOption
 from lowdim.io.layout.profile import without_na_values
@@ -16,7 +23,7 @@ from lowdim.methods.model import Model
 from lowdim.options import parse_options
 from lowdim.persistence.container import PackedModel
 from lowdim.preprocessing.options import Filling, NewRows
-from lowdim.server.tasks import tensors
+from lowdim.server.tasks import reading, tensors
 from lowdim.server.tasks.replies import Reply, encoder_for
 from lowdim.server.tasks.upload import Upload
 from lowdim.table import Table
@@ -32,7 +39,18 @@ def inverse_transform(packed: PackedModel, upload: Upload[InverseOptions]) -> Re
 def check_rows(packed: PackedModel, upload: Upload[NewOutliersOptions]) -> Reply:
     """Judge uploaded rows."""
     dataset, options = upload.for_model(packed.model)
-    return Reply.of(new_outliers(packed.model, dataset, options), encoder_for(options.format, upload.accept))
+    reply = Reply.of(new_outliers(packed.model, dataset, options), encoder_for(options.format, upload.accept))
+    return _with_components(reply, packed.model, options)
+
+
+def check_training_rows(query: OutliersQuery, accept: str, packed: PackedModel) -> Reply:
+    """Judge the rows of the fit."""
+    return _with_components(reading.table(training_outliers, query, accept, packed), packed.model, query)
+
+
+def _with_components(reply: Reply, model: Model, options: Monitoring) -> Reply:
+    reply.headers["x-components"] = str(len(judging_axes(model, options.n_components).eigenvalues))
+    return reply
 
 
 def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | Sink:

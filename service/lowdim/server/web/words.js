@@ -17,7 +17,8 @@ const VALUES = new Map(Object.entries({
   "metric=euclidean": "Euclidean", "metric=braycurtis": "Bray-Curtis", "metric=jaccard": "Jaccard",
   "metric=unweighted_unifrac": "unweighted UniFrac", "metric=weighted_unifrac": "weighted UniFrac",
   "missing=error": "refuse", "missing=drop": "drop those rows", "missing=mean": "fill with the mean",
-  "missing=iterative": "fill by iterative PCA", "header=true": "names", "header=false": "data",
+  "missing=iterative": "fill by iterative PCA", "missing=predict": "place rows by the cells that they have",
+  "header=true": "names", "header=false": "data",
   "decimal=.": "point", "decimal=,": "comma", "n_components=parallel": "those that beat noise (parallel analysis)",
   "repeated_features=error": "refuse", "repeated_features=number": "keep each", "repeated_features=sum": "add them up",
   "ellipses=t": "robust (t)", "ellipses=mean": "of the mean", "labels=true": "sample names", "labels=false": "none",
@@ -53,6 +54,7 @@ const FIXES = new Map(
     move_alias: () => "move the alias to this model",
     group: (name) => `group by “${name}”`,
     terms: (names) => `test ${some([names].flat())} as terms`,
+    center: (kind) => `take each group's ${kind} as its centre`,
     pairwise: () => "do not test pairs",
   }),
 );
