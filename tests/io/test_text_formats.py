@@ -190,5 +190,22 @@ def test_each_part_has_its_own_charset():
 def test_a_charset_is_only_for_text():
     np.save(file := io.BytesIO(), ROWS)
     assert uploaded(file.getvalue(), "application/octet-stream; charset=binary").values.tolist() == ROWS
-    with pytest.raises(lowdim.Error, match="charset 'zlib9' is unknown"):
+    with pytest.raises(lowdim.Error, match="is not 'zlib9'"):
         uploaded(TOWNS.encode(), "text/csv; charset=zlib9")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("labels", [["€", "café", "naïve"], ["ñ", "™", "µg/L"], ["„groß“", "ö", "x"]])
+def test_labels_that_look_like_no_prose(labels, encoding):
+    text = "id,x\n" + "".join(f"{label},{at}\n" for at, label in enumerate(labels))
+    assert uploaded(text.encode(encoding), "text/csv; charset=utf-8").index == labels
+
+
+def test_a_byte_order_mark_outranks_a_charset():
+    assert uploaded(TOWNS.encode("utf-16"), "text/csv; charset=latin1").index == ["Łódź", "Plzeň"]
+
+
+def test_words_that_were_cut_within_a_character():
+    words = ["café".encode(), "日本".encode(), "日本".encode()[:-1], "日本".encode()[:-2]]
+    body = b"4 2\n" + b"".join(word + b" 1 2\n" for word in words)
+    assert read(body).index == ["café", "日本", r"日\xe6\x9c", r"日\xe6"]

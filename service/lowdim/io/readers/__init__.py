@@ -27,7 +27,7 @@ from lowdim.io.readers import (
     workbooks,
 )
 from lowdim.io.readers.sparse import biom2, h5ad, hdf5, market, npz, objects, tenx
-from lowdim.io.readers.unwrapping import as_declared, inflated, out_of_artifact, without_byte_order_mark
+from lowdim.io.readers.unwrapping import inflated, out_of_artifact, recoded
 from lowdim.spool import Blob
 
 __all__ = ["FORMATS", "OBJECTS", "Format", "Payload", "identify", "inflated", "payload_of"]
@@ -52,7 +52,7 @@ class Format:
     load: Callable[[Any], Any] = lambda content: content
     """Turns the file's `Blob`, or the object, into the content that the reader is given."""
     is_text: bool = False
-    """Whether a declared charset applies. Such formats come after all others."""
+    """Whether a declared charset applies."""
     head_bytes: int = 512
 
 
@@ -147,14 +147,14 @@ class Payload:
 
 def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
-    blob = without_byte_order_mark(marked := out_of_artifact(inflated(blob)))
-    charset = charset if blob is marked else ""  # A byte order mark outranks it.
-    if blob.data[:8] == hdf5.SIGNATURE:
+    blob = out_of_artifact(inflated(blob))
+    head = blob.data[:512]
+    if head.startswith(hdf5.SIGNATURE):
         return _of_hdf5(blob)
+    if not any(format.recognises(head, media_type) for format in FORMATS if not format.is_text):
+        blob = recoded(blob, charset)
     foreign.refuse(blob.data[:512])
     for format in FORMATS:
-        if charset and format.is_text:
-            blob, charset = as_declared(blob, charset), ""
         if format.recognises(blob.data[: format.head_bytes], media_type):
             return Payload(format.load(blob), format.reader)
     raise _unrecognised(media_type)

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from charset_normalizer import from_bytes
-from charset_normalizer.utils import iana_name
 
-from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, quoted
+from lowdim.errors import InvalidTable, MalformedBody, quoted
 from lowdim.io.layout.head import SAMPLED_COLUMNS, Row, is_number
 
 DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
@@ -30,28 +29,17 @@ class BadQuote(csv.Error):
         self.start = start
 
 
-def decoded(data: bytes, charset: str = "") -> str:
-    """Decode text by its declared charset. With none, it is UTF-8 if it is valid, and else UTF-16 or Windows-1252."""
-    encodings = [_encoding(charset)] if charset else ENCODINGS
+def as_utf8(data: bytes, charset: str = "") -> bytes:
+    """Whole lines of text as UTF-8, from the declared charset or else one of `ENCODINGS`."""
+    if data.isascii() and not charset:
+        return data
+    encodings = [charset] if charset else ENCODINGS
     matches = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     if not matches:
         tried = f"{quoted(charset)}, as its Content-Type says" if charset else "UTF-8, UTF-16 or Windows-1252"
-        raise MalformedBody(f"The text is not {tried}. Save it as UTF-8.")
-    return str(min(matches, key=lambda match: match.encoding != "utf_8"))
-
-
-def _encoding(charset: str) -> str:
-    try:
-        return iana_name(charset)
-    except ValueError:
-        raise UnsupportedFormat(
-            f"The charset {quoted(charset)} is unknown. Declare one such as utf-8 or windows-1250, or none."
-        ) from None
-
-
-def as_utf8(data: bytes) -> bytes:
-    """Give whole lines of text as UTF-8."""
-    return data if data.isascii() else decoded(data).encode()
+        raise MalformedBody(f"The text is not {tried}. Save it as UTF-8, or declare a charset such as windows-1250.")
+    # The library ranks by how much like prose a reading looks, and for a few labels may put valid UTF-8 second.
+    return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
 
 
 def lines_of(data: bytes) -> list[str]:

@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, quoted
-from lowdim.io.readers.dialect import decoded
-from lowdim.io.readers.unwrapping import inflated, out_of_artifact, without_byte_order_mark
+from lowdim.io.readers.dialect import as_utf8
+from lowdim.io.readers.unwrapping import inflated, out_of_artifact, recoded
 from lowdim.numerics.phylogeny import Phylogeny
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
@@ -32,7 +32,7 @@ _EXAMPLE = "((a:1,b:2):1,c:3);"
 def recognises(blob: Blob) -> bool:
     """Tell whether a file is meant as a tree, in Newick or NEXUS. It may still have faults."""
     with suppress(InvalidTable, MalformedBody, UnsupportedFormat):
-        data = without_byte_order_mark(out_of_artifact(inflated(blob))).data
+        data = recoded(out_of_artifact(inflated(blob))).data
         head = data[:512].lstrip()
         return head[:6].upper() == b"#NEXUS" or (head[:1] in (b"(", b"[") and data[-512:].rstrip().endswith(b";"))
     return False
@@ -61,17 +61,14 @@ def read(blob: Blob) -> tuple[Phylogeny, bool]:
 
 
 def _text(blob: Blob) -> str:
-    blob = without_byte_order_mark(out_of_artifact(inflated(blob)))
+    blob = recoded(out_of_artifact(inflated(blob)))
     reserve(10 * blob.size, "Send a smaller tree")
     expect(cells=10 * blob.size)
     data = blob.data[:]
     n_marks = sum(map(data.count, (b",", b"(", b"[")))
     reserve(10 * blob.size + 200 * n_marks, "Send a smaller tree")
     expect(objects=20 * n_marks)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return decoded(data)
+    return as_utf8(data).decode()
 
 
 def _parsed(text: str) -> Phylogeny:

@@ -61,6 +61,10 @@ class Body:
         """Give the reader of these rows."""
         return CellReader(format, (self._estimate_rows(), self.n_columns), self._blocks, found, line_of=self._line_of)
 
+    def utf8(self, start: int, end: int) -> bytes:
+        """The lines between two bytes, as UTF-8."""
+        return as_utf8(self.blob.data[start:end])
+
     def parse(self, block: bytes, start: int) -> Cells:
         """Parse a block of UTF-8, which begins at the byte `start` of the file."""
         if (strings := _regular_cells(block, self.delimiter, self.n_columns)) is not None:
@@ -125,14 +129,14 @@ class Body:
         for (start, end), cells in zip(self._spans(), self._blocks(), strict=True):
             if row < len(cells.numbers):
                 expect(objects=len(cells.numbers) * (10 + 2 * self.n_columns))
-                line, _ = next(islice(self.rows(as_utf8(self.blob.data[start:end]), start), row, None))
+                line, _ = next(islice(self.rows(self.utf8(start, end), start), row, None))
                 return line_at(self.blob, start) + line
             row -= len(cells.numbers)
         raise IndexError("The table has no such row.")
 
     def _parse_span(self, span: tuple[int, int]) -> Cells:
         start, end = span
-        return replace(self.parse(as_utf8(self.blob.data[start:end]), start), names=self.names, **self.declared)
+        return replace(self.parse(self.utf8(start, end), start), names=self.names, **self.declared)
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Give the byte ranges of the blocks. Each ends with a row, and so never inside quotes."""

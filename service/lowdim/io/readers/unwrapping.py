@@ -12,7 +12,7 @@ from typing import IO, Any, BinaryIO
 from isal import igzip, isal_zlib
 
 from lowdim.errors import MalformedBody, TooLarge, UnsupportedFormat
-from lowdim.io.readers.dialect import decoded
+from lowdim.io.readers.dialect import as_utf8
 from lowdim.resources import allowance, check_deadline, expect, leave_event_loop, reserve
 from lowdim.spool import CHUNK, Blob, spooled
 
@@ -22,6 +22,7 @@ _FAILURES: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lz
 # An artifact is a zip archive whose members all lie in a folder that is named by its UUID.
 _ARTIFACT = re.compile(rb"PK\x03\x04.{26}[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/", re.DOTALL)
 _ARTIFACT_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv|nwk)")
+_UNASKED = ("", "utf-8", "utf8", "us-ascii", "ascii")  # Clients declare these for any text.
 
 
 def inflated(blob: Blob) -> Blob:
@@ -107,23 +108,14 @@ def out_of_artifact(blob: Blob) -> Blob:
         raise _damaged("QIIME 2 artifact") from None
 
 
-def without_byte_order_mark(blob: Blob) -> Blob:
-    """Give text that begins with a byte order mark as UTF-8 with none, and anything else as it is."""
-    start = blob.data[:3]
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return _recoded(blob)
-    if start == codecs.BOM_UTF8:
+def recoded(blob: Blob, charset: str = "") -> Blob:
+    """Text that states its encoding, by a byte order mark or else a charset, as UTF-8. Anything else stays as it is."""
+    if blob.data[:3] == codecs.BOM_UTF8:  # Only the mark must go, so the file may be larger than memory.
         expect(cells=blob.size)
-        return spooled(chunk[len(start) :] if at == 0 else chunk for at, chunk in enumerate(blob.chunks()))
-    return blob
-
-
-def as_declared(blob: Blob, charset: str) -> Blob:
-    """Give text of a declared charset as UTF-8. Clients declare UTF-8 or ASCII unasked, so those say nothing new."""
-    return blob if charset.lower() in ("", "utf-8", "utf8", "us-ascii", "ascii") else _recoded(blob, charset)
-
-
-def _recoded(blob: Blob, charset: str = "") -> Blob:
+        return spooled(chunk if at else chunk[3:] for at, chunk in enumerate(blob.chunks()))
+    is_marked = blob.data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    if not is_marked and charset.lower() in _UNASKED:
+        return blob
     reserve(6 * blob.size)
-    expect(cells=10 * blob.size)  # Each encoding is tried, and the text is then encoded again.
-    return Blob(decoded(blob.data[:], charset).encode())
+    expect(cells=10 * blob.size)
+    return Blob(as_utf8(blob.data[:], "" if is_marked else charset))

@@ -46,6 +46,10 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
 class _Vectors(Body):
     """The words are the row labels, and are not among the `n_columns`."""
 
+    def utf8(self, start: int, end: int) -> bytes:
+        """The format is UTF-8, but word2vec cuts a long word even within a character. Escapes keep such words apart."""
+        return self.blob.data[start:end].decode(errors="backslashreplace").encode()
+
     def parse(self, block: bytes, start: int) -> Cells:
         expect(objects=4 * block.count(b"\n"))
         lines = [line for line in (line.rstrip(_PADDING) for line in lines_of(block)) if line]
