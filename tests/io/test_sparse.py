@@ -95,13 +95,41 @@ def test_other_kinds_of_matrix_market():
 
 def test_which_way_a_matrix_market_file_lies():
     counts = np.random.default_rng(0).poisson(0.3, (6, 120))
-    holds(read(cell_ranger("%", counts)), counts)
+    holds(read(cell_ranger(counts=counts)), counts)
     holds(read(cell_ranger(), samples_in="rows"), COUNTS.T)
     unclear = market(sparse.csc_array(counts.T))
     assert refusal(unclear).fixes == [{"samples_in": "columns"}, {"samples_in": "rows"}]
     holds(read(unclear, {"group": [*"aabbab"]}), counts)
     holds(read(unclear, None, {"length": [5, 7] * 60}), counts)
     holds(new_rows(unclear, Expected(numbered(120))), counts)
+
+
+def test_counts_never_settle_which_way_a_matrix_market_file_lies():
+    deep = np.random.default_rng(0).poisson(50, (2, 12_000)) + 1
+    for body in (cell_ranger("", deep), cell_ranger("%", deep), market(sparse.csc_array(deep.T))):
+        assert {"samples_in": "columns"} in refusal(body).fixes
+        holds(read(body, samples_in="columns"), deep)
+    human = np.pad(COUNTS, ((0, 0), (0, 33_538 - 4)))
+    for values in (human, human / 4):
+        holds(read(market(sparse.csc_array(values.T))), values)
+        assert {"samples_in": "columns"} in refusal(market(sparse.csr_array(values.T))).fixes
+
+
+def test_matrix_market_numbers_as_c_and_fortran_write_them():
+    holds(read(BANNER + b"2 2 3\n+1 +1 +1.5\n1 2 -.25D+01\n2 2 +2e+1\n"), [[1.5, -2.5], [0, 20]])
+    refusal(BANNER + b"2 2 1\n1 1 1+5\n", errors.InvalidTable)
+
+
+@pytest.mark.parametrize(("symmetry", "sign"), [("symmetric", 1), ("skew-symmetric", -1)])
+def test_a_matrix_market_triangle_is_whole_and_given_once(symmetry, sign):
+    lower = np.array([[0, 0, 0], [1, 0, 0], [2, 3, 0]])
+    square = lower + sign * lower.T
+    holds(read((body := market(square, symmetry=symmetry)) + b"\n \n"), square)
+    refusal(body[:-2], errors.InvalidTable)
+    refusal(body + b"7\n", errors.InvalidTable)
+    banner = BANNER.replace(b"general", symmetry.encode())
+    holds(read(banner + b"3 3 3\n2 1 1\n3 1 2\n2 3 %d\n" % (3 * sign)), square)
+    assert "both sides" in refusal(banner + b"2 2 2\n2 1 1\n1 2 1\n").detail
 
 
 def test_cell_rangers_lists_label_the_matrix():

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -15,6 +16,7 @@ from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.options import Reading
 from lowdim.io.readers import text
 from lowdim.io.readers.sparse import building
+from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, leave_event_loop
 from lowdim.spool import CHUNK, Blob, spooled
 
@@ -28,7 +30,8 @@ _HEADER = re.compile(
     rb"(?P<symmetry>general|symmetric|skew-symmetric|hermitian)[ \t\r]*\n(?P<comments>(?:[ \t\r]*+(?:%.*)?\n)*+)"
     rb"[ \t]*(?P<sizes>\d{1,18}(?:[ \t]+\d{1,18}){1,2})[ \t\r]*(?:\n|\Z)"
 )
-_NUMBER = rb"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?+|nan|inf(?:inity)?)"
+_NUMBER = rb"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:[ed][+-]?\d++)?+|nan|inf(?:inity)?)"
+_FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"ee")
 
 
 def recognises(head: bytes, media_type: str) -> bool:
@@ -60,23 +63,50 @@ def _entries(blob: Blob, header: re.Match[bytes]) -> Any:
     from scipy.io import mmread
 
     expect(cells=10 * blob.size)
-    is_pattern = header["field"].lower() == b"pattern"
-    _require_numbers(blob, header.end(), 1 if header["layout"].lower() == b"array" else 2 if is_pattern else 3)
-    kind = b" ".join([header["layout"], b"pattern" if is_pattern else b"real", header["symmetry"]]).lower()
+    layout, symmetry, sizes = header["layout"].lower(), header["symmetry"].lower(), header["sizes"]
+    field = b"pattern" if header["field"].lower() == b"pattern" else b"real"
     blanks = b"%\n" * header["comments"].count(b"\n")  # SciPy's messages then count the lines rightly.
-    head = b"%%%%MatrixMarket matrix %b\n%b%b\n" % (kind, blanks, header["sizes"])
-    body = (blob.data[at : at + CHUNK] for at in range(header.end(), blob.size, CHUNK))
-    plain = spooled(chain([head], body, [b"\n"]))
+    head = b"%%%%MatrixMarket matrix %b %b %b\n%b%b\n" % (layout, field, symmetry, blanks, sizes)
+    width = 1 if layout == b"array" else 2 if field == b"pattern" else 3
+    plain = spooled(chain([head], _plain_lines(blob, header.end(), width), [b"\n"]))
     try:
         source = io.BytesIO(plain.content) if isinstance(plain.content, bytes) else plain.content
-        return scipy.sparse.coo_array(mmread(source, spmatrix=False))
+        entries = scipy.sparse.coo_array(mmread(source, spmatrix=False))
     except (ValueError, OverflowError, RuntimeError) as error:
         raise building.invalid(shorten(str(error), 200).rstrip(".")) from None
+    if symmetry != b"general" and layout == b"array":
+        side = entries.shape[0] - (symmetry == b"skew-symmetric")  # That kind leaves out its diagonal of zeros.
+        _require_values(plain, len(head), side * (side + 1) // 2)
+    elif symmetry != b"general":
+        _require_one_half(entries, int(sizes.split()[2]))
+    return entries
 
 
-def _require_numbers(blob: Blob, start: int, width: int) -> None:
-    """Refuse a line that is not `width` numbers. SciPy would read 1,5 as 1, and pass over what follows."""
-    line = rb"[ \t]*+(?:(?:\d++[ \t]++){%d}%b)?+[ \t\r]*+(?:\n|\Z)" % (width - 1, _NUMBER)
+def _require_values(blob: Blob, start: int, wanted: int) -> None:
+    """Count the values of a triangle, which SciPy would pad with zeros."""
+    with blob.open() as file:
+        file.seek(start)
+        count = sum(not line.isspace() for line in file)
+    if count != wanted:
+        raise building.invalid(f"its triangle has {count:,} values, and its shape asks for {wanted:,}")
+
+
+def _require_one_half(entries: Any, n_written: int) -> None:
+    """Refuse a cell beside its mirror image, which SciPy would add to it. The images that it makes come last."""
+    cells = np.ravel_multi_index(entries.coords, entries.shape)
+    if np.isin(cells[n_written:], cells[:n_written]).any():
+        raise InvalidTable(
+            "This symmetric matrix lists a cell on both sides of its diagonal. Keep the lower triangle, or write "
+            "`general` in line 1."
+        )
+
+
+def _plain_lines(blob: Blob, start: int, width: int) -> Iterator[bytes]:
+    """Blocks of lines as SciPy takes them, with no plus signs and no Fortran exponents.
+
+    A line that is not `width` numbers is refused. SciPy would read 1,5 as 1, and pass over what follows.
+    """
+    line = rb"[ \t]*+(?:(?:\+?+\d++[ \t]++){%d}%b)?+[ \t\r]*+(?:\n|\Z)" % (width - 1, _NUMBER)
     lines = re.compile(rb"(?i)(?:%b)*+" % line)
     while start < blob.size:
         check_deadline()
@@ -87,6 +117,7 @@ def _require_numbers(blob: Blob, start: int, width: int) -> None:
             written = chunk[good.end() :].partition(b"\n")[0].decode(errors="replace").strip()
             wanted = ("one number", "a row and a column", "a row, a column and a number")[width - 1]
             raise InvalidTable(f"Line {number:,} is {quoted(written)}. Write {wanted}, as in 2.5.", line=number)
+        yield chunk.translate(_FORTRAN_EXPONENTS, b"+")
         start = end
 
 
@@ -97,17 +128,15 @@ def _is_plain(chunk: bytes, width: int) -> bool:
 
 
 def _annotated(entries: Any, comments: bytes) -> Annotated:
+    """The matrix, with samples in columns if its header says so. Its entries can only put that in doubt."""
     whole = Annotated.of(building.from_entries(entries.shape, entries.row, entries.col, entries.data))
-    if b"%metadata_json" in comments:
+    n_rows, values = entries.shape[0], entries.data
+    is_by_columns = _is_sorted(entries.col) and not _is_sorted(entries.row)
+    if b"%metadata_json" in comments or (n_rows in REFERENCE_GENES and is_by_columns):
         return replace(whole, samples_in="columns")
-    rows, columns, values = entries.row[:10_000], entries.col[:10_000], entries.data[:10_000]
-    steps = np.diff(rows)[np.diff(columns) == 0]
-    is_by_columns = len(steps) > 0 and (np.diff(columns) >= 0).all() and (np.diff(rows) < 0).any()
-    if not (is_by_columns and (values == np.floor(values)).all() and values.min() >= 0):
-        return replace(whole, samples_in=None)
-    # Cell Ranger 2 has SciPy's own header, but lists each cell's genes from the last to the first.
-    is_from_scipy, n_rows = comments.strip() == b"%", entries.shape[0]
-    if n_rows in REFERENCE_GENES or (is_from_scipy and len(steps) > 10 and (steps < 0).all()):
-        return replace(whole, samples_in="columns")
-    has_empty_rows = np.count_nonzero(np.diff(whole.matrix.indptr)) < 0.9 * n_rows  # Many genes are never seen.
-    return replace(whole, samples_in=None, may_be_turned=n_rows >= 100 and (has_empty_rows or not is_from_scipy))
+    like_genes = n_rows >= 100 and is_by_columns and values.min() >= 0 and (values == np.floor(values)).all()
+    return replace(whole, samples_in=None, may_be_turned=bool(like_genes) or n_rows in REFERENCE_GENES)
+
+
+def _is_sorted(places: Array) -> bool:
+    return bool((places[:-1] <= places[1:]).all())
