@@ -1,3 +1,7 @@
+import io
+import re
+from zipfile import ZipFile
+
 import pandas as pd
 import pytest
 
@@ -94,3 +98,30 @@ def test_a_stray_cell_is_refused_before_its_memory_is_taken(write):
 
 def test_a_workbook_that_is_cut_short(write):
     assert refusal(write(Data=Page(PLAIN))[:700]).code == "malformed_body"
+
+
+def test_workbooks_and_parquet_spell_labels_alike(write):
+    for ids, labels in (([1.0, 2.5], ["1", "2.5"]), ([1e15, 12345678901.0], ["1000000000000000", "12345678901"])):
+        assert read(write(Data=Page([["id", "x"], [ids[0], 1.5], [ids[1], 2]]))).index == labels
+        assert read(pd.DataFrame({"id": ids, "x": [1.5, 2]}).to_parquet()).index == labels
+    assert read(write(Data=Page([["id", "x"], [True, 1.5], [False, 2]]))).index == ["true", "false"]
+
+
+def ods_with(attributes, shown):
+    """PLAIN, with this cell in place of its 7."""
+    calc = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+    cell = f'<table:table-cell xmlns:calcext="{calc}" {attributes}><text:p>{shown}</text:p></table:table-cell>'
+    with ZipFile(io.BytesIO(books.ods(Data=Page(PLAIN)))) as plain, ZipFile(file := io.BytesIO(), "w") as changed:
+        seven = r'<table:table-cell [^>]*office:value="7"[^>]*?(/>|>.*?</table:table-cell>)'
+        changed.writestr("mimetype", plain.read("mimetype"))
+        changed.writestr("content.xml", re.sub(seven, cell, plain.read("content.xml").decode()))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("mark", ['calcext:value-type="error"', ""], ids=["LibreOffice", "OpenOffice"])
+def test_an_error_in_an_ods_cell_is_no_zero(mark):
+    attributes = f'office:value-type="float" office:value="0" {mark}'
+    for shown in ("#DIV/0!", "#WERT!", "Err:502"):
+        assert shown in refusal(ods_with(attributes, shown)).detail
+    assert pd.isna(read(ods_with(attributes, "#N/A")).values[3, 0])
+    assert read(ods_with('office:value-type="float" office:value="0"', "-")).values[3, 0] == 0

@@ -166,6 +166,11 @@ def as_text(column: pa.Array) -> pa.Array:
         categories = as_text(plain(column.dictionary))
         reserve(3 * (pc.sum(pc.binary_length(categories).take(column.indices)).as_py() or 0))
         return categories.take(column.indices)
+    if pa.types.is_floating(column.type):  # Arrow would write a long ID as 1.2345678901e+10.
+        numbers = as_floats(column)
+        is_whole = (np.abs(numbers) < 1e16) & (numbers == np.floor(numbers))
+        digits = pa.array(np.where(is_whole, numbers, 0).astype(np.int64)).cast(pa.string())
+        return pc.if_else(is_whole, digits, column.cast(pa.string()))
     if not isinstance(column.type, pa.BaseExtensionType):
         try:
             return column.cast(pa.string())

@@ -68,6 +68,8 @@ def _as_text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
         return text if decimal == "." else text.replace(".", ",")
+    if isinstance(value, bool):
+        return str(value).lower()
     return value.value if isinstance(value, CellError) else str(value).strip()
 
 

@@ -17,6 +17,8 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
 )
 _CODE = re.compile(r"([^\W\d][^\d]*)?(0[0-9]+|(?<=[^\W\d])[0-9]{2,})")
+_CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+_ERROR = re.compile(r"#[^\W\d].*|Err:[0-9]+")
 _LAST_ROW = 2**24  # LibreOffice's limit.
 
 
@@ -92,6 +94,9 @@ def _run(element: Element, count: str, start: int) -> range:
 def _value(cell: Element) -> Any:
     kind = cell.get(f"{_OFFICE}value-type")
     shown = "\n".join(_text(part) for part in cell if part.tag == f"{_TEXT}p")
+    # A failed formula is saved with the value 0. LibreOffice marks it, and OpenOffice only shows the error.
+    if cell.get(_CALC_TYPE) == "error" or (cell.get(f"{_OFFICE}value") == "0" and _ERROR.fullmatch(shown)):
+        return shown or "#N/A"
     if kind in ("float", "percentage", "currency"):
         number = float(cell.attrib[f"{_OFFICE}value"])
         code = _CODE.fullmatch(shown) if kind == "float" else None
