@@ -184,6 +184,25 @@ def test_biom_metadata(name):
     assert table.metadata["pH"].tolist() == [0.5, 1.5, 2.5]
 
 
+def biom_from_r(taxa, samples):
+    rows, columns = (
+        [{"id": [label], "metadata": about} for label, about in zip(*side, strict=True)]
+        for side in ((GENES, taxa), (CELLS, samples))
+    )
+    members = {"matrix_type": ["dense"], "rows": rows, "columns": columns, "data": COUNTS.T.tolist()}
+    return read(json.dumps(members).encode())
+
+
+def test_biom_metadata_as_r_writes_it():
+    table = biom_from_r([["k__B", "p__0"], ["k__B", None], "k__A", [None]], [["gut", " 0"], ["skin", "14"], {}])
+    assert (table.index, table.columns) == (CELLS, GENES)
+    assert table.feature_metadata == {"taxonomy": ["k__B; p__0", "k__B", "k__A", None]}
+    np.testing.assert_equal(table.metadata, {"metadata1": ["gut", "skin", None], "metadata2": [0, 14, np.nan]})
+    table = biom_from_r([[None]] * 4, [{"day": [0], "ill": [False]}, {"day": [7], "ill": [True]}, {"day": {}}])
+    np.testing.assert_equal(table.metadata, {"day": [0, 7, np.nan], "ill": ["false", "true", None]})
+    assert not table.feature_metadata
+
+
 def test_options_keep_a_table_sparse():
     table = read(h5ad(), exclude_features=["mt-*"], metadata_columns=["Xist", "age"], samples=["old:4"])
     holds(table, COUNTS[:2, [0, 2]])

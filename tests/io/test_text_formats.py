@@ -209,3 +209,14 @@ def test_words_that_were_cut_within_a_character():
     words = ["café".encode(), "日本".encode(), "日本".encode()[:-1], "日本".encode()[:-2]]
     body = b"4 2\n" + b"".join(word + b" 1 2\n" for word in words)
     assert read(body).index == ["café", "日本", r"日\xe6\x9c", r"日\xe6"]
+
+
+@pytest.mark.parametrize("block", [1, text_body.BLOCK])
+def test_minus_666_is_missing_only_in_the_annotation_of_gct(block, monkeypatch):
+    monkeypatch.setattr(text_body, "BLOCK", block)
+    lines = ["#1.3", "2 3 1 2", "id symbol a b c", "dose -666 10 -666.0 1", "drug -666 u v -666"]
+    lines += ["x -666 1 3 4", "-666 Y 2 -666 4"]
+    table = read("\n".join(lines).replace(" ", "\t"))
+    assert (table.columns, table.values.tolist()) == (["x", "-666"], [[1, 2], [3, -666], [4, 4]])
+    np.testing.assert_equal(table.metadata, {"dose": [10, np.nan, 1], "drug": ["u", "v", None]})
+    assert table.feature_metadata == {"symbol": [None, "Y"]}

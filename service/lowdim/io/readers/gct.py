@@ -4,14 +4,20 @@ A line with the version and a line of counts stand above a table that has its sa
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from lowdim.errors import InvalidTable
-from lowdim.io.cells import CellReader, Purpose
+from lowdim.io.cells import CellReader, Cells, Purpose
 from lowdim.io.options import Reading
 from lowdim.io.readers import text
 from lowdim.resources import expect
 from lowdim.spool import Blob
+
+NULL = -666
+"""What cmapPy and cmapR write for a missing annotation."""
 
 # A spreadsheet pads both lines with delimiters, to the width of the table.
 _VERSION = rb'"?#1\.[23]"?[\t ,;]*'
@@ -46,4 +52,18 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
         )
     annotation = frozenset(range(1, 1 + n_columns))
     declared = body.declared | {"samples_in": "columns", "annotation_rows": n_rows, "annotation_columns": annotation}
-    return replace(body, verbatim=[0, *annotation], declared=declared).reader("gct", decimal=body.decimal)
+    reader = replace(body, verbatim=[0, *annotation], declared=declared).reader("gct", decimal=body.decimal)
+    return replace(reader, blocks=lambda: _without_nulls(reader.blocks(), n_rows, n_columns))
+
+
+def _without_nulls(blocks: Iterator[Cells], n_rows: int, n_columns: int) -> Iterator[Cells]:
+    """Empty the cells of `NULL` in so many rows and columns of annotation. Among the data, it is a measurement."""
+    for cells in blocks:
+        is_null = cells.numbers == NULL
+        is_null[:, 0] = is_null[n_rows:, 1 + n_columns :] = False
+        n_rows = max(0, n_rows - len(is_null))
+        if is_null.any():
+            texts = cells.text_cells
+            texts = texts and texts.take(np.flatnonzero(~is_null[texts.rows, texts.columns]))
+            cells = replace(cells, numbers=np.where(is_null, np.nan, cells.numbers), text_cells=texts)
+        yield cells

@@ -34,7 +34,8 @@ def read(biom: Biom) -> CellReader:
     """Open the table."""
     observations, samples = _entries(biom, "rows"), _entries(biom, "columns")
     counts = _matrix(biom, len(observations), len(samples))
-    return CellReader.of_annotated("biom", Annotated(counts, _side(observations), _side(samples), "columns"))
+    sides = _side(observations, "observation"), _side(samples, "sample")
+    return CellReader.of_annotated("biom", Annotated(counts, *sides, "columns"))
 
 
 def _entries(biom: Biom, key: str) -> list[dict[str, Any]]:
@@ -46,7 +47,7 @@ def _entries(biom: Biom, key: str) -> list[dict[str, Any]]:
 
 
 def _matrix(biom: Biom, n_rows: int, n_columns: int) -> Sparse:
-    kind, data = biom.members["matrix_type"], biom.members["data"]
+    kind, data = _unboxed(biom.members["matrix_type"]), biom.members["data"]
     if biom.members.get("shape", [n_rows, n_columns]) != [n_rows, n_columns]:
         raise _damaged(f"shape must be [{n_rows}, {n_columns}], as its rows and columns are")
     if kind not in ("sparse", "dense"):
@@ -72,16 +73,33 @@ def _numbers(data: Any, width: int) -> Array:
     return flat_numbers(data).reshape(-1, width)
 
 
-def _side(entries: list[dict[str, Any]]) -> Side:
-    return Side([as_text(one["id"]) for one in entries], metadata_of([one.get("metadata") for one in entries]))
+def _side(entries: list[dict[str, Any]], axis: str) -> Side:
+    labels = [as_text(_unboxed(one["id"])) for one in entries]
+    return Side(labels, metadata_of([one.get("metadata") for one in entries], axis))
 
 
-def metadata_of(given: list[Any]) -> dict[str, Column]:
-    """Give the columns of one object, or null, for each observation or sample."""
-    records = [about if isinstance(about, dict) else {} for about in given]
+def _unboxed(value: Any) -> Any:
+    """R's jsonlite writes a scalar as a list of one, and NULL as an empty object."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else None if value == {} else value
+
+
+def metadata_of(given: list[Any], axis: str) -> dict[str, Column]:
+    """The columns of the metadata of each "observation" or "sample"."""
+    records = [_record(about, axis) for about in given]
     keys = dict.fromkeys(key for about in records for key in about)
     reserve(200 * len(keys) * len(records))
     return {key: column_of([about.get(key) for about in records]) for key in keys}
+
+
+def _record(about: Any, axis: str) -> dict[str, Any]:
+    """One entry's metadata by name. R's biomformat may write bare values, which for an observation are its ranks."""
+    if isinstance(about := _unboxed(about), dict | None):
+        return about or {}
+    values = about if isinstance(about, list) else [about]
+    expect(objects=len(values))
+    if axis == "observation":
+        return {"taxonomy": values} if values else {}
+    return {f"metadata{at}": value for at, value in enumerate(values, 1)}
 
 
 def column_of(values: list[Any]) -> Column:
@@ -90,10 +108,9 @@ def column_of(values: list[Any]) -> Column:
     return ColumnProfile(parse_rows([[_written(value)] for value in values], 1, ".", [0])).metadata(0)
 
 
-def _written(value: Any) -> str | None:
-    if isinstance(value, list):
-        return "; ".join(as_text(rank).strip() for rank in value if rank)
-    return None if value is None else as_text(value)
+def _written(value: Any) -> str:
+    parts = map(_unboxed, value if isinstance(value, list) else [value])
+    return "; ".join(as_text(part).strip() for part in parts if part not in (None, ""))
 
 
 def _damaged(fault: str) -> InvalidTable:
