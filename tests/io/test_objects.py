@@ -217,3 +217,28 @@ def test_a_sparse_frame_stays_sparse():
     frame = pd.DataFrame([[0, 2], [3, 0], [0, 0]], list("abc"), list("xy"))
     table = read_whole(payload_of(frame.astype(pd.SparseDtype(float, 0))).open(Reading()), Reading())
     assert sparse.issparse(table.values) and table.to_pandas().equals(frame.astype(float))
+
+
+@pytest.mark.parametrize("fill", [0, 4, np.nan])
+def test_a_frame_may_mix_sparse_and_dense_columns(fill):
+    x = pd.arrays.SparseArray([0, np.nan, 4], fill_value=fill)
+    frame = pd.DataFrame({"x": x, "sparse": [2, 5, 4], "g": pd.Categorical([1, 1, 2])}, list("aab"))
+    table = read_whole(payload_of(frame).open(Reading()), Reading())
+    np.testing.assert_equal(table.values, [[0, 2], [np.nan, 5], [4, 4]])
+    assert (table.index, table.metadata) == (list("aab"), {"g": list("112")})
+    assert isinstance(frame["x"].dtype, pd.SparseDtype)
+
+
+def test_polars_integers_of_128_bits():
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame({"id": [2**70, 2**70 + 1], "x": [-1, 2**70]}, {"id": pl.UInt128, "x": pl.Int128})
+    table = read_whole(payload_of(frame).open(Reading()), Reading())
+    assert (table.index, table.values.tolist()) == ([str(2**70), str(2**70 + 1)], [[-1], [2**70]])
+    for kind in (pl.List(pl.Int128), pl.Array(pl.Int128, 2)):
+        lists = pl.DataFrame({"v": [[1, 2], [3, 5], [4, 4]]}, {"v": kind})
+        assert read_whole(payload_of(lists).open(Reading()), Reading()).values.tolist() == ROWS
+    with pytest.raises(InvalidTable, match="38 digits"):
+        payload_of(pl.DataFrame({"x": [2**127 - 1]}, {"x": pl.Int128}))
+    for write in (frame.write_parquet, frame.write_ipc):
+        with pytest.raises(UnsupportedFormat, match="Int128"):
+            payload_of(saved(write)).open(Reading())

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lowdim.errors import InvalidTable, MalformedBody, listed, shorten
+from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, listed, shorten
 from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, CellReader, Cells, Purpose, batch_rows
 from lowdim.io.layout.names import column_of, may_be_features
 from lowdim.io.options import Reading
@@ -198,6 +198,9 @@ def readable(format: str) -> Iterator[None]:
         if isinstance(error, MemoryError) or "AWS Error" in str(error):
             raise
         reason = shorten(str(error).partition("\n")[0], 160)
+        if isinstance(error, pa.ArrowNotImplementedError):
+            cure = "Write it with plain types, such as Float64 or String for Polars's Int128."
+            raise UnsupportedFormat(f"The {format} file uses what Arrow does not read ({reason}). {cure}") from None
         raise MalformedBody(
             f"The {format} file cannot be read ({reason}). Send it whole, with --data-binary."
         ) from None

@@ -39,9 +39,10 @@ def read_table(table: Table, options: Reading, purpose: Purpose) -> CellReader:
 
 def is_frame(value: Any) -> bool:
     """Tell whether a value is a pandas DataFrame whose columns are all sparse numbers, with zeros left out."""
-    if not (frames.is_pandas(value) and value.size and hasattr(value, "sparse")):
+    if not (frames.is_pandas(value) and value.size):
         return False
-    return all(kind.kind in "biuf" and np.array_equal(kind.fill_value, 0) for kind in set(value.dtypes))
+    kinds = set(value.dtypes)
+    return all(frames.is_sparse(kind) and kind.kind in "biuf" and np.array_equal(kind.fill_value, 0) for kind in kinds)
 
 
 def read_frame(frame: Any, options: Reading, purpose: Purpose) -> CellReader:
