@@ -20,8 +20,8 @@ def kept_of_cells(table: Table, cells: Cells, options: Reading) -> dict[str, Any
     """Give the columns by name, from the cells that the table was made of."""
     if not cells.names:
         raise InvalidOption("keep_columns takes names, and this table's columns have none. Send it with a header.")
-    places = positions(cells.names)
-    spread = {at for vector in cells.vectors for at in vector if cells.names[at] not in options.kept}
+    places, named = positions(cells.names), set(options.kept)
+    spread = {at for vector in cells.vectors for at in vector if cells.names[at] not in named}
     names = list(cells.sent or {}) + [name for name, at in places.items() if at not in spread]
     names = list(dict.fromkeys(filter(None, names)))
     profile, features = ColumnProfile(cells), set(table.columns)
@@ -36,7 +36,7 @@ def kept_of_cells(table: Table, cells: Cells, options: Reading) -> dict[str, Any
         if cells.is_transposed and (np.abs(cells.numbers[:, at]) >= 2**53).any():
             raise InvalidOption(f"keep_columns would round the numbers of row {quoted(name)}. Send one row a sample.")
         written = profile.written(at)
-        if at in cells.strings | cells.categories:
+        if at in cells.strings or at in cells.categories:
             return np.array(written, dtype=object)
         has_commas = table.read_as.decimal == "," and not profile.n_texts[at]
         return [cell and cell.replace(",", ".") for cell in written] if has_commas else written

@@ -98,7 +98,7 @@ def _reader(
         if not schema.names:
             raise InvalidTable("The table has no columns. Send columns of numbers.")
         schema, batches = _with_times_shown(schema, batches)
-        kept = {schema.names[at]: at for at in present(options.kept, schema.names)}
+        kept = {schema.field(at).name: at for at in present(options.kept, schema.names)}
         is_plain = all(kind == plain_type(kind) for kind in schema.types)
         texts = [at for at, kind in enumerate(schema.types) if not (pa.types.is_primitive(kind) or is_vector(kind))]
         schema, widths = _with_vectors(schema, batches, options, purpose) if n_rows else (schema, {})

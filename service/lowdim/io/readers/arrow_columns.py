@@ -88,7 +88,7 @@ class Columns:
         return replace(cells, numbers=numbers, text_cells=TextCells.join(text_cells), opaque=cells.opaque | packed)
 
     def _places(self, name: str) -> range:
-        start = self.schema.names.index(f"{name}[0]")
+        start = self.schema.get_all_field_indices(f"{name}[0]")[0]
         return range(start, start + self.widths[name])
 
     def _row_numbers(self, rows: range) -> list[str] | None:
@@ -112,7 +112,7 @@ class Columns:
     def _codes(self) -> set[int]:
         """Give the columns that pandas held as an index or as categories."""
         described = (column for column in self._from_pandas.get("columns", ()) if isinstance(column, dict))
-        categories = [column.get("name") for column in described if column.get("pandas_type") == "categorical"]
+        categories = {str(column.get("name")) for column in described if column.get("pandas_type") == "categorical"}
         return {*self._index_columns, *(at for at, name in enumerate(self.schema.names) if name in categories)}
 
     @cached_property

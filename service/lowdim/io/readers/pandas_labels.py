@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -26,29 +26,29 @@ def index_names(schema: pa.Schema) -> list[str]:
     return []
 
 
-def times_to_show(schema: pa.Schema) -> list[int]:
+def times_to_show(schema: pa.Schema) -> set[int]:
     """Give the columns of periods, which are stored as mere counts, and the index levels that are timestamps."""
     if not schema.metadata:
-        return []
+        return set()
     levels = index_names(schema)
-    return [
+    return {
         at
         for at, field in enumerate(schema)
         if _frequency(field) is not None or (field.name in levels and pa.types.is_timestamp(field.type))
-    ]
+    }
 
 
-def with_times_shown(batch: pa.RecordBatch, times: Collection[int]) -> pa.RecordBatch:
+def with_times_shown(batch: pa.RecordBatch, times: set[int]) -> pa.RecordBatch:
     """Give the batch with these columns as text."""
+    names, columns = batch.schema.names, batch.columns
     for at in times:
-        field, column = batch.schema.field(at), plain(batch[at])
-        frequency = _frequency(field)
-        text = _timestamps(column) if frequency is None else _periods(column, frequency, field.name)
-        batch = batch.set_column(at, field.name, text.dictionary_encode())
-    return batch
+        frequency, column = _frequency(batch.schema.field(at)), plain(columns[at])
+        text = _timestamps(column) if frequency is None else _periods(column, frequency, names[at])
+        columns[at] = text.dictionary_encode()
+    return pa.record_batch(columns, names, metadata=batch.schema.metadata)
 
 
-def shown_schema(schema: pa.Schema, times: Collection[int]) -> pa.Schema:
+def shown_schema(schema: pa.Schema, times: set[int]) -> pa.Schema:
     """Give the schema of the batches that `with_times_shown` makes."""
     return pa.schema([pa.field(f.name, _TEXT) if at in times else f for at, f in enumerate(schema)], schema.metadata)
 
