@@ -73,6 +73,8 @@ def _ods_cell(page, r, c, value):
     if value is None:
         return table.TableCell()
     about = {"valuetype": "string"} if isinstance(value, str) else {"valuetype": "float", "value": value}
+    if isinstance(value, bool):
+        about = {"valuetype": "boolean", "booleanvalue": str(value).lower()}
     for top, bottom, left, right in page.merges:
         if (top, left) == (r, c):
             about |= {"numberrowsspanned": bottom - top + 1, "numbercolumnsspanned": right - left + 1}

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from lowdim.errors import DuplicateLabels, InvalidOption, InvalidTable, UnsupportedFormat
 from lowdim.io.layout.square import as_square
-from lowdim.io.options import Reading
+from lowdim.io.options import Keeping, Reading
 from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
 from lowdim.labels import are_names, numbered
@@ -242,3 +242,13 @@ def test_polars_integers_of_128_bits():
     for write in (frame.write_parquet, frame.write_ipc):
         with pytest.raises(UnsupportedFormat, match="Int128"):
             payload_of(saved(write)).open(Reading())
+
+
+def test_many_columns_of_categories_periods_and_lists_are_kept():
+    kinds = [pd.Categorical([7, 8, 7]), pd.period_range("2020", periods=3, freq="Y"), ROWS]
+    frame = pd.DataFrame({f"c{at}": kinds[at % 3] for at in range(300)})
+    options = Keeping(keep_columns=["c*"], features=list(frame)[2::3])
+    table = read_whole(payload_of(frame).open(options), options)
+    assert table.values.tolist() == np.tile(ROWS, 100).tolist()
+    assert list(table.metadata.values()) == [["7", "8", "7"], ["2020", "2021", "2022"]] * 100
+    assert set(table.kept) == set(frame)
