@@ -15,7 +15,8 @@ from lowdim import errors
 from lowdim.io.dataset import Dataset
 from lowdim.io.distance_options import DistanceReading
 from lowdim.io.distances import read_distances
-from lowdim.io.options import Expected, Reading, Sampling
+from lowdim.io.options import Reading, Sampling
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import numbered
 from lowdim.matrix import is_sparse
 from lowdim.resources import Allowance, as_granted
@@ -81,7 +82,7 @@ BARE = {
 def test_each_format_gives_the_same_sparse_table(name):
     data = (LABELLED | BARE)[name]
     holds(table := read(data), COUNTS)
-    holds(new_rows(data, Expected(table.columns)), COUNTS)
+    holds(new_rows(data, ReadPlan(table.columns)), COUNTS)
     assert (list(table.index), list(table.columns)) == ((CELLS, GENES) if name in LABELLED else ([*"012"], [*"0123"]))
     assert Dataset.of(data).open(Reading()).is_sparse
 
@@ -101,7 +102,7 @@ def test_which_way_a_matrix_market_file_lies():
     assert refusal(unclear).fixes == [{"samples_in": "columns"}, {"samples_in": "rows"}]
     holds(read(unclear, {"group": [*"aabbab"]}), counts)
     holds(read(unclear, None, {"length": [5, 7] * 60}), counts)
-    holds(new_rows(unclear, Expected(numbered(120))), counts)
+    holds(new_rows(unclear, ReadPlan(numbered(120))), counts)
 
 
 def test_counts_never_settle_which_way_a_matrix_market_file_lies():
@@ -148,7 +149,7 @@ def test_10x_features():
     assert (table.columns, table.read_as.feature_type) == (["A", "A.1", "B"], "Gene Expression")
     holds(read(data, repeated_features="sum"), [[5, 0], [2, 0], [7, 9]])
     holds(read(data, features=["B.1"]), COUNTS[:, 3:])
-    assert "B.1" in new_rows(data, Expected(["B.1"])).columns
+    assert "B.1" in new_rows(data, ReadPlan(["B.1"])).columns
     assert refusal(files.tenx2("hg19", "mm10")).fixes == [{"layer": "hg19"}, {"layer": "mm10"}]
 
 
@@ -163,7 +164,7 @@ def test_h5ad_columns_and_layers():
     assert read(h5ad(path="raw/X"), layer="raw").columns == IDS
     layered = h5ad(path="layers/counts")
     assert refusal(layered).fixes == [{"layer": "counts"}]
-    holds(new_rows(layered, Expected(GENES, layer="counts")), COUNTS)
+    holds(new_rows(layered, ReadPlan(GENES, options=Reading(layer="counts"))), COUNTS)
 
 
 def test_the_layouts_of_early_versions():

@@ -11,7 +11,8 @@ from lowdim.analysis.keeping import with_kept
 from lowdim.analysis.tables import Choosing, of_components
 from lowdim.errors import InvalidTable, quoted
 from lowdim.io.dataset import Dataset, ReadRows
-from lowdim.io.options import Expected, Keeping, Reading
+from lowdim.io.options import Keeping, Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.io.writers import Encoding
 from lowdim.labels import are_names, list_name, lookup, numbered, pick
 from lowdim.matrix import Array, dense
@@ -91,7 +92,7 @@ def _as_float32(table: Table) -> Array:
 def inverse_transform(model: Model, dataset: Dataset, options: InverseOptions) -> Iterator[Table]:
     """Give the rows that coordinates stand for, a batch at a time. Components that are not named count as zero."""
     subspace, components = model.ordination.subspace("rows back from coordinates"), model.ordination.components
-    for table in dataset.new_rows(options, Expected(components)):
+    for table in dataset.new_rows(options, ReadPlan(components)):
         if list_name(table.columns) is not None and table.columns[0] not in components:
             table = replace(table, columns=numbered(len(table.columns)))
         at = lookup(table.columns, components) if are_names(table.columns) else [-1]

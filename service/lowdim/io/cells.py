@@ -95,6 +95,9 @@ class Cells:
     """Where the roles are known: this many leading columns are features, the rest metadata, and `index` the labels."""
     feature_metadata: Mapping[str, Column] = field(default_factory=dict)
     """What describes the columns, with an item for each of the leading ones that may be features."""
+    unparsed: Mapping[int, list[str | None]] = field(default_factory=dict)
+    """Columns of strings in which no number has been looked for, as `numbers.parsed` does. Only a reader of one block
+    of new rows leaves any, since a model has no use for most."""
     sent: dict[str, Any] | None = None
     """Where the format has types: the columns that `keep_columns` names, as they came."""
 

@@ -9,7 +9,8 @@ from lowdim.io import feature_metadata, lists
 from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.cells import CellReader, Purpose
 from lowdim.io.mistakes import SummaryRows, refuse_covariances
-from lowdim.io.options import Expected, Reading, Sampling
+from lowdim.io.options import Reading, Sampling
+from lowdim.io.plan import ReadPlan
 from lowdim.io.readers import Payload, json, payload_of
 from lowdim.io.readers.sparse import market
 from lowdim.io.reading import read_batches, read_whole
@@ -37,12 +38,12 @@ class Batches:
 
     reader: CellReader
     options: Reading
-    expected: Expected | None = None
+    plan: ReadPlan | None = None
     n_before: int = 0
 
     def __iter__(self) -> Iterator[Table]:
         n_read = 0
-        for batch in read_batches(self.reader, self.options, self.expected):
+        for batch in read_batches(self.reader, self.options, self.plan):
             yield batch.numbered_after(self.n_before)
             n_read += len(batch)
             report(0.9 * min(1, n_read / self.reader.shape[0]))
@@ -58,7 +59,7 @@ class ReadRows:
 
     table: Table
 
-    def new_rows(self, options: Reading, expected: Expected) -> Iterator[Table]:
+    def new_rows(self, options: Reading, plan: ReadPlan) -> Iterator[Table]:
         """Give them as the one batch."""
         return iter([self.table])
 
@@ -87,12 +88,12 @@ class Dataset:
                 raise InvalidOption(f"{quoted(name)} is no part of a table. Give options beside the table, not in it.")
         return cls(table, Attachments.of(metadata=metadata, **others) | inner)
 
-    def open(self, options: Reading, purpose: Purpose = "features", expected: Expected | None = None) -> CellReader:
+    def open(self, options: Reading, purpose: Purpose = "features", plan: ReadPlan | None = None) -> CellReader:
         """Open the table, as far as its size and its header."""
         if self.data is None:
             raise InvalidTable(f"The request has no table. {json.SHAPES} Or send a file, with --data-binary @file.")
-        if expected is not None:
-            return self._with_lists(self.data.open_for(options, expected, purpose), options)
+        if plan is not None:
+            return self._with_lists(self.data.open_for(options, plan, purpose), options)
         self.data.refuse_unused(options)
         reader = self._with_lists(self.data.open(options, purpose), options)
         if self.beside.metadata is None:
@@ -117,9 +118,9 @@ class Dataset:
         """Find the files of a source."""
         return Files.named(source, self.roots, options, purpose)
 
-    def new_rows(self, options: Reading, expected: Expected) -> Iterator[Table]:
+    def new_rows(self, options: Reading, plan: ReadPlan) -> Iterator[Table]:
         """Read rows for a model, in batches."""
-        batches = read_batches(self.open(options, "new rows", expected), options, expected)
+        batches = read_batches(self.open(options, "new rows", plan), options, plan)
         return SampleChoice(samples=options.samples).kept(batches) if options.samples else batches
 
     def sample_choice(self, options: Sampling) -> SampleChoice:

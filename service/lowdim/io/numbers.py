@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Literal
 
@@ -52,6 +53,18 @@ def parse_cells(
     rows, columns = np.divmod(at, n_columns)
     wanted = (np.isnan(numbers[at]) | np.isin(columns, verbatim)) & (pc.binary_length(text).to_numpy() > 0)
     return Cells(numbers.reshape(-1, n_columns), TextCells(rows, columns, text).take(np.flatnonzero(wanted)))
+
+
+def parsed(cells: Cells, decimal: str) -> Cells:
+    """The cells with their `unparsed` columns read, and kept as written too."""
+    if not cells.unparsed:
+        return cells
+    columns = np.array(list(cells.unparsed))
+    read = parse_rows(list(zip(*cells.unparsed.values(), strict=True)), len(columns), decimal, range(len(columns)))
+    numbers, found = cells.numbers.copy(), read.text_cells
+    numbers[:, columns] = read.numbers
+    parts = [cells.text_cells, found and replace(found, columns=columns[found.columns])]
+    return replace(cells, numbers=numbers, text_cells=TextCells.join(list(filter(None, parts))), unparsed={})
 
 
 def numbers_of(text: Sequence[str], decimal: str) -> Array:

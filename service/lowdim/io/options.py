@@ -1,15 +1,11 @@
-"""What a caller, or a model, says about the table to be read."""
+"""What a caller says about the table to be read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from typing_extensions import override
 
-from lowdim.labels import Labels, are_names
+from lowdim.labels import Labels
 from lowdim.options import Names, Options, option
-from lowdim.table import Table
 
 Repeats = Literal["error", "number", "sum"]
 
@@ -34,6 +30,11 @@ class Reading(Options):
     decimal: Literal[".", ","] | None = option(None, "The decimal mark. By default it is found.")
     sheet: str | None = option(None, "The name of a workbook's sheet. By default, the first one with numbers.")
     layer: str | None = option(None, "The matrix of an h5ad to use in place of `X`: a layer's name, or `raw`.")
+    pivot: Names = option((), "For a long table, its columns `SAMPLE,FEATURE,VALUE`.")
+    absent_features: Literal["error", "zero"] = option(
+        "error", "`zero` reads a feature that a sample, or either of the rows and the model, lacks as 0."
+    )
+    strict: bool = option(False, "Guess nothing: every column that no option names is a feature.")
 
     @property
     def kept(self) -> Labels:
@@ -42,8 +43,8 @@ class Reading(Options):
 
     @property
     def absent_is_zero(self) -> bool:
-        """Tell whether a feature that a row or a table lacks is 0."""
-        return False
+        """Whether a feature that a row or a table lacks is 0."""
+        return self.absent_features == "zero"
 
 
 class Keeping(Reading):
@@ -66,64 +67,3 @@ class Sampling(Reading):
     def chooses_samples(self) -> bool:
         """Tell whether any samples may be left out."""
         return bool(self.samples or self.exclude)
-
-
-ReadingT = TypeVar("ReadingT", bound=Reading)
-
-
-def wildcards(choices: Labels) -> list[str]:
-    """Give those of a caller's choices that have a wildcard."""
-    return [choice for choice in choices if "*" in choice]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a training table held beside its features, so that later tables are read alike."""
-
-    id_column: str | None = None
-    other_columns: list[str] = field(default_factory=list)
-    na_values: list[str] = field(default_factory=list)
-    repeated_features: Repeats = "error"
-    sample_kinds: Labels = ()
-    """The wildcards in `samples`, which with samples in columns also pick those of a later table."""
-    layer: str | None = None
-
-    @classmethod
-    def of(cls, table: Table, options: Reading) -> "Layout":
-        """Give the layout of a table that was read with these options."""
-        return cls(
-            table.read_as.id_column,
-            [*table.metadata, *table.read_as.dropped_features],
-            list(options.na_values),
-            options.repeated_features,
-            wildcards(options.samples),
-            options.layer,
-        )
-
-    def with_options(self, stored: Mapping[str, Any]) -> "Layout":
-        """Add what a model stores only among the options of its summary."""
-        repeats, kinds = stored.get("repeated_features", "error"), wildcards(stored.get("samples", ()))
-        return replace(self, repeated_features=repeats, sample_kinds=kinds, layer=stored.get("layer"))
-
-    def applied_to(self, options: ReadingT) -> ReadingT:
-        """Give the options for a later table. What meant missing at the fit still does, and repeats go as they did."""
-        kept: dict[str, Any] = {"na_values": tuple(self.na_values)} if self.na_values else {}
-        if self.repeated_features != "error":
-            kept["repeated_features"] = self.repeated_features
-        kept = {name: value for name, value in kept.items() if not options.says(name)}
-        return options.model_copy(update=kept) if kept else options
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The columns that a model looks for in a table."""
-
-    names: Labels
-    id_column: str | None = None
-    sample_kinds: Labels = ()
-    layer: str | None = None
-
-    @cached_property
-    def named_by_numbers(self) -> bool:
-        """Tell whether the names are numbers, as wavelengths are."""
-        return are_names(self.names) and self.names[-1].replace(".", "", 1).isdigit()

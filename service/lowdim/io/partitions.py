@@ -5,7 +5,8 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from lowdim.io.cells import CellReader
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, present, split_choices
 from lowdim.table import Column, Table
 
@@ -27,13 +28,13 @@ def _keys(folders: Sequence[str]) -> dict[str, str | None]:
     return {unquote(name): None if value in _MISSING else unquote(value) for name, value in pairs if name}
 
 
-def beside_keys(options: Reading, keys: Keys, reader: CellReader, expected: Expected | None) -> Reading:
+def beside_keys(options: Reading, keys: Keys, reader: CellReader, plan: ReadPlan | None) -> Reading:
     """Give the options for a file under these keys. Some writers keep a key in the file too, where it is no feature."""
     if not keys:
         return options
     names = [name for name, _ in keys]
     columns = () if reader.annotated else next(reader.blocks()).names or ()
-    taken = {options.id_column, *split_choices(options.features, columns), *(expected.names if expected else ())}
+    taken = {options.id_column, *split_choices(options.features, columns), *(plan.features if plan else ())}
     given = [name for name in split_choices(options.metadata_columns, [*columns, *names]) if name not in names]
     held = [name for name in names if name in columns and name not in taken]
     update = {"metadata_columns": (*given, *held)}

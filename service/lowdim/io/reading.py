@@ -14,7 +14,9 @@ from lowdim.io.layout.roles import find_roles, label_of
 from lowdim.io.layout.settled import settled_table
 from lowdim.io.layout.square import from_condensed
 from lowdim.io.layout.transposing import transposed
-from lowdim.io.options import Expected, Reading
+from lowdim.io.numbers import parsed
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, lookup, require_short
 from lowdim.table import ReadAs, Table
 
@@ -22,41 +24,39 @@ AT_ONCE = 2**21  # A table of up to this many cells is one batch.
 
 
 def read_whole(
-    reader: CellReader, options: Reading, purpose: Purpose = "features", expected: Expected | None = None
+    reader: CellReader, options: Reading, purpose: Purpose = "features", plan: ReadPlan | None = None
 ) -> Table:
-    """Read all rows as one table, n_samples × n_features. `expected` names the features of a model."""
-    return _with_short_labels(_whole(reader, options, purpose, expected), expected)
+    """Read all rows as one table, n_samples × n_features. `plan` names the features of a model."""
+    return _with_short_labels(_whole(reader, options, purpose, plan), plan)
 
 
-def _whole(reader: CellReader, options: Reading, purpose: Purpose, expected: Expected | None) -> Table:
+def _whole(reader: CellReader, options: Reading, purpose: Purpose, plan: ReadPlan | None) -> Table:
     if reader.annotated and purpose != "metadata":
-        whole = settled_table(reader.annotated(), reader.format, options, expected, reader.lists)
-        return with_kept(whole, options, expected) if options.kept else whole
+        whole = settled_table(reader.annotated(), reader.format, options, plan, reader.lists)
+        return with_kept(whole, options, plan) if options.kept else whole
     cells = _with_rows(_placed(reader.whole(), reader))
     if cells.flat and purpose == "distances" and cells.text_cells is None:
         return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader, options)
-    if purpose != "metadata" and (table := plain_table(cells, options, expected)) is not None:
+    if purpose != "metadata" and (table := plain_table(cells, options, plan)) is not None:
         return _described(table, reader, options, cells)
-    profile, is_turned = _oriented(cells, reader, options, purpose, expected)
+    profile, is_turned = _oriented(cells, reader, options, purpose, plan)
     left_out: list[str] = []
     if is_turned:
-        cells, options, left_out = transposed(profile, options, expected)
+        cells, options, left_out = transposed(profile, options, plan)
         profile = ColumnProfile(cells, options.na_values)
     profile = without_repeats(profile, options)
-    roles = find_roles(profile, options, purpose, expected)
+    roles = find_roles(profile, options, purpose, plan)
     return _described(roles.table(profile, options), reader, options, profile.cells, roles, left_out)
 
 
-def read_batches(
-    reader: CellReader, options: Reading, expected: Expected | None = None, start: int = 0
-) -> Iterator[Table]:
+def read_batches(reader: CellReader, options: Reading, plan: ReadPlan | None = None, start: int = 0) -> Iterator[Table]:
     """Read a table in batches of rows. The first batch settles the roles of the columns.
 
     `start` counts the rows of the same file that came before. A sparse table is one batch, and so is one with its
     samples in columns.
     """
     if reader.annotated or (reader.shape[0] * reader.shape[1] <= AT_ONCE and not start):
-        yield read_whole(reader, options, expected=expected)
+        yield read_whole(reader, options, plan=plan)
         return
     roles, n_read = None, 0
     for block in reader.batches():
@@ -66,29 +66,30 @@ def read_batches(
         if not len(cells.numbers):
             continue
         if roles is None:
-            profile, is_turned = _oriented(cells, reader, options, "features", expected)
+            profile, is_turned = _oriented(cells, reader, options, "features", plan)
             if is_turned:
-                yield read_whole(reader, options, expected=expected)
+                yield read_whole(reader, options, plan=plan)
                 return
-            roles = find_roles(profile := without_repeats(profile, options), options, "features", expected)
+            roles = find_roles(profile := without_repeats(profile, options), options, "features", plan)
         else:
             profile = without_repeats(ColumnProfile(cells, options.na_values), options)
         table = _described(roles.table(profile, options, start), reader, options, profile.cells, roles)
-        yield _with_short_labels(table, expected)
+        yield _with_short_labels(table, plan)
         start += profile.n_rows
     if roles is None:
         raise _no_rows()
 
 
-def _with_short_labels(table: Table, expected: Expected | None) -> Table:
+def _with_short_labels(table: Table, plan: ReadPlan | None) -> Table:
     """Every format passes here. A model that has longer names already may still be sent them."""
     for labels in (table.index, table.columns, list(table.metadata)):
-        require_short(labels, expected.names if expected else ())
+        require_short(labels, plan.features if plan else ())
     return table
 
 
 def _placed(cells: Cells, reader: CellReader, n_before: int = 0) -> Cells:
     """Tell the cells of text or a sheet where they came from."""
+    cells = parsed(cells, reader.found.get("decimal", "."))
     if "header" not in reader.found:
         return cells
     line_of = reader.line_of
@@ -96,7 +97,7 @@ def _placed(cells: Cells, reader: CellReader, n_before: int = 0) -> Cells:
 
 
 def _oriented(
-    cells: Cells, reader: CellReader, options: Reading, purpose: Purpose, expected: Expected | None
+    cells: Cells, reader: CellReader, options: Reading, purpose: Purpose, plan: ReadPlan | None
 ) -> tuple[ColumnProfile, bool]:
     """Give the cells without spacers, and whether their samples are in columns.
 
@@ -105,10 +106,8 @@ def _oriented(
     """
     used = cells.without_empty_rows() if cells.is_saved else cells
     profile = ColumnProfile(used if len(used.numbers) else cells, options.na_values)
-    is_turned = purpose != "metadata" and has_samples_in_columns(
-        profile, options, purpose, expected, reader.known_samples
-    )
-    if used is cells or is_turned or label_of(profile, options, expected) is not None:
+    is_turned = purpose != "metadata" and has_samples_in_columns(profile, options, purpose, plan, reader.known_samples)
+    if used is cells or is_turned or label_of(profile, options, plan) is not None:
         return profile, is_turned
     return ColumnProfile(cells, options.na_values), False
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from lowdim.errors import Error, InvalidOption, NotFound, quoted
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
 from lowdim.io.partitions import Keys, beside_keys, keys_of, with_keys
+from lowdim.io.plan import ReadPlan
 from lowdim.io.readers import arrow, identify, inflated
 from lowdim.io.reading import read_batches
 from lowdim.io.roots import Root, StorageRoots, permitted
@@ -42,11 +43,11 @@ class Part:
     keys: Keys = ()
     """The partition keys in the names of its folders."""
 
-    def batches(self, options: Reading, purpose: Purpose, expected: Expected | None) -> Iterator[Table]:
+    def batches(self, options: Reading, purpose: Purpose, plan: ReadPlan | None) -> Iterator[Table]:
         """Read the part."""
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
             reader = self._open(file, options, purpose)
-            for batch in read_batches(reader, beside_keys(options, self.keys, reader, expected), expected, self.start):
+            for batch in read_batches(reader, beside_keys(options, self.keys, reader, plan), plan, self.start):
                 yield with_keys(batch, self.keys, options.kept).numbered_after(self.n_before)
 
     def _open(self, file: Any, options: Reading, purpose: Purpose) -> CellReader:
@@ -76,7 +77,7 @@ class Files:
     roots: StorageRoots
     options: Reading
     purpose: Purpose = "features"
-    expected: Expected | None = None
+    plan: ReadPlan | None = None
 
     @classmethod
     def named(cls, source: str, roots: StorageRoots | None, options: Reading, purpose: Purpose) -> "Files":
@@ -101,11 +102,11 @@ class Files:
     def first_batch(self) -> Table:
         """Read the first rows of the first file, which settle the features."""
         with self.parts[0].named():
-            return next(self.parts[0].batches(self.options, self.purpose, self.expected))
+            return next(self.parts[0].batches(self.options, self.purpose, self.plan))
 
-    def expecting(self, expected: Expected) -> "Files":
+    def read_by(self, plan: ReadPlan) -> "Files":
         """Give the same files, to be read for these columns."""
-        return replace(self, expected=expected)
+        return replace(self, plan=plan)
 
     def numbered(self, n_before: int = 0) -> "Files":
         """Number rows without labels on from file to file. That takes a pass over text files."""
@@ -122,18 +123,18 @@ class Files:
 
     def map_parts(self, function: Callable[[Part, Iterator[Table]], Result]) -> Iterator[Result]:
         """Do as `map` does, for a function that also takes the part."""
-        return self.roots.map_parts(partial(_apply, function, self.options, self.purpose, self.expected), self.parts)
+        return self.roots.map_parts(partial(_apply, function, self.options, self.purpose, self.plan), self.parts)
 
 
 def _apply(
     function: Callable[[Part, Iterator[Table]], Result],
     options: Reading,
     purpose: Purpose,
-    expected: Expected | None,
+    plan: ReadPlan | None,
     part: Part,
 ) -> Result:
     with part.named():
-        return function(part, part.batches(options, purpose, expected))
+        return function(part, part.batches(options, purpose, plan))
 
 
 def _of_batches(function: Callable[[Iterator[Table]], Result], _: Part, batches: Iterator[Table]) -> Result:

@@ -175,7 +175,7 @@ def _with_metadata(model: Model, dataset: Dataset, *, partial: bool) -> Model:
             "This model keeps no training rows for metadata to describe. "
             "Fit again with keep_rows=true, and without updatable or source."
         )
-    sheet = dataset.sample_choice(Sampling(na_values=tuple(model.pipeline.layout.na_values))).metadata
+    sheet = dataset.sample_choice(Sampling(na_values=tuple(model.pipeline.plan.options.na_values))).metadata
     assert sheet is not None
     options = model.summary.options
     lost_rows = bool(options["missing"] == "drop" or options.get("exclude") or options.get("samples"))

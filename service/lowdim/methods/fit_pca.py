@@ -3,7 +3,7 @@
 from lowdim.errors import InvalidTable, TooLarge
 from lowdim.io.cells import CellReader
 from lowdim.io.dataset import Batches, Dataset
-from lowdim.io.options import Expected
+from lowdim.io.plan import ReadPlan
 from lowdim.io.reading import AT_ONCE
 from lowdim.matrix import is_sparse
 from lowdim.methods import incremental
@@ -28,7 +28,7 @@ def _pca_of_files(dataset: Dataset, source: str, options: PcaOptions) -> Model:
             "Send it as the body, or set samples_in=rows if that is how it lies.",
             fixes=[{"samples_in": "rows"}],
         )
-    files = files.expecting(Expected(head.columns, head.read_as.id_column))
+    files = files.read_by(ReadPlan.of(head, options))
     parts = files.numbered() if options.chooses_samples else files
     return incremental.fit_parts(parts, dataset.described(head), dataset.sample_choice(options), options)
 

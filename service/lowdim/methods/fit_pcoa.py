@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.io.dataset import Dataset
-from lowdim.io.options import Layout
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels
 from lowdim.matrix import Array, Matrix, is_sparse
 from lowdim.methods import distances, unifrac
@@ -43,7 +43,7 @@ def _pcoa_of_distances(table: Table, options: PcoaOptions) -> Model:
     """The table gives up its memory to the solver."""
     solution = _solve(distances.checked_squares(table), options)
     ordination = DistancePcoa(*_pcoa_head(table, solution.coordinates, options), solution)
-    pipeline = DistancePipeline(table.index, Layout.of(table, options), MissingCells("error"))
+    pipeline = DistancePipeline(ReadPlan.of(table, options), MissingCells("error"))
     rows = TrainingRows(table.index, solution.coordinates, table.metadata)
     warnings = list(diagnostics.about_negatives(solution))
     return _pcoa_model(ordination, pipeline, rows, options, Input.of(table, has_features=False), warnings)

@@ -97,7 +97,7 @@ class Accumulator:
         if not is_wide:
             reserve(64 * n_features**2, "Analyse fewer features")
         tally = self._sum(parts, ScatterRoot.of if is_wide else Moments.of)
-        self.choice.require_matched(tally.exclusions, self.pipeline.layout.other_columns)
+        self.choice.require_matched(tally.exclusions, self.pipeline.plan.metadata_columns)
         tally.summary_rows.refuse(self.choice.exclude)
 
         def reread(through: RowMap) -> Moments:

@@ -190,7 +190,7 @@ class Model:
 
     def read(self, dataset: Dataset | ReadRows, options: NewRows) -> Iterator[Table]:
         """Read new rows in batches, as the training table was read."""
-        return dataset.new_rows(self.pipeline.layout.applied_to(options), self.pipeline.expected)
+        return dataset.new_rows(self.pipeline.plan.applied_to(options), self.pipeline.plan)
 
     def pipeline_for(self, policy: MissingInNewRows | None) -> Pipeline:
         """The pipeline for new rows, with this policy for missing cells, or by default the fit's."""

@@ -17,7 +17,17 @@ Method = Literal["pca", "pcoa"]
 MOST_LABELS = 50
 # Release 1.0.0 cannot update a model that lists an option which it lacks, so these are listed only where they are set.
 LATER_OPTIONS = {"samples", "exclude_features", "repeated_features", "similarity", "triangle", "distance_column"}
-LATER_OPTIONS |= {"total", "window", "derivative", "top_features", "layer", "seed"}
+LATER_OPTIONS |= {
+    "total",
+    "window",
+    "derivative",
+    "top_features",
+    "layer",
+    "seed",
+    "pivot",
+    "absent_features",
+    "strict",
+}
 
 
 class Record(BaseModel):

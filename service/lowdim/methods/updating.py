@@ -39,7 +39,7 @@ class Addition:
     def read(cls, dataset: Dataset, parent: Model, options: UpdateOptions) -> "Addition":
         """Read and reduce new rows for a model."""
         pipeline = parent.pipeline.advising(AT_AN_UPDATE)
-        parts = _parts(dataset, parent, pipeline.layout.applied_to(options))
+        parts = _parts(dataset, parent, pipeline.plan.applied_to(options))
         tally, root = Accumulator(pipeline, dataset.sample_choice(options), UnknownColumns.IGNORED).scan(parts)
         return cls(pipeline, replace(tally, moments=root() if tally.moments else None, warnings=[]))
 
@@ -63,15 +63,15 @@ class Addition:
 def _parts(dataset: Dataset, parent: Model, options: UpdateOptions) -> Parts:
     if parent.update_state is None:
         raise NotAvailable("This model does not keep what an update needs. Fit a PCA with updatable=true.")
-    expected, n_before = parent.pipeline.expected, parent.update_state.n_read
+    plan, n_before = parent.pipeline.plan, parent.update_state.n_read
     if options.source is None:
-        return Batches(dataset.open(options, expected=expected), options, expected, n_before)
-    files = dataset.files(options.source, options).expecting(expected)
+        return Batches(dataset.open(options, plan=plan), options, plan, n_before)
+    files = dataset.files(options.source, options).read_by(plan)
     return files.numbered(n_before) if options.chooses_samples else files
 
 
 def _preparation(pipeline: Pipeline) -> tuple[object, ...]:
-    return list(pipeline.inputs), pipeline.layout.na_values, pipeline.missing.policy, pipeline.steps
+    return list(pipeline.inputs), list(pipeline.plan.options.na_values), pipeline.missing.policy, pipeline.steps
 
 
 def _tally_of(model: Model, state: UpdateState) -> Tally:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
-from lowdim.io.options import Layout
+from lowdim.io.plan import ReadPlan, carried
 from lowdim.matrix import Matrix, is_sparse
 from lowdim.methods.model import Model, UpdateState
 from lowdim.methods.ordination import Ordination
@@ -82,11 +82,10 @@ class Format1:
             _read_pca(fit, parts.get("limits"), sizes) if fit.type == "Pca" else self._read_pcoa(fit, sizes)
         )
         require((scaling is None) == (summary.n_features is None), "n_features")
-        pipeline = self._read_features(fit["features"].record("Features"), scaling, sizes.p)
-        layout = pipeline.layout.with_options(summary.options)
+        pipeline = self._read_features(fit["features"].record("Features"), summary, scaling, sizes.p)
         rows = _read_rows(parts["rows"].record("Rows"), sizes, has_q=fit.type == "Pca") if "rows" in parts else None
         update_state = _read_growth(parts["growth"].record("Growth"), sizes) if "growth" in parts else None
-        model = Model(summary, replace(pipeline, layout=layout), ordination, rows, update_state)
+        model = Model(summary, pipeline, ordination, rows, update_state)
         return optional_parts.added_to(model, parts)
 
     def write_steps(self, steps: tuple[Step, ...]) -> Tree:
@@ -113,15 +112,15 @@ class Format1:
         return node.array(n, p)
 
     def _write_features(self, pipeline: Pipeline) -> Tree:
-        layout, missing, imputer = pipeline.layout, pipeline.missing, pipeline.missing.imputer
+        plan, missing, imputer = pipeline.plan, pipeline.missing, pipeline.missing.imputer
         return {
             "type": "Features",
             "names": pipeline.inputs,
             "layout": {
                 "type": "Layout",
-                "id_column": layout.id_column,
-                "other_columns": layout.other_columns,
-                "na_values": layout.na_values,
+                "id_column": plan.id_column,
+                "other_columns": plan.metadata_columns,
+                "na_values": list(plan.options.na_values),
             },
             "missing": missing.policy,
             "missing_counts": missing.counts,
@@ -138,12 +137,16 @@ class Format1:
             "floors": missing.floors,
         }
 
-    def _read_features(self, node: Node, scaling: Scaling | None, p: int) -> Pipeline:
-        place = node["layout"].record("Layout")
-        id_column = place["id_column"].text() if place["id_column"] else None
-        layout = Layout(id_column, place["other_columns"].texts(), place["na_values"].texts())
+    def _read_plan(self, features: Node, p: int, summary: Summary) -> ReadPlan:
+        layout = features["layout"].record("Layout")
+        id_column = layout["id_column"].text() if layout["id_column"] else None
+        options = carried(summary.options | {"na_values": layout["na_values"].texts()}, vars(summary.input))
+        others, annotations = layout["other_columns"].texts(), summary.input.annotation_columns
+        return ReadPlan(features["names"].labels(p), id_column, others, annotations, options)
+
+    def _read_features(self, node: Node, summary: Summary, scaling: Scaling | None, p: int) -> Pipeline:
         if scaling is None:
-            return DistancePipeline(node["names"].labels(p), layout, MissingCells("error"))
+            return DistancePipeline(self._read_plan(node, p, summary), MissingCells("error"))
         steps = self.read_steps(node)
         if any(step.name == "top_features" for step in steps):  # The inputs are then more than the features.
             p = len(node["missing_counts"].array(None, whole=True))
@@ -155,7 +158,7 @@ class Format1:
             n_samples=scaling.n_samples,
             floors=node["floors"].optional_array(p),
         )
-        return Pipeline(node["names"].labels(p), layout, missing, steps).with_means(scaling.mean)
+        return Pipeline(self._read_plan(node, p, summary), missing, steps).with_means(scaling.mean)
 
     def _read_pcoa(self, fit: Node, sizes: Sizes) -> tuple[Ordination, Scaling | None]:
         head = fit["components"].texts(sizes.k), fit["samples"].labels(sizes.n), fit["has_spectrum"].flag()

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, model_validator
-from typing_extensions import override
 
 from lowdim.io.options import Reading, Sampling
 from lowdim.options import Count, Options, between_commas, option
@@ -101,10 +100,3 @@ class Filling(Options):
 
 class NewRows(Filling, Reading):
     """How new rows are read and lined up with a model."""
-
-    absent_features: Literal["error", "zero"] = option("error", "`zero` reads a feature that either side lacks as 0.")
-
-    @property
-    @override
-    def absent_is_zero(self) -> bool:
-        return self.absent_features == "zero"

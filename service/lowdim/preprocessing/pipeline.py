@@ -9,7 +9,7 @@ import numpy as np
 from typing_extensions import override
 
 from lowdim.errors import FeatureMismatch, InvalidOption, listed
-from lowdim.io.options import Expected, Layout
+from lowdim.io.plan import ReadPlan
 from lowdim.io.samples import require_unique_samples
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, column_sums, dense, first_columns, stacked
@@ -40,8 +40,7 @@ class Pipeline:
 
     noun: ClassVar[str] = "features"
 
-    inputs: Labels
-    layout: Layout
+    plan: ReadPlan
     missing: MissingCells
     steps: tuple[Step, ...] = ()
     predictor: PcaSolution | None = None
@@ -54,7 +53,7 @@ class Pipeline:
         if options.missing == "iterative" and isinstance(options.n_components, int):
             iterative = IterativePca(options.n_components, center, options.scale, keeps_range=bool(steps))
         missing = MissingCells(options.missing, iterative=iterative)
-        return cls(table.columns, Layout.of(table, options), missing, steps)
+        return cls(ReadPlan.of(table, options), missing, steps)
 
     def fit_transform(self, table: Table, options: Preparing) -> tuple["Pipeline", Table]:
         """Give the fitted pipeline, and the prepared rows."""
@@ -106,10 +105,10 @@ class Pipeline:
         names: Labels = self.of_features(self.inputs)
         return names
 
-    @cached_property
-    def expected(self) -> Expected:
-        """Give what a reader should look for in a later table."""
-        return Expected(self.inputs, self.layout.id_column, self.layout.sample_kinds, self.layout.layer)
+    @property
+    def inputs(self) -> Labels:
+        """The names of the columns that go in."""
+        return self.plan.features
 
     @cached_property
     def unknown_columns(self) -> UnknownColumns:
@@ -152,13 +151,13 @@ class Pipeline:
         `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
         """
         zero_absent = options is not None and options.absent_is_zero
-        aside, fills = self.layout.other_columns, self.missing.fills
+        aside, fills = self.plan.metadata_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
         if not all(step.keeps_all_columns for step in self.steps):  # Unknown ones never reach the ordination.
             unknown = UnknownColumns.IGNORED
         if others is None or not (unknown := max(unknown, self.unknown_columns)):
             return table
-        known = {*self.layout.other_columns, self.layout.id_column}
+        known = {*self.plan.metadata_columns, self.plan.id_column}
         others = others.select([at for at, name in enumerate(others.columns) if name not in known])
         if not len(others.columns) or (zero_absent and unknown == UnknownColumns.LEFT_OUT):
             return table

@@ -9,7 +9,8 @@ from lowdim.errors import InvalidTable, quoted
 from lowdim.io.cells import Cells
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.stray_text import text_among_numbers
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, are_names, as_labels, numbered, take
 from lowdim.matrix import Array
 from lowdim.table import Column, Table
@@ -75,7 +76,7 @@ class ColumnRoles:
         return as_labels(labels, start)  # type: ignore[arg-type]
 
 
-def plain_table(cells: Cells, options: Reading, expected: Expected | None = None) -> Table | None:
+def plain_table(cells: Cells, options: Reading, plan: ReadPlan | None = None) -> Table | None:
     """Give the table at once if it is only numbers that can only be features, else None.
 
     This spares the commonest requests a `ColumnProfile` and the rules.
@@ -84,9 +85,9 @@ def plain_table(cells: Cells, options: Reading, expected: Expected | None = None
         return None
     if options.exclude_features or "columns" in (options.samples_in, cells.samples_in):
         return None
-    if cells.opaque or len(cells.vectors) == 1 or (cells.is_saved and expected is None):
+    if cells.opaque or len(cells.vectors) == 1 or (cells.is_saved and plan is None):
         return None
-    if cells.names is not None and (expected is None or cells.names != expected.names):
+    if cells.names is not None and (plan is None or cells.names != plan.features):
         return None
     n_rows, n_columns = cells.numbers.shape
     index, names = as_labels(cells.index) if cells.index else numbered(n_rows), cells.names or numbered(n_columns)

@@ -9,7 +9,8 @@ import pyarrow as pa
 from lowdim.errors import InvalidOption, quoted
 from lowdim.io.cells import Cells
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import lookup, pick, positions
 from lowdim.matrix import dense
 from lowdim.resources import check_deadline, reserve
@@ -46,7 +47,7 @@ def kept_of_cells(table: Table, cells: Cells, options: Reading) -> dict[str, Any
     return {names[at]: column(names[at]) for at in chosen}
 
 
-def with_kept(table: Table, options: Reading, expected: Expected | None) -> Table:
+def with_kept(table: Table, options: Reading, plan: ReadPlan | None) -> Table:
     """Do the same for a format that settles its own roles. A kept column is a feature only if the model takes it."""
     names, count = [*table.columns, *table.metadata], len(table.columns)
     chosen = pick(options.kept, names, "column")
@@ -54,7 +55,7 @@ def with_kept(table: Table, options: Reading, expected: Expected | None) -> Tabl
     values = dense(table.values[:, numbers], "keep_columns", "Keep fewer columns")
     columns = table.metadata | {names[at]: values[:, place] for place, at in enumerate(numbers)}
     kept = {names[at]: pa.array(columns[names[at]], from_pandas=True) for at in chosen}
-    if numbers and expected and len(expected.names) != count:
-        extra = set(numbers) - set(lookup(expected.names, table.columns))
+    if numbers and plan and len(plan.features) != count:
+        extra = set(numbers) - set(lookup(plan.features, table.columns))
         table = table.select([at for at in range(count) if at not in extra])
     return replace(table, kept=kept)

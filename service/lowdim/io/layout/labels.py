@@ -17,7 +17,8 @@ from lowdim.io.layout.names import (
 )
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import are_names, as_labels, expand, pick_one, split_choices
 
 
@@ -26,7 +27,7 @@ class _Case:
     profile: ColumnProfile
     options: Reading
     purpose: Purpose
-    expected: Expected | None
+    plan: ReadPlan | None
     wanted: Collection[str]
 
     @cached_property
@@ -77,22 +78,22 @@ def label_column(
     profile: ColumnProfile,
     options: Reading,
     purpose: Purpose,
-    expected: Expected | None = None,
+    plan: ReadPlan | None = None,
     wanted: Collection[str] = (),
 ) -> int | None:
     """Give the position of the column of row labels, if any. `wanted` names the columns that a model will take."""
-    return LABELS.decide(_Case(profile, options, purpose, expected, wanted))
+    return LABELS.decide(_Case(profile, options, purpose, plan, wanted))
 
 
-def label_by_name(others: Collection[str], first: str, expected: Expected) -> str | Pass | None:
+def label_by_name(others: Collection[str], first: str, plan: ReadPlan) -> str | Pass | None:
     """Give what the rules answer for any plain labels, or `PASS` if they would have to look at the cells.
 
     The table has all of a model's features, and these `others`. `first` names its first column.
     """
     if "_row" in others or any(first == leading[0] for leading, _ in LEADING_COLUMNS):
         return PASS
-    if expected.id_column and expected.id_column in others:
-        return expected.id_column
+    if plan.id_column and plan.id_column in others:
+        return plan.id_column
     if qualtrics.ID in others:
         return PASS
     named = [name for name in others if not name or names_labels(name)]
@@ -115,10 +116,10 @@ def _as_a_tool_writes_them(case: _Case) -> int | Pass:
     return leading[1] if leading else PASS
 
 
-@LABELS.rule("x,n\n1,7\n3,8", model=Expected(["x"], id_column="n"), index=["7", "8"])
+@LABELS.rule("x,n\n1,7\n3,8", model=ReadPlan(["x"], id_column="n"), index=["7", "8"])
 def _as_at_the_fit(case: _Case) -> int | Pass:
     """The table has the column that labelled the model's training rows."""
-    name = case.expected.id_column if case.expected else None
+    name = case.plan.id_column if case.plan else None
     return pick_one(name, case.profile.names, "column", "id_column") if name and name in case.profile.names else PASS
 
 

@@ -11,7 +11,8 @@ from lowdim.io.cells import Purpose
 from lowdim.io.layout import names
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass, Rules
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, are_names
 
 SAMPLED = 200  # So many labels tell what all are like.
@@ -23,7 +24,7 @@ class _Case:
     profile: ColumnProfile
     options: Reading
     purpose: Purpose
-    expected: Expected | None
+    plan: ReadPlan | None
     known_samples: Callable[[], Labels]
 
     @cached_property
@@ -64,11 +65,11 @@ def has_samples_in_columns(
     profile: ColumnProfile,
     options: Reading,
     purpose: Purpose,
-    expected: Expected | None,
+    plan: ReadPlan | None,
     known_samples: Callable[[], Labels],
 ) -> bool:
     """Tell whether the table must be transposed. `known_samples` gives the labels in its metadata."""
-    return ORIENTATION.decide(_Case(profile, options, purpose, expected, known_samples))
+    return ORIENTATION.decide(_Case(profile, options, purpose, plan, known_samples))
 
 
 def feature_column(profile: ColumnProfile) -> int | None:
@@ -109,12 +110,12 @@ def _said_by_the_format(case: _Case) -> bool | Pass:
     return False if is_fixed else PASS
 
 
-@ORIENTATION.rule(",a,b\nx,1,2\ny,3,5", model=Expected(["x", "y"]), index=["a", "b"])
+@ORIENTATION.rule(",a,b\nx,1,2\ny,3,5", model=ReadPlan(["x", "y"]), index=["a", "b"])
 def _where_the_models_features_are(case: _Case) -> bool | Pass:
     """A model's features are found among the columns, or among the rows."""
-    if case.expected is None or not are_names(case.expected.names):
+    if case.plan is None or not are_names(case.plan.features):
         return PASS
-    in_columns = case.mostly_in_columns(case.expected.names)
+    in_columns = case.mostly_in_columns(case.plan.features)
     return PASS if in_columns is None else not in_columns
 
 
@@ -149,10 +150,10 @@ def _genes_beside_samples(case: _Case) -> bool | Pass:
     return True if names.look_like_samples(case.columns) and names.look_like_genes(case.rows[:SAMPLED]) else PASS
 
 
-@ORIENTATION.rule(",a,b\nASV1,1,2\nASV2,3,5", model=Expected(["z"]), index=["ASV1", "ASV2"])
+@ORIENTATION.rule(",a,b\nASV1,1,2\nASV2,3,5", model=ReadPlan(["z"]), index=["ASV1", "ASV2"])
 def _for_a_model(case: _Case) -> bool | Pass:
     """The rows are for a model, which will say what they lack. Later rules only ask."""
-    return PASS if case.expected is None else False
+    return PASS if case.plan is None else False
 
 
 @ORIENTATION.rule(",a,b\nASV1,1,2\nASV2,3,5", refusal="named like genes or taxa")

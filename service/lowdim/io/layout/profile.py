@@ -45,6 +45,9 @@ class ColumnProfile:
         self._starts = np.searchsorted(self.text_cells.columns, np.arange(self.n_columns + 1))
         marks = pa.array([*MISSING, *(value.strip().lower() for value in na_values)], pa.string())
         is_mark = pc.is_in(pc.utf8_lower(self.text_cells.text), marks).to_numpy(zero_copy_only=False)
+        if cells.categories:
+            given = pc.is_in(pc.utf8_lower(self.text_cells.text), marks[len(MISSING) :]).to_numpy(False)
+            is_mark = np.where(np.isin(self.text_cells.columns, list(cells.categories)), given, is_mark)
         places = self.text_cells.rows, self.text_cells.columns
         self.is_text = np.isnan(cells.numbers[places]) & ~is_mark
         self._is_missing = np.isnan(self.cells.numbers[places]) & ~self.is_text

@@ -11,7 +11,8 @@ from lowdim.io.cells import Cells, Purpose
 from lowdim.io.layout.names import names_identifiers, places_named
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.rules import PASS, Pass
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, Numbered, are_names, lookup, pick, split_choices
 from lowdim.matrix import Array
 
@@ -41,7 +42,7 @@ class RoleCase:
     profile: ColumnProfile
     options: Reading
     purpose: Purpose
-    expected: Expected | None
+    plan: ReadPlan | None
     wanted: set[str]
     """The names of the columns that the model will take."""
     names: Labels
@@ -69,7 +70,7 @@ class RoleCase:
     @property
     def is_at_a_fit(self) -> bool:
         """Tell whether the features are being chosen, and not looked for by a model."""
-        return self.purpose == "features" and self.expected is None
+        return self.purpose == "features" and self.plan is None
 
     def named(self, test: Callable[[str], bool]) -> Iterator[int]:
         """Give the columns of whole numbers whose names pass a test."""
@@ -102,11 +103,11 @@ class RoleCase:
         return Metadata(found, text_only) if found else PASS
 
 
-def wanted_by(cells: Cells, expected: Expected | None) -> set[str]:
+def wanted_by(cells: Cells, plan: ReadPlan | None) -> set[str]:
     """Give the names of the columns that a model will take by name."""
-    if not (expected and cells.names and are_names(expected.names)):
+    if not (plan and cells.names and are_names(plan.features)):
         return set()
-    return {cells.names[at] for at in lookup(expected.names, cells.names) if at >= 0}
+    return {cells.names[at] for at in lookup(plan.features, cells.names) if at >= 0}
 
 
 def names_of(cells: Cells, label: int | None) -> Labels:

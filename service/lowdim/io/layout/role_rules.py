@@ -16,7 +16,7 @@ from lowdim.io.layout.names import (
 )
 from lowdim.io.layout.role_case import Features, Metadata, RoleCase
 from lowdim.io.layout.rules import PASS, Pass, Rules
-from lowdim.io.options import Expected
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import are_names, numbered, pick, present, take
 from lowdim.table import Table
 
@@ -107,15 +107,15 @@ def _several_lists(case: RoleCase) -> Pass:
     )
 
 
-@ROLES.rule({"x": [1], "y": [2], "box": [[0, 9]]}, model=Expected(numbered(2)), refusal="either the lists in 'box'")
+@ROLES.rule({"x": [1], "y": [2], "box": [[0, 9]]}, model=ReadPlan(numbered(2)), refusal="either the lists in 'box'")
 def _list_or_columns(case: RoleCase) -> Pass:
     """A model's features have no names, and both the one column of lists and the other numbers have its width."""
     profile, vectors = case.profile, case.profile.cells.vectors
-    if case.expected is None or are_names(case.expected.names) or len(vectors) != 1:
+    if case.plan is None or are_names(case.plan.features) or len(vectors) != 1:
         return PASS
     others = [at for at in np.flatnonzero(case.undecided).tolist() if at not in vectors[0]]
     numbers = [at for at in others if not (profile.n_texts[at] or profile.is_declared_text(at) or case.is_key(at))]
-    if not len(numbers) == len(vectors[0]) == len(case.expected.names):
+    if not len(numbers) == len(vectors[0]) == len(case.plan.features):
         return PASS
     name, columns = case.list_name(vectors[0]), [case.names[at] for at in numbers]
     raise InvalidTable(
@@ -174,7 +174,7 @@ def _keys(case: RoleCase) -> Metadata | Pass:
     )
 
 
-@ROLES.rule("x,note\n1,7\n3,lost", model=Expected(["x"]), features=["x"], metadata=["note"])
+@ROLES.rule("x,note\n1,7\n3,lost", model=ReadPlan(["x"]), features=["x"], metadata=["note"])
 def _text_beside_a_model(case: RoleCase) -> Metadata | Pass:
     """A model takes its features by name, and another column has any text at all."""
     return case.set_aside(np.flatnonzero(case.profile.n_texts).tolist()) if case.wanted else PASS
@@ -237,17 +237,17 @@ def _may_be_no_measurement(case: RoleCase) -> Pass:
 
 
 @ROLES.rule(
-    "x,page\n1,7\n3,8", options={"keep_columns": ["page"]}, model=Expected(["x"]), features=["x"], metadata=["page"]
+    "x,page\n1,7\n3,8", options={"keep_columns": ["page"]}, model=ReadPlan(["x"]), features=["x"], metadata=["page"]
 )
 def _kept(case: RoleCase) -> Metadata | Pass:
     """The caller set `keep_columns`, and the model needs the column neither by its name nor by its position."""
-    if not (case.expected and case.options.kept):
+    if not (case.plan and case.options.kept):
         return PASS
-    if not case.wanted and np.count_nonzero(case.undecided) == len(case.expected.names):
+    if not case.wanted and np.count_nonzero(case.undecided) == len(case.plan.features):
         return PASS
     sent = case.profile.cells.sent or {}
     lists = [at for places in case.profile.cells.vectors if case.list_name(places) in sent for at in places]
-    taken = set(case.expected.names)
+    taken = set(case.plan.features)
     return case.set_aside(at for at in {*present(case.options.kept, case.names), *lists} if case.names[at] not in taken)
 
 

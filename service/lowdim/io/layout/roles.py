@@ -8,35 +8,34 @@ from lowdim.io.layout.labels import label_column
 from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.layout.role_case import Features, RoleCase, names_of, wanted_by
 from lowdim.io.layout.role_rules import ROLES
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.resources import expect
 
 
-def label_of(profile: ColumnProfile, options: Reading, expected: Expected | None) -> int | None:
+def label_of(profile: ColumnProfile, options: Reading, plan: ReadPlan | None) -> int | None:
     """Give the column that `find_roles` would take the labels from."""
-    return label_column(profile, options, "features", expected, wanted_by(profile.cells, expected))
+    return label_column(profile, options, "features", plan, wanted_by(profile.cells, plan))
 
 
-def find_roles(
-    profile: ColumnProfile, options: Reading, purpose: Purpose, expected: Expected | None = None
-) -> ColumnRoles:
+def find_roles(profile: ColumnProfile, options: Reading, purpose: Purpose, plan: ReadPlan | None = None) -> ColumnRoles:
     """Give each column its role.
 
-    `expected` names a model's features. Those are then never labels, and other columns need not be clean.
+    `plan` names a model's features. Those are then never labels, and other columns need not be clean.
     """
     expect(objects=5 * profile.n_columns)  # The rules pass over the names a few times.
-    wanted = wanted_by(profile.cells, expected)
-    label = label_column(profile, options, purpose, expected, wanted)
+    wanted = wanted_by(profile.cells, plan)
+    label = label_column(profile, options, purpose, plan, wanted)
     undecided = np.ones(profile.n_columns, dtype=bool)
     undecided[[at for at in (label, *profile.unused) if at is not None]] = False
-    case = RoleCase(profile, options, purpose, expected, wanted, names_of(profile.cells, label), undecided)
+    case = RoleCase(profile, options, purpose, plan, wanted, names_of(profile.cells, label), undecided)
     metadata, text_only = list[int](), list[int]()
     for answer in ROLES.answers(case):
         columns = np.asarray(answer.columns, dtype=np.intp)
         undecided[columns] = False
         if isinstance(answer, Features):
             metadata += np.flatnonzero(undecided).tolist()
-            return ColumnRoles(case.names, label, columns, sorted(metadata), text_only, answer.ordered, bool(expected))
+            return ColumnRoles(case.names, label, columns, sorted(metadata), text_only, answer.ordered, bool(plan))
         metadata += answer.columns
         if answer.text_only:
             text_only += answer.columns

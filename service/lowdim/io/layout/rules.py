@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, Final, Generic, TypedDict, TypeVar, Unpack
 
 from lowdim.io.cells import Purpose
-from lowdim.io.options import Expected
+from lowdim.io.plan import ReadPlan
 from lowdim.table import Table
 
 Case = TypeVar("Case")
@@ -31,7 +31,7 @@ class Example(TypedDict, total=False):
 
     options: Mapping[str, Any]
     purpose: Purpose
-    model: Expected
+    model: ReadPlan
     metadata_labels: list[str]
 
     index: list[str]

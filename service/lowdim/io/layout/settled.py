@@ -10,7 +10,8 @@ from lowdim.errors import InvalidOption, InvalidTable, quoted
 from lowdim.io.annotated import Annotated, Side
 from lowdim.io.layout.profile import without_na_values
 from lowdim.io.layout.repeats import numbered_apart, repeated_names, summed_into
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, are_names, as_labels, pick, pick_one, take
 from lowdim.matrix import Array, Either, dense, is_sparse, n_bytes, stored, with_stored
 from lowdim.resources import expect, reserve
@@ -20,32 +21,32 @@ GENES = "Gene Expression"
 
 
 def settled_table(
-    whole: Annotated, format: str, options: Reading, expected: Expected | None, lists: Mapping[str, Side]
+    whole: Annotated, format: str, options: Reading, plan: ReadPlan | None, lists: Mapping[str, Side]
 ) -> Table:
     """Give samples × features. `lists` holds what came beside a bare matrix, for its "samples" and its "features"."""
-    is_turned = _has_samples_in_columns(whole, options, expected, lists)
+    is_turned = _has_samples_in_columns(whole, options, plan, lists)
     whole = whole.turned() if is_turned else whole
     samples, features = _side(whole.rows, lists, "samples"), _side(whole.columns, lists, "features")
     expect(cells=4 * whole.matrix.size, objects=4 * sum(whole.matrix.shape))
     read_as = ReadAs(format, samples_in="columns" if is_turned else "rows")
     table = Table(_by_rows(whole.matrix), samples.labels, features.labels, samples.metadata, read_as, features.metadata)
     if features.are_10x_features and not options.features:
-        table = _of_one_type(table, expected)
-    table = _without_na_values(_relabelled(table, options, expected), options.na_values)
+        table = _of_one_type(table, plan)
+    table = _without_na_values(_relabelled(table, options, plan), options.na_values)
     numbers_repeats = features.are_10x_features and not options.says("repeated_features")
     table = _without_repeats(table, "number" if numbers_repeats else options.repeated_features)
     return _chosen_features(table, options)
 
 
 def _has_samples_in_columns(
-    whole: Annotated, options: Reading, expected: Expected | None, lists: Mapping[str, Side]
+    whole: Annotated, options: Reading, plan: ReadPlan | None, lists: Mapping[str, Side]
 ) -> bool:
     """Ask the caller, then the format, then the lengths of what came with the matrix."""
     if said := options.samples_in or whole.samples_in:
         return said == "columns"
     n_rows, n_columns = whole.matrix.shape
     lengths = {name: len(side.labels) for name, side in lists.items()}
-    n_samples, n_features = lengths.get("samples"), len(expected.names) if expected else lengths.get("features")
+    n_samples, n_features = lengths.get("samples"), len(plan.features) if plan else lengths.get("features")
     as_written = n_samples == n_rows or n_features == n_columns
     if as_written != (n_samples == n_columns or n_features == n_rows):
         return not as_written
@@ -86,7 +87,7 @@ def _selected(table: Table, at: list[int] | Array) -> Table:
     return replace(table.select(at), read_as=replace(table.read_as, dropped_features=dropped))
 
 
-def _of_one_type(table: Table, expected: Expected | None) -> Table:
+def _of_one_type(table: Table, plan: ReadPlan | None) -> Table:
     """Leave out the antibodies, guides and peaks beside the genes, as scanpy does, unless a model takes some."""
     types = as_text(table.feature_metadata.get("feature_type", []))
     if len(set(types)) < 2:
@@ -94,14 +95,14 @@ def _of_one_type(table: Table, expected: Expected | None) -> Table:
     kept = GENES if GENES in types else max(dict.fromkeys(types), key=types.count)
     is_kept = np.array([kind == kept for kind in types])
     others = {name for name, stays in zip(numbered_apart(table.columns), is_kept, strict=True) if not stays}
-    if expected and (len(expected.names) == len(types) or not others.isdisjoint(expected.names)):
+    if plan and (len(plan.features) == len(types) or not others.isdisjoint(plan.features)):
         return table
     return _selected(replace(table, read_as=replace(table.read_as, feature_type=kept)), np.flatnonzero(is_kept))
 
 
-def _relabelled(table: Table, options: Reading, expected: Expected | None) -> Table:
+def _relabelled(table: Table, options: Reading, plan: ReadPlan | None) -> Table:
     """Take the labels from the metadata column that the caller names, or that labelled a model's training rows."""
-    names, as_at_the_fit = list(table.metadata), expected.id_column if expected else None
+    names, as_at_the_fit = list(table.metadata), plan.id_column if plan else None
     choice = options.id_column or (as_at_the_fit if as_at_the_fit in names else None)
     if choice is None:
         return table

@@ -11,7 +11,8 @@ from lowdim.io.layout.labels import label_column
 from lowdim.io.layout.names import look_like_genes, names_annotation, names_keys, place_features
 from lowdim.io.layout.orientation import SAMPLED, feature_column
 from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels, expand, matching, numbered, positions, split_choices, take
 from lowdim.resources import expect
 
@@ -22,7 +23,7 @@ _PREFIX = re.compile(rf"(?i)((?:.*[ _.])?{_MEASURE}[ _.:]+).+")
 _SUFFIX = re.compile(rf"(?i).+?([ _.]{_MEASURE})")
 
 
-def transposed(profile: ColumnProfile, options: Reading, expected: Expected | None) -> tuple[Cells, Reading, list[str]]:
+def transposed(profile: ColumnProfile, options: Reading, plan: ReadPlan | None) -> tuple[Cells, Reading, list[str]]:
     """Give the cells with their samples in rows, the options that are left to apply, and the columns left out.
 
     Rows of text stay, and become metadata.
@@ -31,7 +32,7 @@ def transposed(profile: ColumnProfile, options: Reading, expected: Expected | No
     label = _label(profile, options)
     features = cells.index if label is None else [text or "" for text in profile.written(label)]
     kept = np.array(
-        _samples(profile, options, label, features or (), expected.sample_kinds if expected else ()), dtype=np.intp
+        _samples(profile, options, label, features or (), plan.options.samples if plan else ()), dtype=np.intp
     )
     others = np.setdiff1d(np.arange(profile.n_columns), kept).tolist()
     left_out = {names[at]: at for at in others if at != label and names[at]}

@@ -9,7 +9,8 @@ from typing import Any
 
 from lowdim.errors import Error, InvalidOption, MalformedBody, UnsupportedFormat, shorten
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.options import Expected, Reading
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.io.readers import (
     arff,
     arrays,
@@ -124,17 +125,17 @@ class Payload:
         """Open the table for reading. It may be opened more than once."""
         return self.reader(self.content, options, purpose)
 
-    def open_for(self, options: Reading, expected: Expected, purpose: Purpose = "features") -> CellReader:
+    def open_for(self, options: Reading, plan: ReadPlan, purpose: Purpose = "features") -> CellReader:
         """Open the table for a model. A first row of numbers is the header if they are the names that it expects."""
         self.refuse_unused(options)
-        if expected.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
-            options = options.model_copy(update={"layer": expected.layer})
-        if expected.id_column and not options.id_column:  # So that its cells are kept as written, if it is there.
-            options = options.model_copy(update={"id_column": expected.id_column})
-        if options.header is None and expected.named_by_numbers and "header" in self.takes:
+        if plan.options.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
+            options = options.model_copy(update={"layer": plan.options.layer})
+        if plan.id_column and not options.id_column:  # So that its cells are kept as written, if it is there.
+            options = options.model_copy(update={"id_column": plan.id_column})
+        if options.header is None and plan.named_by_numbers and "header" in self.takes:
             reader = self.open(options.model_copy(update={"header": True}), purpose)
             names = next(reader.blocks()).names or ()
-            if 2 * len(set(names) & set(expected.names)) > len(expected.names):
+            if 2 * len(set(names) & set(plan.features)) > len(plan.features):
                 return reader
         return self.open(options, purpose)
 

@@ -25,7 +25,7 @@ from lowdim.io.readers.json_text import NUMBERS, Unparsed, as_text
 from lowdim.io.readers.sparse import biom
 from lowdim.io.readers.sparse.json_entries import Entries
 from lowdim.io.readers.triangle import square_of
-from lowdim.labels import Labels, present
+from lowdim.labels import Labels, positions, present
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob
 
@@ -232,7 +232,8 @@ class _RowParser:
     def _named(self, flat: Flat, kept: Labels = ()) -> Cells:
         """Give the cells under the names of `flat`. The `kept` columns also come as they were sent."""
         names, verbatim, document = flat.names, self._verbatim(flat.names), self.document
-        sent = {name: names.index(name) for name in kept}
+        places = positions(names) if kept else {}
+        sent = {name: places[name] for name in kept}
         values, long = with_long_integers(flat.split, {*verbatim, *sent.values()})
         return replace(
             cells_of(values, {*verbatim, *long}, self._decimal),
@@ -245,8 +246,9 @@ class _RowParser:
         )
 
     def _verbatim(self, names: Labels) -> list[int]:
-        declared = {self.document.label_key, *self.document.categories}.intersection(names)
-        return sorted({*verbatim_columns(names, self.options, self.purpose, len(names)), *map(names.index, declared)})
+        declared = {self.document.label_key, *self.document.categories}
+        places = (at for at, name in enumerate(names) if name in declared)
+        return sorted({*verbatim_columns(names, self.options, self.purpose, len(names)), *places})
 
     def _require_even(self, rows: list[list[Any]], n_columns: int, start: int) -> None:
         if set(map(type, rows)) != {list}:

@@ -70,8 +70,8 @@ def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | 
 def transform_files(packed: PackedModel, upload: Upload[TransformOptions], sink: Sink) -> dict[str, Any]:
     """Fill a sink with the coordinates of a source's rows."""
     model, (dataset, options) = packed.model, upload.unpack()
-    files = dataset.files(options.source or "", model.pipeline.layout.applied_to(options), "new rows")
-    files = files.expecting(model.pipeline.expected)
+    files = dataset.files(options.source or "", model.pipeline.plan.applied_to(options), "new rows")
+    files = files.read_by(model.pipeline.plan)
     types = keeping.types_of(files.first_batch()) if options.keep_columns else {}
     return sink.fill(files, partial(_for_sink, model, options, types), packed.id)
 
@@ -94,7 +94,7 @@ def infer(packed: PackedModel, upload: Upload[Filling], header_length: str | Non
         request = tensors.read_raw(content, len(model.pipeline.inputs))
     else:
         request = tensors.read(inflated(upload.body), header_length)
-    rows = without_na_values(request.rows, model.pipeline.layout.na_values)
+    rows = without_na_values(request.rows, model.pipeline.plan.options.na_values)
     upload.query_options()  # Of all the options for new rows, it refuses those that a tensor has no use for.
     options = parse_options(NewRows, upload.query, {})
     coordinates = model.project(Table(rows, numbered(len(rows)), numbered(rows.shape[1])), options)

@@ -42,7 +42,7 @@ def _is_cell(value: Any) -> bool:
 def _refuse_options(others: dict[str, Any], kind: type[Options], pipeline: Pipeline) -> None:
     """Refuse a key beside the features that reads as an option, which would be ignored as an extra column is."""
     # A row rules out reading from a source, so `source` can only say where the row came from.
-    known = {*pipeline.layout.other_columns, pipeline.layout.id_column, "source"}
+    known = {*pipeline.plan.metadata_columns, pipeline.plan.id_column, "source"}
     for key, value in others.items():
         check_deadline()
         if key not in known and value is not None and (name := _option_meant(key, value, kind)):

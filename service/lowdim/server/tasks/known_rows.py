@@ -67,7 +67,7 @@ class KnownRows:
 
     def read(self, body: bytes, content_type: str, kind: type[Options]) -> Table | None:
         """Give the table of a body with no options in it. `kind` has the options that the route takes."""
-        if self._pipeline.layout.na_values:
+        if self._pipeline.plan.options.na_values:
             return None
         media_type = content_type.lower().replace(" ", "").removesuffix(";charset=utf-8")
         is_json = body.startswith((b"{", b"["))
@@ -146,7 +146,7 @@ class KnownRows:
         if b"null" in line or not self._is_in_order:
             return None
         row = orjson.loads(b"[%b]" % line)
-        if self._pipeline.expected.named_by_numbers and not self._names_as_numbers.isdisjoint(row):
+        if self._pipeline.plan.named_by_numbers and not self._names_as_numbers.isdisjoint(row):
             return None
         return self._table([row], None, ReadAs("csv"))
 
@@ -175,9 +175,9 @@ class KnownRows:
 
     def _label(self, others: set[str], first: str) -> str | Pass | None:
         """Name the label among the columns that are no features, provided that the rest can be left unread."""
-        if len(others) > MOST_OTHERS or (label := label_by_name(others, first, self._pipeline.expected)) is PASS:
+        if len(others) > MOST_OTHERS or (label := label_by_name(others, first, self._pipeline.plan)) is PASS:
             return PASS
-        return label if self._ignores_unknown or others <= {label, *self._pipeline.layout.other_columns} else PASS
+        return label if self._ignores_unknown or others <= {label, *self._pipeline.plan.metadata_columns} else PASS
 
     def _table(self, rows: Sequence[Sequence[Any]], labels: list[Any] | None, read_as: ReadAs) -> Table | None:
         index = numbered(len(rows)) if labels is None else _plain_labels(labels)
