@@ -4,7 +4,9 @@ import errno
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
 
 Fix = Mapping[str, Any]
 
@@ -199,6 +201,45 @@ class StorageFull(Error):
     """The disk is full."""
 
     code = "storage_full"
+
+
+class Caution(BaseModel):
+    """A warning: the answer is right, but may not be the one that was meant."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: Literal[
+        "constant_features",
+        "dropped_rows",
+        "dominant_feature",
+        "label_like_feature",
+        "uneven_totals",
+        "follows_totals",
+        "missing_code",
+        "looks_like_distances",
+        "not_converged",
+        "negative_eigenvalues",
+        "aliased_terms",
+        "codes_as_numbers",
+        "few_orders",
+        "not_tested",
+        "numbers_as_categories",
+        "small_groups",
+        "filled_with_means",
+        "new_rows_shrink",
+        "set_aside",
+        "label_like_sample",
+        "maybe_transposed",
+        "long_table",
+        "nested_features",
+        "summary_rows",
+        "looks_like_covariances",
+        "looks_like_similarities",
+    ]
+    detail: str
+    fixes: list[dict[str, Any]] = Field(
+        default=[], description="Sets of options, any one of which makes the warning go away."
+    )
 
 
 def shorten(text: str, length: int = 60) -> str:

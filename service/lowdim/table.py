@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from lowdim.errors import DegenerateData, shorten
+from lowdim.errors import Caution, DegenerateData, shorten
 from lowdim.labels import Labels, Numbered, pick_one, take
 from lowdim.matrix import Array, Matrix, Selection, dense, first_marked, stacked
 
@@ -45,21 +45,20 @@ class ReadAs:
     """False where the columns are the keys of JSON objects, whose order means nothing."""
     annotation_columns: Labels = ()
     """With the samples in columns: the other columns, which are no samples."""
+    roles: Mapping[str, Any] = field(default_factory=dict)
+    """At a fit: the options that would give each column the role that it got, with nothing left to infer."""
     dropped_features: Labels = ()
     """Those of a sparse format that were left out, and not kept as metadata."""
     feature_type: str | None = None
     """Where a 10x file has features of several types: the one that was read."""
+    warnings: tuple[Caution, ...] = ()
+    """The doubts about whether this is how it was meant."""
     line_of: Callable[[str, str], int | None] | None = field(default=None, compare=False, repr=False)
     """Gives the line of a cell, from the labels of its row and column in the file."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the file behind."""
         return vars(self) | {"line_of": None}
-
-    @property
-    def is_saved(self) -> bool:
-        """Tell whether the table came as text or a workbook, as people save them, and not typed by a program."""
-        return self.header is not None
 
 
 @dataclass(slots=True)

@@ -62,6 +62,12 @@ def test_the_counts_cover_the_table_and_the_head_six_rows(api):
     assert seen["head"]["data"] == [[2000, 0.5], [2001, 1.5], [2002, 4.5], [2003, 2.5], [2004, 2.5], [2005, 4.5]]
 
 
+def test_it_warns_of_the_table_as_a_fit_does(api):
+    coded = "a,b\n1.5,2\n-999,4\n2.5,3\n3.5,7\n"
+    assert preview(api, coded)["warnings"] == api.fit("pca", coded, scale=True)["warnings"] != []
+    assert preview(api, "3\na\nb 3\nc 4 5\n")["warnings"] == []
+
+
 def test_reading_options_apply(api):
     seen = preview(api, YEARS, id_column="year", exclude="2000,2020")
     assert (seen["n_samples"], seen["n_features"], seen["incomplete_rows"]) == (19, 1, 0)

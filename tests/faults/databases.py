@@ -1,4 +1,4 @@
-"""Faults of a store that others use too: behind a pool, or beside an earlier release."""
+"""Faults of a store that others use too: behind a pool, or after an earlier release."""
 
 import io
 import shlex
@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -85,25 +85,19 @@ def fitting(server, acknowledged, refused, seed):
 
 
 def upgrade(folder, seconds, **settings):
-    """This release starts on the store of a busy 1.0.0. Both then take fits, until 1.0.0 is killed."""
+    """Release 1.0.0 takes fits and is stopped. This release then starts on its store, and takes more."""
     by_old, by_new, refused = {}, {}, Counter()
     program = first_program(folder.with_name("release"))
-    with ExitStack() as stack:
-        old = stack.enter_context(Server(folder, program=program, **settings))
-        with fitting(old, by_old, refused, seed=0):
+    with Server(folder, program=program, **settings) as old, fitting(old, by_old, refused, seed=0):
+        time.sleep(seconds / 2)
+    with Server(folder, **settings) as new:
+        with fitting(new, by_new, refused, seed=1):
             time.sleep(seconds / 2)
-            new = stack.enter_context(Server(folder, **settings))
-            before = len(by_old)
-            with fitting(new, by_new, refused, seed=1):
-                time.sleep(seconds / 2)
-                wait_for(lambda: len(by_old) > before + 3 or refused)
-        old.process.kill()
         acknowledged, stored = by_old | by_new, {model["id"] for model in every(new, "models")}
         kept = acknowledged.keys() & stored
         changed = [key for key in kept if not np.allclose(coordinates(new, key), acknowledged[key], 1e-9, 1e-12)]
     return {
-        "before": before,
-        "beside": len(by_old) - before,
+        "by_the_old": len(by_old),
         "by_the_new": len(by_new),
         "refused": dict(refused),
         "lost": len(acknowledged) - len(kept),

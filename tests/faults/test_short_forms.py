@@ -28,7 +28,7 @@ def test_kills_through_pgbouncer(tmp_path, postgres, need):
     verdicts.kills(databases.pooled_kills(tmp_path, postgres, rounds=1))
 
 
-def test_an_upgrade_under_load(tmp_path, postgres):
+def test_an_upgrade(tmp_path, postgres):
     """A SQLite store of that release is among the fixtures."""
     if not databases.first_release():
         pytest.skip(databases.NO_HISTORY)

@@ -24,7 +24,7 @@ def database_restart(seen):
 
 
 def upgrade(seen):
-    assert min(seen["before"], seen["beside"], seen["by_the_new"]) > 0, seen
+    assert min(seen["by_the_old"], seen["by_the_new"]) > 0, seen
     assert seen["lost"] == seen["changed"] == 0 and not seen["refused"], seen
 
 

@@ -1,7 +1,7 @@
 import io
 
 from lowdim.io.dataset import Dataset
-from lowdim.io.layout.square import as_square
+from lowdim.io.distances.square import as_square
 from lowdim.io.options import Reading
 from lowdim.io.reading import read_whole
 

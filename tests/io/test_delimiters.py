@@ -2,7 +2,6 @@
 
 import pytest
 
-import lowdim
 from tests.io.support import read
 
 CELLS = [("plot 1", "plot 2"), ("1 May", "2 May"), ("1 000", "2 500"), ("555 123 44", "555 321 11"), ("1 a 2", "3 b 4")]
@@ -20,9 +19,8 @@ def test_spaces_inside_cells(title, gap, cells, n_rows):
 
 
 @pytest.mark.parametrize("body", ["x,mass,y\n0,1 000,3\n1,2 500,5\n", "0, 1 000, 3\n1, 2 500, 5\n"])
-def test_thousands_between_spaces_are_named(body):
-    with pytest.raises(lowdim.Error, match=r"'1 000'.*not a plain number"):
-        read(body)
+def test_thousands_between_spaces_are_read(body):
+    assert read(body).values.tolist() == [[0, 1000, 3], [1, 2500, 5]]
 
 
 @pytest.mark.parametrize("head", ["", "x y\n", "Trial of May, with oak, ash\nx y\n", '"x, mm" "y, mm"\n'])

@@ -14,7 +14,7 @@ from lowdim.analysis.group_tests import PermanovaOptions, permanova
 from lowdim.analysis.preview import PreviewOptions, preview
 from lowdim.errors import Error, InvalidDistances, InvalidOption
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
+from lowdim.io.distances.options import DistanceReading
 from lowdim.options import parse_options
 from tests.harness.answers import close, gower
 from tests.io.support import saved

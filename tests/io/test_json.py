@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 
 import lowdim
+from lowdim.io.numbers import parsed
+from lowdim.io.options import Reading
+from lowdim.io.readers import payload_of
 from tests.io.support import read
 
 VALUES = [[1.0, 7.5], [3.0, 2.0], [4.0, 6.0]]
@@ -126,6 +129,45 @@ def test_lists_of_another_length_are_not_filled(lists):
     model = lowdim.pca([{"v": row} for row in VALUES], missing="mean")
     with pytest.raises(lowdim.Error, match="lists"):
         model.transform([{"v": cell, "page": 1} for cell in lists])
+
+
+def new_cells(value):
+    return payload_of(json.dumps(value).encode()).open(Reading(), "new rows").whole()
+
+
+def test_a_whole_float_is_labelled_as_an_integer():
+    ids, labels = [1.0, 1e15, 2.5], ["1", "1000000000000000", "2.5"]
+    assert read([{"id": label, "x": 1} for label in ids], id_column="id").index == labels
+    assert read({"index": ids, "data": VALUES}).index == labels
+
+
+@pytest.mark.parametrize(
+    "value, names",
+    [([], []), ({"data": []}, []), ({"columns": ["a"], "data": []}, ["a"]), ({"data": {"a": [], "b": []}}, ["a", "b"])],
+)
+def test_only_new_rows_may_be_none(value, names):
+    cells = new_cells(value)
+    assert (cells.numbers.shape, cells.names) == ((0, len(names)), names or None)
+    assert "no rows" in refusal(json.dumps(value)).detail
+
+
+def test_new_rows_leave_their_text_unparsed():
+    cells = new_cells([{"id": 7, "x": 1.5, "note": "2.5"}, {"id": 8, "x": 2, "note": None}])
+    assert (cells.unparsed, cells.strings, cells.text_cells) == ({0: ["7", "8"], 2: ["2.5", None]}, {2}, None)
+    np.testing.assert_array_equal(cells.numbers, [[np.nan, 1.5, np.nan], [np.nan, 2, np.nan]])
+    np.testing.assert_array_equal(parsed(cells, ".").numbers, [[7, 1.5, 2.5], [8, 2, np.nan]])
+
+
+@pytest.mark.parametrize("sides", [["x" * 20_000, ""], [[], None], [{"a": [1]}, 3], [[1], [1, 2]], [[[1], 2], True]])
+def test_a_side_field_of_new_rows_may_hold_anything(sides):
+    cells = new_cells([{"x": at, "side": side} for at, side in enumerate(sides)])
+    assert (cells.names, cells.numbers[:, 0].tolist(), list(cells.unparsed)) == (["x", "side"], [0, 1], [1])
+
+
+def test_records_with_keys_of_their_own():
+    rows = [{f"k{at}": at + 1} for at in range(2000)]
+    assert "different keys" in refusal(rows).detail
+    np.testing.assert_array_equal(read(rows[:50], absent_features="zero").values, np.diag(np.arange(1, 51)))
 
 
 def biom(**members):

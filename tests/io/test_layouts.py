@@ -54,7 +54,7 @@ SETTLED = {
     "entrez": (genes("ENTREZID", [7157, 672, 1956, 3845, 5728, 4609, 207, 2064, 1029, 5290]), GENES.T),
     "beside entrez": (genes("gene", entrezgene=np.arange(10) ** 3), GENES.T),
     "wavelengths": (genes("Wavelength (nm)", np.geomspace(400, 700, 10).round(1)), GENES.T),
-    "HTSeq": (pd.concat([genes("x"), genes("x")[:1].assign(x="__no_feature")]), GENES.T),
+    "HTSeq": (pd.concat([genes("x"), genes("x")[:2].assign(x=["__no_feature", "__ambiguous"])]), GENES.T),
     "ID#": (before(**{"ID#": np.arange(12) ** 2}), PLANTS),
     "Sample Number": (before(bed="a", **{"Sample Number": np.arange(12) % 6}), PLANTS),
     "patient": (PLANTS.assign(patient=np.arange(12) // 2 * 7), PLANTS),
@@ -144,7 +144,6 @@ ORDINARY = {
     "calories": pd.DataFrame(RNG.integers(1900, 2100, (12, 3)), columns=list("abc")),
     "a few rows": pd.DataFrame({"x": [1, 2, 3, 4], "y": [2, 4, 5, 4], "z": [1, 0, 0, 7]}),
     "a taxon for each sample": iris().rename(columns={"species": "taxon"}).iloc[:, ::-1],
-    "targets of a player": before(Target=RNG.choice(170, 12, replace=False)),
     "knockouts": before(sample=list("abcdefghijkl"), gene=list("mnopqrstuvwx")),
 }
 

@@ -8,12 +8,13 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from lowdim.errors import DuplicateLabels, InvalidOption, InvalidTable, UnsupportedFormat
-from lowdim.io.layout.square import as_square
+from lowdim.io.distances.square import as_square
 from lowdim.io.options import Keeping, Reading
 from lowdim.io.readers import payload_of
 from lowdim.io.reading import read_whole
@@ -230,7 +231,6 @@ def test_a_frame_may_mix_sparse_and_dense_columns(fill):
 
 
 def test_polars_integers_of_128_bits():
-    pl = pytest.importorskip("polars")
     frame = pl.DataFrame({"id": [2**70, 2**70 + 1], "x": [-1, 2**70]}, {"id": pl.UInt128, "x": pl.Int128})
     table = read_whole(payload_of(frame).open(Reading()), Reading())
     assert (table.index, table.values.tolist()) == ([str(2**70), str(2**70 + 1)], [[-1], [2**70]])

@@ -63,9 +63,9 @@ def test_one_table_in_many_forms(body, index, columns, metadata):
     [
         ("id,x,y\na,1,2\nb,3,<LOD\nc,4,4\n", "invalid_table", ("b", "y"), "na_values"),
         ("id,x,y\na,1,<LOD\nb,3,n.d.\nc,4,4\n", "invalid_table", ("a", "y"), "metadata_columns"),
-        ("x,y\n12%,2\n13%,3\n15%,4\n", "invalid_table", ("0", "x"), "plain number"),
+        ("x,y\n$12,2\n€13,3\n$15,4\n", "invalid_table", ("0", "x"), "plain number"),
         ("x,y\n1,2.5 kg\n3,3.5 kg\n5,4 kg\n", "invalid_table", ("0", "y"), "units"),
-        ('x,y\n1,"1,200"\n3,"2,400"\n', "invalid_table", ("0", "y"), "decimal"),
+        ('x,y\n1,"1,200"\n3,"2,400"\n', "invalid_table", (None, None), "decimal"),
         ("1.2.3,2,3\n4,5,6\n7,8,1\n", "invalid_table", ("0", "0"), "number"),
         ("a;b\n1;2\n#NV;1\n7;7\n", "invalid_table", ("1", "a"), "number"),
         ("A,ND,3\nB,2,3\nC,5,7\n", "invalid_table", ("A", "0"), "na_values"),

@@ -13,8 +13,8 @@ from scipy import sparse
 import lowdim
 from lowdim import errors
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
-from lowdim.io.distances import read_distances
+from lowdim.io.distances.options import DistanceReading
+from lowdim.io.distances.reading import read_distances
 from lowdim.io.options import Reading, Sampling
 from lowdim.io.plan import ReadPlan
 from lowdim.labels import numbered

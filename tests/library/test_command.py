@@ -46,6 +46,16 @@ def test_a_refusal_gives_its_fixes_as_flags_that_work(run):
     assert all(len(printed(run(f"pca - {fix}", holed))) >= 145 for fix in fixes)
 
 
+def test_a_warning_gives_its_fixes_as_flags_that_end_it(run):
+    holed = iris()
+    holed.iloc[0, :3] = np.nan
+    done = run("pca - --missing mean", holed.to_csv(index=False))
+    fixes = [line.partition("Try: ")[2] for line in done.stderr.splitlines() if "Try: " in line]
+    assert len(printed(done)) == 150 and fixes == ["--missing=drop", "--missing=iterative --n-components=2"]
+    fixed = run(f"pca - {fixes[1]}", holed.to_csv(index=False))
+    assert len(printed(fixed)) == 150 and "These rows lack" in done.stderr and "These rows lack" not in fixed.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "mention"),
     [

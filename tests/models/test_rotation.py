@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import lowdim
 from lowdim.methods.integrity import find_fault
-from lowdim.persistence.versions import codec_for
 from tests.harness.server import ok, refused
 
 R = json.loads((Path(__file__).parents[1] / "fixtures/r/interpreting.json").read_text())
@@ -91,13 +90,10 @@ def test_names_and_signs_follow_components_that_change_places_in_an_update():
 
 
 def test_files(tmp_path):
-    assert codec_for(ROTATED).version == 2
-    assert codec_for(ROTATED.derive(rotation="none")).version == 1
     ROTATED.save(path := tmp_path / "model.npz")
     near(lowdim.load(path).coordinates, ROTATED.coordinates)
     with np.load(path) as file:
-        assert "fit.axes.vectors" not in file
-        axes = {name.removeprefix("fit.principal.axes."): file[name] for name in file}
+        axes = {name.removeprefix("fit.axes."): file[name] for name in file}
     scores = (ROWS - axes["scaling.mean"]) / axes["scaling.std"] @ axes["vectors"]
     near(scores / np.sqrt(axes["spectrum"][:3]) @ axes["fit.rotation"], ROTATED.coordinates)
     for rotation, fault in ((2 * np.eye(3), "rotation"), (np.eye(3), "eigenvalues")):

@@ -13,7 +13,7 @@ from lowdim.analysis import pairwise
 from lowdim.io.dataset import Dataset
 from lowdim.methods.distances import Measuring, measurable
 from lowdim.numerics.rows import canonical
-from lowdim.persistence import model_file, versions
+from lowdim.persistence import model_file
 from lowdim.table import Table
 from tests.harness.answers import close, counts, near, random_newick
 
@@ -138,7 +138,6 @@ def test_sparse_training_rows_stay_sparse(metric):
     table = otus(20, 30) + np.eye(20, 30)
     dense = lowdim.pcoa(table, metric=metric, scale=True)
     model = replace(dense, ordination=replace(dense.ordination, training=canonical(dense.ordination.training)))
-    assert (versions.codec_for(dense).version, versions.codec_for(model).version) == (1, 2)
     model = model_file.read(model_file.write(model))
     assert sparse.issparse(model.ordination.training)
     near(model.transform(table), dense.coordinates)

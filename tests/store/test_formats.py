@@ -97,5 +97,5 @@ def test_changed_files_are_refused(api):
         rewritten(wrong_size, sign=True),
     ):
         refused(api.post("/v1/models/import", body), 400, "malformed_body")
-    later = np.frombuffer(arrays["model"].tobytes().replace(b'"version":1', b'"version":99'), np.uint8)
+    later = np.frombuffer(arrays["model"].tobytes().replace(b'"version":3', b'"version":99'), np.uint8)
     refused(api.post("/v1/models/import", rewritten({"model": later}, sign=True)), 415, "unsupported_format", "Upgrade")

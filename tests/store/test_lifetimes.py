@@ -64,12 +64,9 @@ def moves(database, space, alias):
     return [move["model_id"] for move in run(database, aliases.history, space, alias)]
 
 
-def test_release_1_0_0_moves_aliases_beside_us(database):
+def test_an_alias_of_release_1_0_0_begins_its_history_with_its_model(database):
     new = store(database)
-    upsert = (
-        "INSERT INTO aliases (alias, model_id) VALUES ('old', :id) ON CONFLICT (alias) DO UPDATE SET model_id = :id"
-    )
-    run(database, sql.Connection.execute, sql.text(upsert), {"id": new})
+    run(database, aliases.move, "default", "old", new, Precondition())
     assert moves(database, "default", "old") == [new, "pca_0"]
     with pytest.raises(NotFound):  # Even an alias leads into no other space.
         run(database, models.resolve, "default", "old")

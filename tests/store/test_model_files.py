@@ -5,6 +5,7 @@ import json
 import sqlite3
 import zipfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import lowdim
-from lowdim.persistence import model_file
+from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
+from lowdim.persistence import codec, model_file
 from lowdim.persistence.container import PackedModel
 from lowdim.preprocessing.step import Step, learned
 from lowdim.preprocessing.steps import STEPS
@@ -23,6 +26,7 @@ from lowdim.spool import Blob
 from tests.harness.answers import counts, near
 from tests.harness.server import Server, refused
 from tests.io.support import saved
+from tests.store.released import FIXTURES
 
 ROWS = pd.DataFrame(counts(9, 4, level=9), columns=list("wxyz")).add_prefix("s", axis=0)
 MODELS = {
@@ -32,11 +36,14 @@ MODELS = {
     "distances": lambda: lowdim.pcoa(squareform(pdist(ROWS, "braycurtis")), n_components=2),
     "metric": lambda: lowdim.pcoa(ROWS, metric="braycurtis", n_components=2),
     "euclidean": lambda: lowdim.pcoa(ROWS, metric="euclidean", n_components=2),
+    "rotated": lambda: lowdim.pca(ROWS, n_components=2).derive(rotation="varimax"),
 }
+RELEASED = {f"{path.parent.name}/{path.stem}": path for path in sorted(FIXTURES.glob("format-*/*.npz"))}
 
 
 def opened(model):
-    arrays = dict(np.load(io.BytesIO(model_file.write(model).data)))
+    """The manifest and the arrays of a model, or of its file."""
+    arrays = dict(np.load(model if isinstance(model, Path) else io.BytesIO(model_file.write(model).data)))
     del arrays["sha256"]
     return json.loads(arrays.pop("model").tobytes()), arrays
 
@@ -54,10 +61,10 @@ def is_refused(body):
     return False
 
 
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", [*MODELS, "format-1/pca", "format-1/pcoa-euclidean", "format-2/pca-rotated"])
 def test_any_array_of_the_wrong_size_or_type_is_refused(kind):
-    manifest, arrays = opened(MODELS[kind]())
-    assert manifest["version"] == 1 and not is_refused(signed(manifest, arrays))
+    manifest, arrays = opened(RELEASED.get(kind) or MODELS[kind]())
+    assert not is_refused(signed(manifest, arrays))
     changes = {
         "longer": lambda array: np.concatenate([array] * 9),
         "nested": lambda array: array[..., None],
@@ -89,6 +96,64 @@ def test_any_array_of_the_wrong_size_or_type_is_refused(kind):
 def test_a_summary_that_differs_from_the_numbers_is_refused(change):
     manifest, arrays = opened(MODELS["pca"]())
     assert is_refused(signed(manifest | {"summary": manifest["summary"] | change}, arrays))
+
+
+def test_the_plan_comes_back_whole():
+    names = [f"note {at}" for at in range(60)]  # More than a summary lists.
+    options = Reading(sheet="clean", decimal=",", na_values=names, pivot=list("abc"), strict=False, header=None)
+    plan, model = ReadPlan(list("wxyz"), "site", names[:55], names[5:], options), MODELS["pca"]()
+    model = replace(model, pipeline=replace(model.pipeline, plan=plan))
+    for again in (model_file.read(model_file.write(model)), PackedModel.of(model).model):
+        assert again.pipeline.plan == plan
+        assert again.pipeline.plan.options.model_fields_set == options.model_fields_set
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"type": "Layout"},
+        {"features": list("xyz")},
+        {"features": list("xxyz")},
+        {"id_column": 1},
+        {"metadata_columns": "soil"},
+        {"annotation_columns": [None]},
+        {"options": None},
+        {"options": {"samples_in": "layers"}},
+        {"options": {"na_values": [{}]}},
+    ],
+    ids=str,
+)
+def test_a_wrong_plan_is_refused(change):
+    manifest, arrays = opened(MODELS["pca"]())
+    manifest["fit"]["plan"] |= change
+    assert is_refused(signed(manifest, arrays))
+
+
+def test_an_option_of_a_newer_release_says_so():
+    manifest, arrays = opened(MODELS["pca"]())
+    manifest["fit"]["plan"]["options"]["not_yet_invented"] = True
+    with pytest.raises(lowdim.Error, match="newer release"):
+        model_file.read(Blob(signed(manifest, arrays)))
+
+
+def test_an_older_format_gets_its_plan_from_what_it_recorded():
+    plan = lowdim.load(RELEASED["format-1/pca"]).pipeline.plan
+    assert (list(plan.features), plan.metadata_columns) == ([f"é{at}" for at in range(5)], ["soil", "depth"])
+    manifest, arrays = opened(RELEASED["format-2/pca-rotated"])
+    manifest["summary"]["options"]["sheet"] = "clean"
+    manifest["fit"]["principal"]["features"]["layout"]["na_values"] = ["-999"]
+    options = model_file.read(Blob(signed(manifest, arrays))).pipeline.plan.options
+    assert (options.sheet, options.na_values, options.header) == ("clean", ("-999",), True)
+
+
+@pytest.mark.parametrize("kind", RELEASED)
+def test_a_released_file_is_saved_again_in_the_newest_format(kind):
+    model = lowdim.load(RELEASED[kind])
+    manifest, arrays = opened(model)
+    again = model_file.read(Blob(signed(manifest, arrays)))
+    assert manifest["version"] == codec.VERSION and again.summary == model.summary
+    assert again.pipeline.plan.options == model.pipeline.plan.options
+    near(again.explained_variance.values, model.explained_variance.values)
 
 
 def test_an_array_that_is_named_many_times_is_refused():
@@ -126,10 +191,9 @@ class OverMaximum(Step):
         return replace(table, values=table.values / self.maxima)
 
 
-def test_a_step_that_learns_is_stored_in_format_2(monkeypatch, tmp_path):
+def test_a_step_that_learns_is_stored(monkeypatch, tmp_path):
     monkeypatch.setitem(STEPS, "log1p", OverMaximum)
     lowdim.pca(ROWS, preprocess="log1p").save(tmp_path / "model")
-    assert json.loads(np.load(tmp_path / "model")["model"].tobytes())["version"] == 2
     near(lowdim.load(tmp_path / "model").transform(ROWS[:2]), lowdim.pca(ROWS / ROWS.max()).coordinates.values[:2])
 
 

@@ -10,7 +10,7 @@ from pydantic import model_validator
 from lowdim.analysis.groups import categories, names_codes
 from lowdim.analysis.tables import Page, Paging, free_names, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable, listed, quoted
-from lowdim.io.layout.names import may_name_classes, names_classes, names_identifiers, names_times
+from lowdim.io.vocabulary import means
 from lowdim.labels import pick, split_choices, take
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
@@ -148,7 +148,7 @@ def holds_categories(name: str, column: Column) -> bool:
     """Numbers are codes only if they are whole, recur, and have a name such as `batch`."""
     if isinstance(column, list):
         return True
-    if not (names_codes(name) or names_classes(name) or may_name_classes(name) or names_identifiers(name)):
+    if not (names_codes(name) or means(name, "class", "class among measurements", "label", "key")):
         return False
     numbers = column[np.isfinite(column)]
     return not (numbers % 1).any() and len(np.unique(numbers)) < len(numbers)
@@ -160,7 +160,7 @@ def _is_identifier(name: str, column: Column) -> bool:
     values = list(filter(None, column)) if isinstance(column, list) else column[np.isfinite(column)].tolist()
     if len(values) < 2 or len(set(values)) < len(values):
         return False
-    if isinstance(column, list) or names_identifiers(name):
+    if isinstance(column, list) or means(name, "label", "key"):
         return True
     counts_rows = column[0] in (0, 1) and bool((np.diff(column) == 1).all())
-    return counts_rows and not (names_times(name) or _SEQUENCES.fullmatch(name))
+    return counts_rows and not (means(name, "date", "date if first") or _SEQUENCES.fullmatch(name))

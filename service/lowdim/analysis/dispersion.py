@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lowdim.analysis.group_tests import GROUP, Permuting, about_orders, require_orders
 from lowdim.analysis.study import one_way
-from lowdim.errors import DegenerateData, listed, quoted
+from lowdim.errors import Caution, DegenerateData, listed, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.matrix import Array
 from lowdim.methods import distances
@@ -24,7 +24,6 @@ from lowdim.numerics.permdisp import (
 )
 from lowdim.numerics.permutations import Orders, crossed, least_p_value, p_value
 from lowdim.options import option
-from lowdim.preprocessing.diagnostics import Caution
 
 FEWEST = 3  # Fewer samples are all equally far from their centre.
 FEWEST_FOR_CENTROID = 10
@@ -85,7 +84,7 @@ def permdisp(dataset: Dataset, options: PermdispOptions) -> Permdisp:
         n_groups=int(is_tested.sum()),
         mean_distances=dict(zip(compress(names, is_tested), group_means(to_centers, groups).tolist(), strict=True)),
         warnings=[
-            *samples.warnings,
+            *study.still_open(samples.warnings, options),
             *about_orders(orders, least_p_value(ratios)),
             *_about_sizes(names, sizes, options),
             *_about_negatives(squares),

@@ -10,11 +10,11 @@ from pydantic import Field
 from lowdim.errors import Error, InvalidTable, MalformedBody, UnsupportedFormat
 from lowdim.io import lists
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
 from lowdim.io.readers import LAYOUT_OPTIONS, Payload, identify, newick, workbooks
 from lowdim.io.readers.sparse import h5ad, market
 from lowdim.io.reading import read_whole
+from lowdim.io.schema import Columns
 from lowdim.labels import Labels, are_names
 from lowdim.methods.summary import Record
 from lowdim.resources import leave_event_loop
@@ -109,7 +109,7 @@ def _of_matrix(payload: Payload, reader: CellReader) -> _Outline:
 
 
 def _of_cells(payload: Payload, reader: CellReader) -> _Outline:
-    profile = ColumnProfile(reader.whole())
+    profile = Columns(reader.whole())
     wordy = [at for at in range(1, profile.n_columns) if 2 * profile.n_texts[at] > profile.n_rows]
     keys = {label for at in [0, *wordy][:MOST_KEY_COLUMNS] for label in profile.written(at) if label}
     n_numbers = profile.n_columns - 1 - len(wordy)

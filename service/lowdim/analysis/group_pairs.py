@@ -6,13 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from lowdim.analysis.study import Study
-from lowdim.errors import DegenerateData, InvalidOption, listed
+from lowdim.errors import Caution, DegenerateData, InvalidOption, listed
 from lowdim.matrix import Array
 from lowdim.methods.summary import Record
 from lowdim.numerics.design import Design
 from lowdim.numerics.permanova import Comparisons, permanova
 from lowdim.numerics.permutations import SIGNIFICANT, benjamini_hochberg, crossed
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.resources import report, reserve
 
 MOST_GROUPS = 100

@@ -10,7 +10,7 @@ from lowdim.analysis.formula import parse_terms, variables_of
 from lowdim.analysis.group_pairs import PairTest, each_pair, require_few_groups
 from lowdim.analysis.groups import groups_of
 from lowdim.analysis.study import Study, one_way, read_as_terms, with_terms
-from lowdim.errors import DegenerateData, InvalidOption, listed, quoted
+from lowdim.errors import Caution, DegenerateData, InvalidOption, listed, quoted
 from lowdim.io.dataset import Dataset
 from lowdim.methods import distances
 from lowdim.methods.distances import Measuring
@@ -20,7 +20,6 @@ from lowdim.numerics.design import Term
 from lowdim.numerics.permanova import By, Comparisons, Effect
 from lowdim.numerics.permutations import SIGNIFICANT, Orders
 from lowdim.options import Names, option
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import PreparingOnly
 from lowdim.resources import report
 from lowdim.table import Table
@@ -102,7 +101,8 @@ def permanova(dataset: Dataset, options: PermanovaOptions) -> Permanova:
     fixed = [term for term in found.terms if _is_fixed(study, term)]
     effects = found.terms | {term: replace(found.terms[term], p_value=None) for term in fixed}
     least = max(effect.least_p_value for effect in (found.whole, *effects.values()) if effect.p_value)
-    warnings = [*samples.warnings, *study.warnings, *about_orders(orders, least), *_about_untested(study, effects)]
+    warnings = [*study.still_open(samples.warnings, options), *study.warnings]
+    warnings += [*about_orders(orders, least), *_about_untested(study, effects)]
     pairs = None
     if options.pairwise:
         pairs, about_pairs = each_pair(squared, study, options.permutations, options.seed)

@@ -11,7 +11,7 @@ from lowdim.analysis.blaming import Blaming
 from lowdim.analysis.keeping import with_kept
 from lowdim.analysis.tables import Page, Paging, make_room_for
 from lowdim.errors import InvalidOption, NotAvailable
-from lowdim.io.dataset import Dataset, ReadRows
+from lowdim.io.dataset import Dataset
 from lowdim.io.options import Keeping
 from lowdim.io.writers import Encoding
 from lowdim.labels import Labels, take
@@ -135,7 +135,7 @@ def training_outliers(model: Model, query: OutliersQuery) -> Page:
     return query.page(blaming.added_to(verdicts, flagged, query.top))
 
 
-def new_outliers(model: Model, dataset: Dataset | ReadRows, options: NewOutliersOptions) -> Iterator[Table]:
+def new_outliers(model: Model, dataset: Dataset, options: NewOutliersOptions) -> Iterator[Table]:
     """Judge new rows, a batch at a time."""
     solution = judging_axes(model, options.n_components)
     batches = model.read(dataset, options)

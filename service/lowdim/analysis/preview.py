@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from lowdim.errors import Caution
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
-from lowdim.io.distances import distances_if_any
+from lowdim.io.distances.options import DistanceReading
+from lowdim.io.distances.reading import distances_if_any
 from lowdim.io.readers import newick
 from lowdim.io.reading import read_whole
 from lowdim.labels import Labels
@@ -48,7 +49,9 @@ class TableFacts(Record):
     n_features: int
     is_distances: bool = Field(description="Whether it looks like a distance matrix, for `/v1/pcoa` with no metric.")
     incomplete_rows: int = Field(description="Rows with a missing feature.")
-    label_like_features: list[str] = Field(description="Those that look like a counter or a year.")
+    label_like_features: list[str] = Field(description="Those that do not look like measurements.")
+    warnings: list[Caution] = Field(description="Doubts about how it was read.")
+    plan: dict[str, Any] = Field(description="The options that read it the same way under `strict=true`.")
     suggested: dict[str, Any] = Field(description="Options for a first fit. With a `metric`, it is a PCoA.")
     iterative_components: int = Field(description="An `n_components` to begin with under `missing=iterative`.")
     labels: AllLabels | None = Field(description="With `all_labels`.")
@@ -57,8 +60,12 @@ class TableFacts(Record):
 def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Table]:
     """Give the facts of a table, and its first rows and columns."""
     table, is_distances, set_aside = _read(dataset, options)
-    has_suspects = len(table) and not (is_distances or is_sparse(table.values))
-    label_like = diagnostics.label_like(table.values, table.columns) if has_suspects else []
+    warnings = list(table.read_as.warnings)
+    if len(table) and len(table.columns) and not is_distances:
+        warnings += diagnostics.about_table(table)
+    label_like = [
+        name for doubt in warnings if doubt.code == "label_like_feature" for name in doubt.fixes[0]["metadata_columns"]
+    ]
     n_missing = np.zeros(0) if is_distances else marked(table.values, np.isnan).sum(axis=1)
     facts = TableFacts(
         input=Input.of(table),
@@ -66,7 +73,9 @@ def preview(dataset: Dataset, options: PreviewOptions) -> tuple[TableFacts, Tabl
         n_features=len(table.columns),
         is_distances=is_distances,
         incomplete_rows=int(np.count_nonzero(n_missing)),
-        label_like_features=first_labels(label_like),
+        label_like_features=first_labels([name for name in label_like if name in table.columns]),
+        warnings=warnings,
+        plan=_plan(table, options, is_distances=is_distances),
         suggested={"metric": "precomputed"} if is_distances else _suggested(table, dataset, n_missing),
         iterative_components=2 if min(len(table) - 1, len(table.columns)) > 2 else 1,
         labels=_all_labels(table, set_aside) if options.all_labels else None,
@@ -85,6 +94,14 @@ def _read(dataset: Dataset, options: PreviewOptions) -> tuple[Table, bool, list[
     # With a fault in its names, which a fit states.
     is_distances = not is_sparse(whole.values) and diagnostics.looks_like_distances(whole.values)
     return dataset.described(whole.without(leaving)), is_distances, set_aside
+
+
+def _plan(table: Table, options: PreviewOptions, *, is_distances: bool) -> dict[str, Any]:
+    """What the caller said, and all else that was found."""
+    read_as = table.read_as
+    said = options.model_dump(mode="json", exclude_defaults=True, exclude={"all_labels", "strict"})
+    found = {name: getattr(read_as, name) for name in ("header", "delimiter", "decimal", "sheet")} | dict(read_as.roles)
+    return said | {name: value for name, value in found.items() if value is not None and not is_distances}
 
 
 def _suggested(table: Table, dataset: Dataset, n_missing: Array) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic import model_validator
 from lowdim.analysis.keeping import with_kept
 from lowdim.analysis.tables import Choosing, of_components
 from lowdim.errors import InvalidTable, quoted
-from lowdim.io.dataset import Dataset, ReadRows
+from lowdim.io.dataset import Dataset
 from lowdim.io.options import Keeping, Reading
 from lowdim.io.plan import ReadPlan
 from lowdim.io.writers import Encoding
@@ -52,7 +52,7 @@ class InverseOptions(Encoding, Reading):
     """The options of `inverse_transform`."""
 
 
-def transform(model: Model, dataset: Dataset | ReadRows, options: TransformOptions) -> Iterator[Table]:
+def transform(model: Model, dataset: Dataset, options: TransformOptions) -> Iterator[Table]:
     """Give the coordinates of new rows, a batch at a time."""
     results = (transform_batch(model, options, batch) for batch in model.read(dataset, options))
     return with_kept(results) if options.keep_columns else results

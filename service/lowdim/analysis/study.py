@@ -8,13 +8,12 @@ import numpy as np
 
 from lowdim.analysis.formula import Product, Variable, parse_terms, variables_of
 from lowdim.analysis.groups import categories, groups_of
-from lowdim.errors import DegenerateData, InvalidOption, MissingValues, cell, listed, quoted, shorten
+from lowdim.errors import Caution, DegenerateData, InvalidOption, MissingValues, cell, listed, quoted, shorten
 from lowdim.io.numbers import numbers_of
 from lowdim.labels import take
 from lowdim.matrix import Array
 from lowdim.methods.distances import Measuring
 from lowdim.numerics.design import Design, Term
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.table import Table
 
 
@@ -28,6 +27,13 @@ class Study:
     """The categories, if the design is one factor."""
     strata: Array | None
     warnings: list[Caution]
+    columns: list[str]
+    """Those of the metadata that it uses."""
+
+    def still_open(self, warnings: list[Caution], options: Measuring) -> list[Caution]:
+        """The warnings about a table, but for one that its design's own columns were set aside."""
+        meant = {*self.columns, *options.metadata_columns}
+        return [one for one in warnings if one.code != "set_aside" or not meant >= {*one.fixes[-1]["metadata_columns"]}]
 
 
 def one_way(table: Table, group: str, strata: str | None, options: Measuring) -> Study:
@@ -42,7 +48,7 @@ def one_way(table: Table, group: str, strata: str | None, options: Measuring) ->
             column=group,
         )
     design = Design.one_way(codes)
-    return Study(design, {design.terms[0]: group}, names, blocks.get(strata or ""), [])
+    return Study(design, {design.terms[0]: group}, names, blocks.get(strata or ""), [], [group, *blocks])
 
 
 def with_terms(table: Table, texts: Sequence[str], strata: str | None, options: Measuring) -> Study:
@@ -58,7 +64,8 @@ def with_terms(table: Table, texts: Sequence[str], strata: str | None, options: 
     (first, own), *others = values.items()
     groups = None if others or _is_continuous(own) else categories(table.metadata[first.column])[0]
     warnings = [warning for pair in values.items() for warning in _about_reading(table, *pair)]
-    return Study(Design(list(values.values()), list(names)), names, groups, blocks.get(strata or ""), warnings)
+    design, columns = Design(list(values.values()), list(names)), [*blocks, *(variable.column for variable in values)]
+    return Study(design, names, groups, blocks.get(strata or ""), warnings, columns)
 
 
 def read_as_terms(table: Table, group: str) -> list[Product]:

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
@@ -42,7 +43,7 @@ def run(command: str, summary: str, words: list[str]) -> None:
         else:
             _fit(command, table, given, plots, arguments)
     except Error as problem:
-        raise problem.reworded("\n".join([problem.detail, *map(_as_flags, problem.fixes)])) from None
+        raise problem.reworded(_with_fixes(problem.detail, problem.fixes)) from None
 
 
 def _plots(arguments: argparse.Namespace) -> list[Drawing]:
@@ -145,6 +146,10 @@ def _choices(annotation: Any) -> str:
     return "|".join(words) if words and all(words) else ""
 
 
+def _with_fixes(detail: str, fixes: Sequence[Fix]) -> str:
+    return "\n".join([detail, *(f"  Try: {_as_flags(fix)}" for fix in fixes)])
+
+
 def _as_flags(fix: Fix) -> str:
     words = []
     for name, value in fix.items():
@@ -153,7 +158,7 @@ def _as_flags(fix: Fix) -> str:
             words.append(_flag(name if value else f"no_{name}"))
         else:
             words += [f"{_flag(name)}={item}" for item in (value if isinstance(value, list) else [value])]
-    return f"  Try: {shlex.join(words)}"
+    return shlex.join(words)
 
 
 def _describe(model: Model) -> str:
@@ -167,7 +172,8 @@ def _describe(model: Model) -> str:
     for name, ratio, value in islice(components, SHOWN_COMPONENTS):
         lines.append(f"  {name:<6}{ratio:7.1%}  eigenvalue {value:.6g}")
     lines += about_shares(model.ordination)
-    return "\n".join(lines + [f"Warning: {warning.detail}" for warning in summary.warnings])
+    lines += [f"Warning: {_with_fixes(warning.detail, warning.fixes)}" for warning in summary.warnings]
+    return "\n".join(lines)
 
 
 def _print(table: Table, format: str) -> None:

@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from lowdim.errors import InvalidTable
 from lowdim.io.annotated import Annotated, Side
-from lowdim.labels import Labels, take
+from lowdim.io.options import Reading
+from lowdim.io.vocabulary import NAMED_COLUMNS, means
+from lowdim.labels import Labels, expand, lookup, numbered, split_choices, take
 from lowdim.matrix import Array, Selection
 from lowdim.resources import reserve
 from lowdim.table import Column, joined_kept
@@ -56,7 +58,7 @@ class TextCells:
         return TextCells(self.rows[at], self.columns[at], self.text.take(at))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Cells:
     """A block of rows as numbers and text, with whatever the format says about its columns."""
 
@@ -85,8 +87,6 @@ class Cells:
     """With the samples in columns: so many leading rows describe the samples, and are no features."""
     annotation_columns: frozenset[int] = frozenset()
     """With the samples in columns: these columns describe the features, and are no samples."""
-    is_saved: bool = False
-    """Whether they come from text or a workbook, whose values may be second-guessed."""
     is_transposed: bool = False
     """Whether these rows were the file's columns."""
     line_of: Callable[[int, int], int] | None = None
@@ -114,7 +114,9 @@ class Cells:
         n_rows, line_of = len(self.numbers), self.line_of
         moved = line_of and (lambda row, column: line_of(int(np.arange(n_rows)[at][row]), column))
         sent = self.sent and {name: take(column, at) for name, column in self.sent.items()}
-        return replace(self, numbers=self.numbers[at], text_cells=text_cells, index=index, line_of=moved, sent=sent)
+        unparsed = {column: take(strings, at) for column, strings in self.unparsed.items()}
+        taken = {"text_cells": text_cells, "index": index, "line_of": moved, "sent": sent, "unparsed": unparsed}
+        return replace(self, numbers=self.numbers[at], **taken)  # type: ignore[arg-type]
 
     def columns(self, at: Array) -> "Cells":
         """Give the columns at these rising positions."""
@@ -147,10 +149,12 @@ class Cells:
             used[~used] = ~np.isnan(self.numbers[~used]).all(axis=1)
             if self.text_cells is not None:
                 used[self.text_cells.rows] = True
+            for strings in self.unparsed.values():
+                used |= np.array(strings, dtype=object).astype(bool)
         return self if used.all() else self.rows(np.flatnonzero(used))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class CellReader:
     """An opened table, whose rows are read when they are asked for."""
 
@@ -239,3 +243,28 @@ def _stack(first: Cells, rest: Iterator[Cells], expected: int, enough: float) ->
     return replace(
         first, numbers=numbers[:n_rows], text_cells=TextCells.join(text_cells), index=index or None, opaque=opaque
     )
+
+
+def column_of(feature: str, names: Collection[str]) -> str:
+    """Name the column that a feature comes from: itself, or the column of lists `v` for `v[3]`."""
+    return feature if feature in names else feature.rpartition("[")[0]
+
+
+def may_be_features(names: Labels, options: Reading) -> set[str]:
+    """Name the columns that the caller's options leave to be features. Only their lists are spread out."""
+    known = set(names)
+    chosen = {column_of(feature, known) for feature in split_choices(options.features, known)}
+    unnamed = chosen or {name for name in known if options.strict or not means(name, "tags")} or known
+    return unnamed - set(split_choices(options.metadata_columns, known))
+
+
+def verbatim_columns(names: Labels | None, options: Reading, purpose: Purpose, n_columns: int) -> list[int]:
+    """Give the columns that may be labels or metadata, and whose cells are therefore kept as written."""
+    if purpose == "metadata":
+        return list(range(n_columns))
+    named = [at for at, name in enumerate((names or ())[:NAMED_COLUMNS]) if means(name, "label", "key")]
+    if not (options.id_column or options.metadata_columns):
+        return named
+    names = names or numbered(n_columns)
+    chosen = lookup([options.id_column or "", *expand(options.metadata_columns, names)], names)
+    return sorted({*named, *chosen} - {-1})

@@ -8,7 +8,7 @@ from lowdim.errors import InvalidOption, InvalidTable, quoted
 from lowdim.io import feature_metadata, lists
 from lowdim.io.attachments import NOTHING, Attachments
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.mistakes import SummaryRows, refuse_covariances
+from lowdim.io.doubts import SummaryRows, about_symmetry, weighed
 from lowdim.io.options import Reading, Sampling
 from lowdim.io.plan import ReadPlan
 from lowdim.io.readers import Payload, json, payload_of
@@ -43,7 +43,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[Table]:
         n_read = 0
-        for batch in read_batches(self.reader, self.options, self.plan):
+        for batch in read_batches(self.reader, self.options, plan=self.plan):
             yield batch.numbered_after(self.n_before)
             n_read += len(batch)
             report(0.9 * min(1, n_read / self.reader.shape[0]))
@@ -54,17 +54,6 @@ class Batches:
 
 
 @dataclass(slots=True)
-class ReadRows:
-    """Rows for a model that have been read already. They stand in for a `Dataset`."""
-
-    table: Table
-
-    def new_rows(self, options: Reading, plan: ReadPlan) -> Iterator[Table]:
-        """Give them as the one batch."""
-        return iter([self.table])
-
-
-@dataclass(frozen=True)
 class Dataset:
     """A table and what came beside it. With the option `source`, the table lies in files under `roots`."""
 
@@ -120,7 +109,7 @@ class Dataset:
 
     def new_rows(self, options: Reading, plan: ReadPlan) -> Iterator[Table]:
         """Read rows for a model, in batches."""
-        batches = read_batches(self.open(options, "new rows", plan), options, plan)
+        batches = read_batches(self.open(options, "new rows", plan), options, "new rows", plan)
         return SampleChoice(samples=options.samples).kept(batches) if options.samples else batches
 
     def sample_choice(self, options: Sampling) -> SampleChoice:
@@ -136,13 +125,12 @@ class Dataset:
         return self._metadata_read[options.na_values]
 
     def samples(self, options: Sampling, reader: CellReader | None = None) -> Table:
-        """Read the samples to analyse, with their metadata, and refuse rows that are no samples."""
+        """Read the samples to analyse, with their metadata, and doubt rows that seem to be none."""
         table, leaving = self.marked(read_whole(reader or self.open(options), options), options)
-        if options.samples_in != "rows":
-            refuse_covariances(table)
         summary_rows = SummaryRows()
         summary_rows.scan(table, leaving)
-        summary_rows.refuse(options.exclude)
+        if warnings := weighed([*about_symmetry(table, options), *summary_rows.doubts(options)], table.read_as.format):
+            table.read_as = replace(table.read_as, warnings=(*table.read_as.warnings, *warnings))
         report(0.3)
         return self.described(table.without(leaving))
 

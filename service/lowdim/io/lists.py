@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from lowdim.errors import InvalidTable
 from lowdim.io.annotated import Side
-from lowdim.io.layout.profile import ColumnProfile
 from lowdim.io.options import Reading
 from lowdim.io.readers import Payload, text
 from lowdim.io.readers.sparse.tenx import features_of
+from lowdim.io.schema import Columns
 from lowdim.labels import are_names, numbered
 from lowdim.table import Column, Table
 
@@ -21,7 +21,7 @@ def headerless(payload: Payload, lengths: Collection[int], what: str) -> Side | 
     if payload.reader is not text.read:
         return None
     with suppress(InvalidTable):
-        profile = ColumnProfile(payload.open(Reading(header=False, delimiter="\t")).whole())
+        profile = Columns(payload.open(Reading(header=False, delimiter="\t")).whole())
         if profile.n_rows not in lengths or not profile.n_texts[0] or (what == "samples" and profile.n_columns > 1):
             return None
         ids, *others = ([cell or "" for cell in profile.written(at)] for at in range(min(3, profile.n_columns)))

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from lowdim.errors import InvalidTable, listed, quoted
-from lowdim.io.layout.names import heads_labels, names_keys
 from lowdim.io.numbers import MISSING, numbers_of
+from lowdim.io.vocabulary import ABOVE_LABELS, means
 from lowdim.labels import Labels, are_names, lookup, require_unique, take
 from lowdim.matrix import Array
 from lowdim.resources import expect
@@ -85,7 +85,7 @@ def _with_sure_keys(table: Table, sheet: Table) -> Table:
     keys = {name: column for name, column in table.metadata.items() if _is_key(column)}
     if sheet.read_as.id_column in keys:
         return replace(table, index=_as_labels(keys[sheet.read_as.id_column]))
-    sure = {name: key for name, key in keys.items() if isinstance(key, list) or heads_labels(name) or names_keys(name)}
+    sure = {name: key for name, key in keys.items() if isinstance(key, list) or means(name, "key", *ABOVE_LABELS)}
     if not (are_names(sheet.index) or sheet.read_as.id_column or sure.keys() & sheet.metadata.keys()):
         for name in filter(sheet.metadata.__contains__, keys):
             old, new = _as_labels(keys[name]), _as_labels(sheet.metadata[name])
@@ -155,7 +155,7 @@ def _with_first_value(header: str, column: Column, decimal: str) -> Column | Non
         return np.concatenate([number, column]) if is_missing or np.isfinite(number[0]) else None
     counts = Counter(filter(None, column))
     are_words = len(counts) > 0.8 * len(column)  # Among classes, a value that never recurs is a name.
-    is_alike = is_missing or header in counts or (are_words and not heads_labels(header))
+    is_alike = is_missing or header in counts or (are_words and not means(header, *ABOVE_LABELS))
     return [None if is_missing else header, *column] if is_alike else None
 
 
@@ -182,7 +182,7 @@ def _keys(table: Table, metadata: Table, sampled: int) -> tuple[Labels, str | No
     candidates |= {  # These repeat, which is refused by name if they turn out to be the labels.
         name: _as_labels(column)
         for name, column in metadata.metadata.items()
-        if name not in candidates and (isinstance(column, list) or heads_labels(name) or names_keys(name))
+        if name not in candidates and (isinstance(column, list) or means(name, "key", *ABOVE_LABELS))
     }
     found = {key: len(some) - lookup(some, labels).count(-1) for key, labels in candidates.items()}
     best = max(found, key=found.__getitem__, default=None)

@@ -1,11 +1,12 @@
 """What a caller says about the table to be read."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
+from pydantic import field_validator, model_validator
 from typing_extensions import override
 
 from lowdim.labels import Labels
-from lowdim.options import Names, Options, option
+from lowdim.options import Names, Options, between_commas, option
 
 Repeats = Literal["error", "number", "sum"]
 
@@ -36,6 +37,30 @@ class Reading(Options):
     )
     strict: bool = option(False, "Guess nothing: every column that no option names is a feature.")
 
+    @field_validator("pivot", mode="before")
+    @classmethod
+    def _three_columns(cls, value: Any) -> Any:
+        names = value if isinstance(value, list | tuple) and len(value) == 3 else between_commas(value)
+        if names and not len(names) == len(set(map(str, names))) == 3:
+            raise ValueError("it should name three columns: those of the sample, the feature and the value")
+        return names
+
+    @model_validator(mode="after")
+    def _check_pivot(self) -> Self:
+        if self.pivot and self.samples_in == "columns":
+            raise ValueError("pivot names the column of the samples, so leave out samples_in")
+        return self
+
+    @property
+    def chooses_columns(self) -> bool:
+        """Whether any option gives a column its role."""
+        return bool(self.features or self.metadata_columns or self.exclude_features) or self.id_column is not None
+
+    @property
+    def chooses_samples(self) -> bool:
+        """Whether any samples may be left out."""
+        return bool(self.samples)
+
     @property
     def kept(self) -> Labels:
         """Give the choices of columns that are to come back as they were sent."""
@@ -64,6 +89,6 @@ class Sampling(Reading):
     exclude: Names = option((), "Samples to leave out: labels, or `COLUMN:VALUE`.")
 
     @property
+    @override
     def chooses_samples(self) -> bool:
-        """Tell whether any samples may be left out."""
         return bool(self.samples or self.exclude)

@@ -1,23 +1,33 @@
-"""From a `CellReader` to a `Table`, whole or in batches."""
+"""From a `CellReader` to a `Table`: roles are inferred from the first rows, and applied to all of them alike."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from lowdim.errors import InvalidTable
+import numpy as np
+
+from lowdim.errors import Caution, InvalidTable, quoted
+from lowdim.io import doubts
 from lowdim.io.cells import CellReader, Cells, Purpose
-from lowdim.io.layout.columns import ColumnRoles, plain_table
-from lowdim.io.layout.keeping import kept_of_cells, with_kept
-from lowdim.io.layout.orientation import has_samples_in_columns
-from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.layout.repeats import without_repeats
-from lowdim.io.layout.roles import find_roles, label_of
-from lowdim.io.layout.settled import settled_table
-from lowdim.io.layout.square import from_condensed
-from lowdim.io.layout.transposing import transposed
-from lowdim.io.numbers import parsed
+from lowdim.io.distances.square import from_condensed
+from lowdim.io.infer import Reason, Roles, infer, infer_turn, samples_in
+from lowdim.io.kept import kept_of_cells, with_kept_columns
+from lowdim.io.matrices import matrix_table
 from lowdim.io.options import Reading
 from lowdim.io.plan import ReadPlan
-from lowdim.labels import Labels, lookup, require_short
+from lowdim.io.reshaping import pivoted, required_labels, turned, without_repeats
+from lowdim.io.schema import Columns, Schema
+from lowdim.io.stray_text import text_among_numbers
+from lowdim.labels import (
+    Labels,
+    as_labels,
+    lookup,
+    matching,
+    numbered,
+    positions,
+    require_short,
+    split_choices,
+    take,
+)
 from lowdim.table import ReadAs, Table
 
 AT_ONCE = 2**21  # A table of up to this many cells is one batch.
@@ -26,121 +36,206 @@ AT_ONCE = 2**21  # A table of up to this many cells is one batch.
 def read_whole(
     reader: CellReader, options: Reading, purpose: Purpose = "features", plan: ReadPlan | None = None
 ) -> Table:
-    """Read all rows as one table, n_samples × n_features. `plan` names the features of a model."""
-    return _with_short_labels(_whole(reader, options, purpose, plan), plan)
+    """Read all rows as one table, n_samples × n_features. `plan` is that of the model that they are for."""
+    return _Reading(reader, options, purpose, plan).whole()
 
 
-def _whole(reader: CellReader, options: Reading, purpose: Purpose, plan: ReadPlan | None) -> Table:
-    if reader.annotated and purpose != "metadata":
-        whole = settled_table(reader.annotated(), reader.format, options, plan, reader.lists)
-        return with_kept(whole, options, plan) if options.kept else whole
-    cells = _with_rows(_placed(reader.whole(), reader))
-    if cells.flat and purpose == "distances" and cells.text_cells is None:
-        return _described(from_condensed(cells.numbers[0], cells.index or cells.names), reader, options)
-    if purpose != "metadata" and (table := plain_table(cells, options, plan)) is not None:
-        return _described(table, reader, options, cells)
-    profile, is_turned = _oriented(cells, reader, options, purpose, plan)
-    left_out: list[str] = []
-    if is_turned:
-        cells, options, left_out = transposed(profile, options, plan)
-        profile = ColumnProfile(cells, options.na_values)
-    profile = without_repeats(profile, options)
-    roles = find_roles(profile, options, purpose, plan)
-    return _described(roles.table(profile, options), reader, options, profile.cells, roles, left_out)
+def read_batches(
+    reader: CellReader, options: Reading, purpose: Purpose = "features", plan: ReadPlan | None = None, start: int = 0
+) -> Iterator[Table]:
+    """Read a table in batches of rows. `start` counts the rows of the same file that came before.
 
-
-def read_batches(reader: CellReader, options: Reading, plan: ReadPlan | None = None, start: int = 0) -> Iterator[Table]:
-    """Read a table in batches of rows. The first batch settles the roles of the columns.
-
-    `start` counts the rows of the same file that came before. A sparse table is one batch, and so is one with its
-    samples in columns.
+    A sparse table is one batch, and so is a long one, or one with its samples in columns.
     """
+    reading = _Reading(reader, options, purpose, plan)
     if reader.annotated or (reader.shape[0] * reader.shape[1] <= AT_ONCE and not start):
-        yield read_whole(reader, options, plan=plan)
-        return
-    roles, n_read = None, 0
-    for block in reader.batches():
-        cells, n_read = _placed(block, reader, n_read), n_read + len(block.numbers)
-        if roles is not None and roles.label is not None and cells.is_saved:
-            cells = cells.without_empty_rows()
-        if not len(cells.numbers):
-            continue
+        return iter([reading.whole()])
+    return reading.batches(start)
+
+
+@dataclass(slots=True)
+class _Reading:
+    """One opened table, and all that is said of it."""
+
+    reader: CellReader
+    options: Reading
+    purpose: Purpose
+    plan: ReadPlan | None
+
+    def whole(self) -> Table:
+        reader, options, purpose, plan = self.reader, self.options, self.purpose, self.plan
+        if reader.annotated and purpose != "metadata":
+            return self._of_matrix(matrix_table(reader.annotated(), reader.format, options, plan, reader.lists))
+        columns = self._columns(reader.whole())
+        if not columns.n_rows:
+            return self._without_rows()
+        if columns.cells.flat and purpose == "distances" and columns.cells.text_cells is None:
+            square = from_condensed(columns.numbers[0], columns.cells.index or columns.cells.names)
+            return replace(square, read_as=ReadAs(reader.format, **reader.found))
+        if pivot := self._pivot(columns):
+            return self._of_long(columns, pivot)
+        schema = Schema(columns, reader.known_samples)
+        if (side := samples_in(schema, options, purpose, plan)) == "columns":
+            return self._of_turned(columns)
+        return self._first(columns, schema, side)[1]
+
+    def batches(self, start: int) -> Iterator[Table]:
+        roles, n_read = None, 0
+        for block in self.reader.batches():
+            columns, n_read = self._columns(block, n_read), n_read + len(block.numbers)
+            if not columns.n_rows:
+                continue
+            if roles is None:
+                schema = Schema(columns, self.reader.known_samples)
+                if (
+                    self._pivot(columns)
+                    or (side := samples_in(schema, self.options, self.purpose, self.plan)) == "columns"
+                ):
+                    yield self.whole()
+                    return
+                roles, table = self._first(columns, schema, side, start)
+            else:
+                columns = without_repeats(columns, self.options.repeated_features)
+                table = self._applied(roles, columns, start)
+                self._require_as_first(roles, columns, table)
+            if len(table):
+                yield table
+            start += len(table)
         if roles is None:
-            profile, is_turned = _oriented(cells, reader, options, "features", plan)
-            if is_turned:
-                yield read_whole(reader, options, plan=plan)
-                return
-            roles = find_roles(profile := without_repeats(profile, options), options, "features", plan)
-        else:
-            profile = without_repeats(ColumnProfile(cells, options.na_values), options)
-        table = _described(roles.table(profile, options, start), reader, options, profile.cells, roles)
-        yield _with_short_labels(table, plan)
-        start += profile.n_rows
-    if roles is None:
-        raise _no_rows()
+            yield self._without_rows()
+
+    def _first(self, columns: Columns, schema: Schema, side: str | None, start: int = 0) -> tuple[Roles, Table]:
+        """Infer the roles from the first rows, apply them to those, and raise any doubts."""
+        options, warnings = self.options, list[Caution]()
+        is_doubted = self.purpose == "features" and self.plan is None and not options.strict
+        if is_doubted and side is None:
+            warnings += doubts.weighed(doubts.about_orientation(schema), self.reader.format)
+        if (distinct := without_repeats(columns, options.repeated_features)) is not columns:
+            columns, schema = distinct, Schema(distinct)
+        roles = infer(schema, options, self.purpose, self.plan)
+        table = self._applied(roles, columns, start)
+        if is_doubted:
+            warnings += doubts.weighed(doubts.about_columns(table, roles, options), self.reader.format)
+            table.read_as = replace(table.read_as, warnings=tuple(warnings), roles=roles.as_options(schema))
+        return roles, table
+
+    def _applied(self, roles: Roles, columns: Columns, start: int = 0) -> Table:
+        """These rows as a table. `start` counts the earlier ones."""
+        reader, options = self.reader, self.options
+        if roles.label is not None:
+            columns = self._without_spacers(columns)
+        cells, index = columns.cells, self._index(roles, columns, start)
+        values, wordy = columns.values(roles.features)
+        if wordy:
+            n_optional = 0 if options.features or self.plan else len(roles.features) - 1
+            raise text_among_numbers(columns, options, index, roles.names, wordy, n_optional)
+        metadata = {roles.names[at]: columns.metadata(at) for at in roles.metadata}
+        side = "columns" if cells.is_transposed else "rows"
+        line_of = _lines_by_label(cells, roles.names if cells.is_transposed else index)
+        read_as = ReadAs(reader.format, roles.id_column, side, **reader.found, ordered=roles.ordered, line_of=line_of)  # type: ignore[arg-type]
+        table = Table(values, index, roles.feature_names, metadata, read_as)
+        for name, about in cells.feature_metadata.items():
+            if max(roles.features, default=0) < len(about):
+                table.feature_metadata[name] = take(about, np.array(roles.features, dtype=np.intp))
+        if options.kept:
+            table.kept = kept_of_cells(table, cells, options)
+        return self._with_short_labels(table)
+
+    def _index(self, roles: Roles, columns: Columns, start: int) -> Labels:
+        if roles.label is None:
+            return as_labels(columns.cells.index, start) if columns.cells.index else numbered(columns.n_rows, start)
+        if self.plan and self.options.id_column is None and roles.id_column not in (self.plan.id_column, "", None):
+            return as_labels([label or "" for label in columns.written(roles.label)], start)  # Nobody promised these.
+        return as_labels(required_labels(columns, roles.label, start), start)
+
+    def _require_as_first(self, roles: Roles, columns: Columns, table: Table) -> None:
+        """Refuse numbers in a column that the first rows set aside for having none."""
+        for at in (at for at, reason in roles.metadata.items() if reason == Reason.WORDS):
+            if np.isnan(columns.numbers[:, at]).all():
+                continue
+            if columns.n_texts[at]:
+                raise text_among_numbers(columns, self.options, table.index, roles.names, [at], len(roles.features))
+            name = roles.names[at]
+            raise InvalidTable(
+                f"Column {quoted(name)} has numbers, but none at its top. List it in metadata_columns, or name the "
+                "columns to analyse in features.",
+                column=name,
+                fixes=[{"metadata_columns": [*self.options.metadata_columns, name]}],
+            )
+
+    def _of_turned(self, columns: Columns) -> Table:
+        """Options that name columns of the file have done their work in the turn. The others name its rows."""
+        columns, options = self._without_spacers(columns), self.options
+        turn = infer_turn(Schema(columns), options, self.plan)
+        known = positions(columns.names)
+        about_rows = [name for name in split_choices(options.metadata_columns, known) if not matching(name, known)]
+        left = options.model_copy(update={"id_column": None, "metadata_columns": tuple(about_rows)})
+        upright = Columns(turned(columns, turn), columns.na_values, columns.decimal)
+        table = replace(self, options=left)._first(upright, Schema(upright), "columns")[1]
+
+        used = {turn.label, *turn.samples}
+        left_out = [name for at, name in enumerate(columns.names) if name and at not in used]
+        warnings = table.read_as.warnings
+        if self.plan is None and not (options.strict or options.samples):
+            warnings += (*doubts.weighed(doubts.about_samples(table, upright, options), self.reader.format),)
+        label = None if turn.label is None else columns.names[turn.label]
+        aside = [*left_out, *table.read_as.roles.get("metadata_columns", ())]
+        roles = {"samples_in": "columns", "id_column": label, "metadata_columns": aside}
+        table.read_as = replace(table.read_as, annotation_columns=left_out, roles=roles, warnings=warnings)
+        return table
+
+    def _pivot(self, columns: Columns) -> Labels:
+        """The columns of a long table: as the caller names them, or as the fit did if this table has them."""
+        as_at_the_fit = self.plan.options.pivot if self.plan else ()
+        return self.options.pivot or (
+            as_at_the_fit if as_at_the_fit and -1 not in lookup(as_at_the_fit, columns.names) else ()
+        )
+
+    def _of_long(self, columns: Columns, pivot: Labels) -> Table:
+        reader = self.reader
+        whole, left_out = pivoted(self._without_spacers(columns), pivot, self.options)
+        table = matrix_table(whole, reader.format, self.options, self.plan, {})
+        id_column = table.read_as.id_column or pivot[0]
+        table.read_as = replace(
+            table.read_as, **reader.found, id_column=id_column, ordered=False, annotation_columns=left_out
+        )
+        return self._of_matrix(table)
+
+    def _of_matrix(self, table: Table) -> Table:
+        return self._with_short_labels(
+            with_kept_columns(table, self.options, self.plan) if self.options.kept else table
+        )
+
+    def _without_rows(self) -> Table:
+        if self.purpose != "new rows" or self.plan is None:
+            raise InvalidTable("The table has a header but no rows of data. Send one row a sample under the header.")
+        table = Table(np.empty((0, len(self.plan.features))), [], self.plan.features)
+        table.kept = {name: [] for name in split_choices(self.options.kept, ()) if "*" not in name} or None
+        return table
+
+    def _columns(self, cells: Cells, n_before: int = 0) -> Columns:
+        if line_of := self.reader.line_of:
+            cells = replace(cells, line_of=lambda row, _: line_of(n_before + row))
+        return Columns(cells, self.options.na_values, self.reader.found.get("decimal") or self.options.decimal)
+
+    def _without_spacers(self, columns: Columns) -> Columns:
+        """Empty lines among labelled rows only set them apart. Without labels they stay, or later rows would shift."""
+        if "header" not in self.reader.found or (used := columns.cells.without_empty_rows()) is columns.cells:
+            return columns
+        return Columns(used, columns.na_values, columns.decimal)
+
+    def _with_short_labels(self, table: Table) -> Table:
+        """Labels are kept with a model. Those of new rows are not."""
+        if self.purpose != "new rows":
+            for labels in (table.index, table.columns, list(table.metadata)):
+                require_short(labels, self.plan.features if self.plan else ())
+        return table
 
 
-def _with_short_labels(table: Table, plan: ReadPlan | None) -> Table:
-    """Every format passes here. A model that has longer names already may still be sent them."""
-    for labels in (table.index, table.columns, list(table.metadata)):
-        require_short(labels, plan.features if plan else ())
-    return table
-
-
-def _placed(cells: Cells, reader: CellReader, n_before: int = 0) -> Cells:
-    """Tell the cells of text or a sheet where they came from."""
-    cells = parsed(cells, reader.found.get("decimal", "."))
-    if "header" not in reader.found:
-        return cells
-    line_of = reader.line_of
-    return replace(cells, is_saved=True, line_of=line_of and (lambda row, _: line_of(n_before + row)))
-
-
-def _oriented(
-    cells: Cells, reader: CellReader, options: Reading, purpose: Purpose, plan: ReadPlan | None
-) -> tuple[ColumnProfile, bool]:
-    """Give the cells without spacers, and whether their samples are in columns.
-
-    The empty rows of text or a workbook are spacers if the other rows have labels. Without labels they stay, or later
-    rows would shift into their places.
-    """
-    used = cells.without_empty_rows() if cells.is_saved else cells
-    profile = ColumnProfile(used if len(used.numbers) else cells, options.na_values)
-    is_turned = purpose != "metadata" and has_samples_in_columns(profile, options, purpose, plan, reader.known_samples)
-    if used is cells or is_turned or label_of(profile, options, plan) is not None:
-        return profile, is_turned
-    return ColumnProfile(cells, options.na_values), False
-
-
-def _described(
-    table: Table,
-    reader: CellReader,
-    options: Reading,
-    cells: Cells | None = None,
-    roles: ColumnRoles | None = None,
-    left_out: Labels = (),
-) -> Table:
-    table.read_as = ReadAs(
-        reader.format,
-        roles.id_column if roles else None,
-        "columns" if cells and cells.is_transposed else "rows",
-        **reader.found,
-        ordered=roles.ordered if roles else True,
-        annotation_columns=left_out,
-        line_of=_lines_by_label(table, cells, roles),
-    )
-    if options.kept and cells:
-        table.kept = kept_of_cells(table, cells, options)
-    return table
-
-
-def _lines_by_label(
-    table: Table, cells: Cells | None, roles: ColumnRoles | None
-) -> Callable[[str, str], int | None] | None:
-    """Give a way to find a cell's line after its table has been cut or reordered."""
-    if cells is None or (line_of := cells.line_of) is None:
+def _lines_by_label(cells: Cells, labels: Labels) -> Callable[[str, str], int | None] | None:
+    """A way to find a cell's line after its table has been cut or reordered. `labels` are those of the file's rows."""
+    if (line_of := cells.line_of) is None:
         return None
-    labels = (roles.names if roles else table.columns) if cells.is_transposed else table.index
     is_transposed = cells.is_transposed
 
     def line(row: str, _: str) -> int | None:
@@ -148,13 +243,3 @@ def _lines_by_label(
         return None if at < 0 else line_of(0, at) if is_transposed else line_of(at, 0)
 
     return line
-
-
-def _with_rows(cells: Cells) -> Cells:
-    if not len(cells.numbers):
-        raise _no_rows()
-    return cells
-
-
-def _no_rows() -> InvalidTable:
-    return InvalidTable("The table has a header but no rows of data. Send one row a sample under the header.")

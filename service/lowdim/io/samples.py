@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 
 from lowdim.errors import DuplicateLabels, Fix, InvalidOption, listed, quoted
-from lowdim.io.layout.names import names_labels
 from lowdim.io.metadata import join
 from lowdim.io.options import Reading
+from lowdim.io.vocabulary import means
 from lowdim.labels import Labels, matching, require_unique, split_choices
 from lowdim.matrix import Array
 from lowdim.resources import check_deadline, expect, reserve
@@ -100,7 +100,9 @@ def require_unique_samples(table: Table, options: Reading) -> None:
         ]
         fixes: list[Fix] = [{"id_column": key} for key in distinct[:3] if key not in options.metadata_columns]
         detail = error.detail + (" Or name another column of labels in id_column." if fixes else "")
-        if name and table.read_as.is_saved and names_labels(name):
+        if name and means(name, "label"):
             detail += f" Or list {quoted(name)} in metadata_columns, and the rows are numbered."
             fixes.append({"metadata_columns": [*options.metadata_columns, name]})
+        for doubt in (warning for warning in table.read_as.warnings if warning.code == "long_table"):
+            detail, fixes = f"{error.detail} {doubt.detail}", [fix for fix in doubt.fixes if "pivot" in fix]
         raise DuplicateLabels(detail, error.row, fixes=fixes) from None

@@ -47,7 +47,7 @@ class Part:
         """Read the part."""
         with self.root.filesystem.open_input_file(self.root.path(*self.steps)) as file:
             reader = self._open(file, options, purpose)
-            for batch in read_batches(reader, beside_keys(options, self.keys, reader, plan), plan, self.start):
+            for batch in read_batches(reader, beside_keys(options, self.keys, reader, plan), purpose, plan, self.start):
                 yield with_keys(batch, self.keys, options.kept).numbered_after(self.n_before)
 
     def _open(self, file: Any, options: Reading, purpose: Purpose) -> CellReader:
@@ -84,8 +84,8 @@ class Files:
         """Find the files that a path or pattern names."""
         roots = permitted(roots)
         root, pattern = Root.of(source, roots.sources, "source")
-        if options.samples_in == "columns":
-            raise InvalidOption("The files of a source must have their samples in rows.")
+        if options.samples_in == "columns" or options.pivot:
+            raise InvalidOption("The files of a source must have one row for each sample. Send this table as the body.")
         leave_deadlines()
         with root.reachable():
             files = root.files(pattern)
@@ -106,7 +106,7 @@ class Files:
 
     def read_by(self, plan: ReadPlan) -> "Files":
         """Give the same files, to be read for these columns."""
-        return replace(self, plan=plan)
+        return replace(self, plan=replace(plan, options=plan.options.model_copy(update={"pivot": ()})))
 
     def numbered(self, n_before: int = 0) -> "Files":
         """Number rows without labels on from file to file. That takes a pass over text files."""

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
+NAMED_COLUMNS = 1000  # Names are looked up among so many columns.
+
 _UNIT = "sample|patient|subject|specimen|participant|respondent|donor|obs|observation|site|station|plot|quadrat"
 _NUMBERED = rf"({_UNIT}|id|case|client|customer|animal|row|record|run|serial|s[rl]?|zip|post(al)?)"
 _NUMBERED += r"[ _.-]*(code[ _])?(#|n[or]\.?|num|number|code)"
@@ -15,6 +17,25 @@ _POSITION = r"[#' ]*(gene[ _.]|chrom)?(start|end|stop|pos(ition)?)(_position)?'?
 _MASS = r"[#' ]*(row |average |mean )?m/?z(med|min|max)?'?"
 _RETENTION = r"[#' ]*(row |average |mean )?(rt(med|min|max)?|retention time) ?(\(min\))?'?"
 _GROUP = "ctrl|ctl|control|trt|treat(ed|ment)?|wt|ko|mock|tumou?r|normal|patient|site|plot|station|mouse|qc|rep"
+SUMMARY_WORDS = [
+    "total",
+    "totaal",
+    "sum",
+    "somme",
+    "gesamt",
+    "overall",
+    "mean",
+    "average",
+    "avg",
+    "mittelwert",
+    "moyenne",
+]
+_MEASURE = (
+    r"(([kcdmµμunp]?(m|g|l|s|mol|eq|v|w|j)|[kmgh]?(pa|hz|wh|b)|[mµμunk][an]|m?bar|k?cal|k|h|d|t|ha|hrs?|min|sec|yrs?"
+    r"|ft|in|lbs?|oz|mi|mph|psi|atm|mmhg|rpm|bpm|pp[mbt]|psu|ntu|cfu|dba?|lux|rad|a\.?u\.?|m?i?u|wt ?%"
+    r"|deg(rees?)?[ _]?[cfnew]?|°[cf]?|celsius|percent|(second|minute|hour|day|week|month|year|gram|met(er|re))s?"
+    r"|usd|eur|gbp|[$€£¥])(\^?-?[1-3]|⁻?[¹²³])?)"
+)
 
 TERMS = {
     # A column that tells samples apart, or groups them.
@@ -54,6 +75,7 @@ TERMS = {
     r"|fdr|(unique )?peptides|psms)'?",
     "measure": r"lfq|intensity|ibaq|peptides|counts?|coverage \[%\]|abundances?|area|num|frac|tpm|[fr]pkm|cpm"
     r"|avg_signal|pval",
+    "normalised measure": ".*lfq.*",
     # The label of one row, or of one column.
     "gene": r"(?-i:ENS[A-Z]*[GTP]\d{11}.*|FBgn\d{7}|WBGene\d{8}|AT[1-5CM]G\d{5}.*|Y[A-P][LR]\d{3}[WC].*"
     r"|[NX][MR]_\d{6,}.*|ILMN_\d+|\d+(_[a-z])?_at|cg\d{8}|[ACGT]{40,}|[dk]__.+|[a-z]{3}-(miR|let)-.+)"
@@ -64,15 +86,24 @@ TERMS = {
     "unassigned reads": r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)",
     "total": r"(grand )?(total( count| read)?|sum)s?:?",
-    "summary": r"(.*[^a-z])?(sub|col|grand)?(total|totaal|sum|somme|gesamt|overall|mean|average|avg|mittelwert|moyenne)"
-    r"(s|e|a|me)?([^a-z].*)?",
+    "summary": rf"(.*[^a-z])?(sub|col|grand)?({'|'.join(SUMMARY_WORDS)})(s|e|a|me)?([^a-z].*)?",
     "statistic": r"median|s\.?d\.?|std\.? ?(dev\.?)?|sem?|var(iance)?|cv|min(imum)?|max(imum)?|count|n|\d+%",
+    "species rank": "s__.*",
+    "rank": "[a-z]__.*",
     # The numbers in a list of pairs.
     "distance": r"(.*[ _.-])?(dist(ances?)?|dissimilarity)",
     "similarity": r"(.*[ _.-])?(ani|aai|p?ident(ity)?|sim(ilarity)?|cor(r|relation)?)",
+    # A cell of the row under the header.
+    "units": r"(units?|einheit(en)?|unités?|unidad(es)?):?",
+    "unit": rf"(?-i:[mgsh]|[LKVW])|(?![a-z]$)(1 ?/ ?)?{_MEASURE}([ .·*/]{{1,3}}{_MEASURE}){{0,4}}"
+    rf"|\w{{2,12}} ?/ ?(\d+ ?)?{_MEASURE}|{_MEASURE}( \w+)? ?/ ?[\w ]{{2,12}}"
+    r"|[%‰°].{0,12}|[ymd]{2,4}[-/.][ymdhs:/. -]+",
+    "censored": r"[<>≤≥].*|n[./]?d\.?|bdl|b?lo[dq]",
 }
 """Each term, and the pattern of the whole names that have that meaning, in any letter case."""
 
+ABOVE_LABELS = ("label", "label if first", "row noun", "features", "features or samples", "axis")
+"""The terms of a name that stands above a column of labels."""
 PLACES = (("chromosome", "position"), ("mass", "retention"), ("peptides", "coverage"))
 """The pairs of terms by which a table places a gene, a peak or a protein."""
 
@@ -120,4 +151,7 @@ def mostly_mean(labels: Sequence[str | None], term: str) -> bool:
 
 def tool_of(names: Collection[str]) -> Tool | None:
     """The tool that wrote a table with these columns, if it is a known one."""
-    return next((tool for tool in TOOLS.values() if all(name in names for name in tool.signature)), None)
+    for tool in TOOLS.values():
+        if tool.signature[0] in names and all(name in names for name in tool.signature):
+            return tool
+    return None

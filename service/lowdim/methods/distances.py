@@ -7,11 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from lowdim.errors import DegenerateData, Fix, InvalidDistances, InvalidOption, InvalidTable, cell, quoted
+from lowdim.errors import Caution, DegenerateData, Fix, InvalidDistances, InvalidOption, InvalidTable, cell, quoted
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
-from lowdim.io.distances import read_distances
-from lowdim.io.layout.square import NAME_A_METRIC
+from lowdim.io.distances.options import DistanceReading
+from lowdim.io.distances.reading import read_distances
+from lowdim.io.distances.square import NAME_A_METRIC
 from lowdim.labels import Labels
 from lowdim.matrix import Array, Matrix, by_column, marked, stored, with_stored
 from lowdim.methods import unifrac
@@ -25,7 +25,6 @@ from lowdim.numerics.scaling import Scaling
 from lowdim.numerics.symmetry import Fault, square_in_place
 from lowdim.options import option
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import LARGEST
 from lowdim.preprocessing.options import Preparing
 from lowdim.preprocessing.pipeline import prepare
@@ -51,6 +50,8 @@ class Measuring(DistanceReading, Preparing):
         is_prepared = self.scale or self.features or self.steps or self.missing != "error"
         if self.metric == "precomputed" and is_prepared:
             raise ValueError("scale, preprocess, top_features, missing and features are for features: name a metric")
+        if self.metric == "precomputed" and (self.pivot or self.absent_is_zero):
+            raise ValueError("pivot and absent_features are for features: name a metric")
         if self.metric != "precomputed" and self.says_distances:
             raise ValueError("similarity, triangle and distance_column are for distances: leave out metric")
         return self
@@ -79,7 +80,7 @@ def measurable(dataset: Dataset, options: Measuring) -> Measurable:
     """Read distances, or features under a metric."""
     if options.metric == "precomputed":
         sent = sent_distances(dataset, options)
-        return Measurable(sent, [], lambda: checked_squares(sent))
+        return Measurable(sent, list(sent.read_as.warnings), lambda: checked_squares(sent))
     features, tree = sent_features(dataset, options, options.metric)
     prepared = prepare(features, options)
     table, scaling = scaled_features(prepared.table, scale=options.scale)

@@ -37,7 +37,7 @@ def _pca_of_data(dataset: Dataset, options: PcaOptions) -> Model:
     """Read the table in batches where that gives the same model and saves memory, or where it cannot be held."""
     reader = dataset.open(options)
     n_rows, n_columns = reader.shape
-    is_tall = n_rows > 2 * n_columns and options.samples_in != "columns" and not reader.is_sparse
+    is_tall = n_rows > 2 * n_columns and options.samples_in != "columns" and not (reader.is_sparse or options.pivot)
     is_divisible = is_tall and not options.needs_all_rows
     is_long = is_divisible and n_columns <= 2000 and n_rows * n_columns > 4 * AT_ONCE
     if options.keeps_rows or not (options.updatable or is_long):

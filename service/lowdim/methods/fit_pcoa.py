@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lowdim.errors import Caution
 from lowdim.io.dataset import Dataset
 from lowdim.io.plan import ReadPlan
 from lowdim.labels import Labels
@@ -23,7 +24,6 @@ from lowdim.numerics.phylogeny import Phylogeny
 from lowdim.numerics.rows import canonical
 from lowdim.numerics.scaling import Scaling
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import MissingCells
 from lowdim.preprocessing.pipeline import DistancePipeline, Pipeline, prepare
 from lowdim.resources import reserve
@@ -45,7 +45,7 @@ def _pcoa_of_distances(table: Table, options: PcoaOptions) -> Model:
     ordination = DistancePcoa(*_pcoa_head(table, solution.coordinates, options), solution)
     pipeline = DistancePipeline(ReadPlan.of(table, options), MissingCells("error"))
     rows = TrainingRows(table.index, solution.coordinates, table.metadata)
-    warnings = list(diagnostics.about_negatives(solution))
+    warnings = [*table.read_as.warnings, *diagnostics.about_negatives(solution)]
     return _pcoa_model(ordination, pipeline, rows, options, Input.of(table, has_features=False), warnings)
 
 

@@ -11,9 +11,11 @@ from operator import add
 
 import numpy as np
 
+from lowdim.errors import Caution
 from lowdim.io.cells import batch_rows
 from lowdim.io.dataset import Batches, Parts
-from lowdim.io.mistakes import SummaryRows, refuse_covariances
+from lowdim.io.doubts import SummaryRows, about_symmetry, weighed
+from lowdim.io.options import Sampling
 from lowdim.io.samples import SampleChoice
 from lowdim.labels import are_names, require_unique
 from lowdim.matrix import Array, dense, is_sparse
@@ -29,7 +31,6 @@ from lowdim.numerics.parallel import slices
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.numerics.reservoir import Reservoir
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.missing import IN_BATCHES
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.preprocessing.step import UnknownColumns
@@ -76,7 +77,7 @@ class Tally:
             self.sample + other.sample,
             self.summary_rows + other.summary_rows,
             self.exclusions | other.exclusions,
-            self.warnings or other.warnings,
+            list({warning.code: warning for warning in other.warnings + self.warnings}.values()),
         )
 
 
@@ -87,10 +88,8 @@ class Accumulator:
     pipeline: Pipeline
     choice: SampleChoice
     unknown_columns: UnknownColumns
-    doubts_rows: bool = False
-    """Whether the caller has yet to say that the rows are samples."""
 
-    def scan(self, parts: Parts) -> tuple[Tally, Callable[[], ScatterRoot]]:
+    def scan(self, parts: Parts, options: Sampling) -> tuple[Tally, Callable[[], ScatterRoot]]:
         """Read every part. Gives the tally, and a way to its scatter root, which may read the parts again."""
         n_features = len(self.pipeline.features)
         is_wide = n_features > MOST_SCATTERED or (isinstance(parts, Batches) and 2 * parts.reader.shape[0] < n_features)
@@ -98,7 +97,7 @@ class Accumulator:
             reserve(64 * n_features**2, "Analyse fewer features")
         tally = self._sum(parts, ScatterRoot.of if is_wide else Moments.of)
         self.choice.require_matched(tally.exclusions, self.pipeline.plan.metadata_columns)
-        tally.summary_rows.refuse(self.choice.exclude)
+        tally.warnings.extend(weighed(tally.summary_rows.doubts(options), tally.summary_rows.format))
 
         def reread(through: RowMap) -> Moments:
             moments = self._sum(parts, partial(Moments.of, through=through)).moments
@@ -127,8 +126,6 @@ class Accumulator:
         sample, summary_rows = empty.sample, SummaryRows()
         for number, batch in enumerate(chain.from_iterable(map(_dense_blocks, batches))):
             table, leaving, exclusions = self.choice.mark(self.pipeline.matched(batch, self.unknown_columns))
-            if self.doubts_rows and not number:
-                refuse_covariances(table)
             summary_rows.scan(table, leaving)
             table = table.without(leaving)
             rows = self.pipeline.transform(table).values
@@ -166,8 +163,10 @@ def _dense_blocks(batch: Table) -> Iterator[Table]:
 def fit_parts(parts: Parts, head: Table, choice: SampleChoice, options: PcaOptions) -> Model:
     """Fit a PCA, without rows, to a table whose first batch is `head`."""
     pipeline = Pipeline.of(head, options).with_steps_fitted(head).advising(IN_BATCHES)
-    accumulator = Accumulator(pipeline, choice, UnknownColumns.REFUSED, doubts_rows=options.samples_in != "rows")
-    tally, root = accumulator.scan(parts)
+    accumulator = Accumulator(pipeline, choice, UnknownColumns.REFUSED)
+    doubted = [*head.read_as.warnings, *weighed(about_symmetry(head, options), head.read_as.format)]
+    tally, root = accumulator.scan(parts, options)
+    tally = replace(tally, warnings=doubted + tally.warnings)
     require_samples(tally.moments.centre.n_samples if tally.moments else 0, tally.n_dropped)
     if options.updatable or not isinstance(tally.moments, Moments):
         model = model_of_root(root(), tally, pipeline, options, Input.of(head))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.errors import InvalidTable, NotAvailable, quoted
-from lowdim.io.dataset import Dataset, ReadRows
-from lowdim.io.similarities import to_distances
+from lowdim.errors import Caution, InvalidTable, NotAvailable, quoted
+from lowdim.io.dataset import Dataset
+from lowdim.io.distances.similarities import to_distances
+from lowdim.io.plan import ReadPlan
 from lowdim.matrix import Array, read_only, row_sums
 from lowdim.methods.ordination import Ordination
 from lowdim.methods.summary import Summary
@@ -18,7 +19,6 @@ from lowdim.methods.training_rows import TrainingRows
 from lowdim.numerics.limits import SAMPLE_SIZE, QDistribution
 from lowdim.numerics.moments import ScatterRoot
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.options import MissingInNewRows, NewRows
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.resources import expect, reserve
@@ -188,9 +188,14 @@ class Model:
         rescaling = 1 + 2 / max(1, solution.scaling.n_samples - 3) if solution.scaling.scaled else 1
         return QDistribution.of_scores(solution, self.rows.scores[at], self.rows.q[at], np.full(len(at), rescaling))
 
-    def read(self, dataset: Dataset | ReadRows, options: NewRows) -> Iterator[Table]:
+    def read(self, dataset: Dataset, options: NewRows) -> Iterator[Table]:
         """Read new rows in batches, as the training table was read."""
-        return dataset.new_rows(self.pipeline.plan.applied_to(options), self.pipeline.plan)
+        return dataset.new_rows(self._plan.applied_to(options), self._plan)
+
+    @cached_property
+    def _plan(self) -> ReadPlan:
+        ignores_others = not (self.pipeline.unknown_columns or self.ordination.unknown_columns)
+        return replace(self.pipeline.plan, ignores_others=ignores_others)
 
     def pipeline_for(self, policy: MissingInNewRows | None) -> Pipeline:
         """The pipeline for new rows, with this policy for missing cells, or by default the fit's."""

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import model_validator
 from typing_extensions import override
 
+from lowdim.errors import Caution
 from lowdim.matrix import Array, first_columns
 from lowdim.methods.model import Model
 from lowdim.methods.options import Fitting
@@ -19,7 +20,6 @@ from lowdim.numerics.limits import QDistribution, sample_size
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.options import Count, Name, option
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.pipeline import Pipeline, Prepared, prepare
 from lowdim.resources import expect
 from lowdim.table import Table, sample_rows

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from lowdim.errors import shorten
+from lowdim.errors import Caution, shorten
 from lowdim.labels import Labels
 from lowdim.options import Name, Options
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.table import Table
 
 Method = Literal["pca", "pcoa"]

@@ -40,8 +40,9 @@ class Addition:
         """Read and reduce new rows for a model."""
         pipeline = parent.pipeline.advising(AT_AN_UPDATE)
         parts = _parts(dataset, parent, pipeline.plan.applied_to(options))
-        tally, root = Accumulator(pipeline, dataset.sample_choice(options), UnknownColumns.IGNORED).scan(parts)
-        return cls(pipeline, replace(tally, moments=root() if tally.moments else None, warnings=[]))
+        tally, root = Accumulator(pipeline, dataset.sample_choice(options), UnknownColumns.IGNORED).scan(parts, options)
+        doubts = [warning for warning in tally.warnings if warning.code == "summary_rows"]
+        return cls(pipeline, replace(tally, moments=root() if tally.moments else None, warnings=doubts))
 
     def added_to(self, parent: Model, name: str | None) -> Model:
         """Give the model of the parent's rows and these."""
@@ -84,7 +85,7 @@ def _tally_of(model: Model, state: UpdateState) -> Tally:
         n_dropped=state.n_dropped,
         raw_sums=missing.means * model.summary.n_samples,
         missing_counts=missing.counts,
-        warnings=[warning for warning in model.summary.warnings if warning.code == "label_like_feature"],
+        warnings=[warning for warning in model.summary.warnings if warning.code in ("label_like_feature", "set_aside")],
     )
 
 

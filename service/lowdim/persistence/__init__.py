@@ -1,1 +1,1 @@
-"""Models as bytes: the container, the model file, and a frozen codec for each format version."""
+"""Models as bytes: the codec of the newest format, upgrades from older ones, the container and the model file."""

@@ -14,7 +14,7 @@ import orjson
 
 from lowdim.matrix import Array
 from lowdim.methods.model import Model
-from lowdim.persistence import versions
+from lowdim.persistence import codec
 from lowdim.persistence.tree import Node, Tree, flatten
 from lowdim.resources import expect, reserve
 from lowdim.spool import Blob, spooled
@@ -27,7 +27,7 @@ LIMITS: Parts = ("fit", "limits")
 FEATURES: Parts = ("fit", "annotations")
 ROWS: Parts = ("fit", "rows", "gaps", "causes", "annotations")
 UPDATE_STATE: Parts = ("fit", "limits", "growth", "annotations")
-WHOLE: Parts = versions.PARTS
+WHOLE: Parts = codec.PARTS
 
 
 def parts_to_load(wanted: Parts, stored: Collection[str]) -> list[str]:
@@ -49,9 +49,8 @@ class PackedModel:
     def of(cls, model: Model) -> "PackedModel":
         """Pack a whole model."""
         assert model.summary.id is not None
-        codec = versions.codec_for(model)
         parts = {name: spooled(_pieces(tree, name), IN_MEMORY) for name, tree in codec.write(model).items()}
-        return cls(model.summary.id, codec.version, model.summary.model_dump_json().encode(), parts)
+        return cls(model.summary.id, codec.VERSION, model.summary.model_dump_json().encode(), parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send only the bytes to another process, and not the model that was made of them."""
@@ -60,7 +59,7 @@ class PackedModel:
     @cached_property
     def model(self) -> Model:
         """Give the model, as far as these parts hold it. Its arrays are views of their bytes."""
-        return versions.read(
+        return codec.read(
             self.version, self.summary_json, {name: _unpack(blob, name) for name, blob in self.parts.items()}
         )
 

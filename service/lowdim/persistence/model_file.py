@@ -13,7 +13,7 @@ from lowdim.io.readers import npy
 from lowdim.matrix import Array
 from lowdim.methods.integrity import find_fault
 from lowdim.methods.model import Model
-from lowdim.persistence import versions
+from lowdim.persistence import codec
 from lowdim.persistence.tree import Inconsistent, Node, flatten, require
 from lowdim.resources import allowance, reserve
 from lowdim.spool import Blob, Spool
@@ -30,10 +30,9 @@ def write(model: Model) -> Blob:
     """Write a whole model. Its summary and the trees of its parts are JSON, in the array `model`."""
     if state := model.update_state:  # Release 1.0.0 stored the rows of wide data as they came.
         model = replace(model, update_state=replace(state, scatter=state.scatter.without_rows()))
-    codec, arrays = versions.codec_for(model), dict[str, Array]()
-    trees = codec.write(model)
-    manifest = {"format": "lowdim", "version": codec.version, "summary": model.summary.model_dump(mode="json")}
-    manifest |= {name: flatten(trees.get(name), name, arrays) for name in versions.PARTS}
+    trees, arrays = codec.write(model), dict[str, Array]()
+    manifest = {"format": "lowdim", "version": codec.VERSION, "summary": model.summary.model_dump(mode="json")}
+    manifest |= {name: flatten(trees.get(name), name, arrays) for name in codec.PARTS}
     arrays[MANIFEST] = np.frombuffer(orjson.dumps(manifest), np.uint8)
     arrays[CHECKSUM] = np.frombuffer(checksum(arrays), np.uint8)
     spool = Spool()
@@ -68,11 +67,11 @@ def _checked_model(arrays: dict[str, Array]) -> Model:
     require(arrays.pop(CHECKSUM).tobytes() == checksum(arrays), "checksum")
     manifest = orjson.loads(arrays.pop(MANIFEST).tobytes())
     version = Node(manifest, MANIFEST, {})["version"].count(least=1)
-    versions.require_known(version)
+    codec.require_known(version)
     for name, array in arrays.items():
         require((~np.isinf(array) if name.startswith(_MAY_HAVE_NAN) else np.isfinite(array)).all(), name[:60])
-    parts = {name: Node(manifest[name], name, arrays) for name in versions.PARTS if manifest.get(name) is not None}
-    model = versions.read(version, orjson.dumps(manifest["summary"]), parts)
+    parts = {name: Node(manifest[name], name, arrays) for name in codec.PARTS if manifest.get(name) is not None}
+    model = codec.read(version, orjson.dumps(manifest["summary"]), parts)
     require(not (fault := find_fault(model)), fault or "")
     return model
 

@@ -59,7 +59,8 @@ class Node:
 
     def __getitem__(self, key: str) -> "Node":
         require(isinstance(self.value, dict) and key in self.value, f"{self.path}.{key}")
-        return Node(self.value[key], f"{self.path}.{key}", self.arrays)
+        member = self.value[key]
+        return member if isinstance(member, Node) else Node(member, f"{self.path}.{key}", self.arrays)
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -72,6 +73,15 @@ class Node:
     def record(self, type: str) -> "Node":
         """Give this node, if it is a record of this type."""
         return self._if(self.type == type)
+
+    def members(self) -> Tree:
+        """The members of an object."""
+        members: Tree = self._if(isinstance(self.value, dict)).value
+        return members
+
+    def with_members(self, **members: Any) -> "Node":
+        """This object with more members, for an upgrade. One that is a node keeps its path, and so its arrays."""
+        return Node(self.members() | members, self.path, self.arrays)
 
     def flag(self) -> bool:
         """Give true or false."""

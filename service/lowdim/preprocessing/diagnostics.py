@@ -1,12 +1,10 @@
 """Warnings for a table that was read right, but probably not as it was meant."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
-from lowdim.errors import listed, quoted
+from lowdim.errors import Caution, listed, quoted
 from lowdim.labels import Labels, take
 from lowdim.matrix import Array, Matrix, column_sums, is_sparse, marked, row_sums, stored
 from lowdim.numerics.pcoa import NOTABLY_NEGATIVE, PcoaSolution
@@ -16,37 +14,6 @@ from lowdim.table import Table
 
 MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.25, -9999, -99999)
 """Numbers that surveys and instruments write for no value."""
-
-
-class Caution(BaseModel):
-    """A warning: the answer is right, but may not be the one that was meant."""
-
-    model_config = ConfigDict(frozen=True)
-
-    code: Literal[
-        "constant_features",
-        "dropped_rows",
-        "dominant_feature",
-        "label_like_feature",
-        "uneven_totals",
-        "follows_totals",
-        "missing_code",
-        "looks_like_distances",
-        "not_converged",
-        "negative_eigenvalues",
-        "aliased_terms",
-        "codes_as_numbers",
-        "few_orders",
-        "not_tested",
-        "numbers_as_categories",
-        "small_groups",
-        "filled_with_means",
-        "new_rows_shrink",
-    ]
-    detail: str
-    fixes: list[dict[str, Any]] = Field(
-        default=[], description="Sets of options, any one of which makes the warning go away."
-    )
 
 
 def about_dropped(count: int) -> list[Caution]:
@@ -81,16 +48,9 @@ def about_spread(scaling: Scaling, names: Labels, *, units_matter: bool = True) 
 
 
 def about_table(table: Table) -> Iterator[Caution]:
-    """Warn of features that look like labels, of codes for no value, and of distances taken for features."""
+    """Warn of codes for no value, and of distances taken for features."""
     if is_sparse(values := table.values):
         return
-    # In a saved file, the rules for columns have set such a feature aside or asked about it.
-    if not table.read_as.is_saved and (suspects := label_like(values, table.columns)):
-        yield Caution(
-            code="label_like_feature",
-            detail=f"These features look like a counter, a time or a year: {listed(suspects)}. "
-            "If they are not measurements, list them in metadata_columns.",
-        )
     yield from _about_missing_codes(values[: max(20, 2**20 // values.shape[1])], table.columns)
     if looks_like_distances(values):
         yield Caution(
@@ -121,18 +81,6 @@ def looks_like_distances(values: Array) -> bool:
         return False
     corner = np.where(np.isnan(values[:200, :200]), values[:200, :200].T, values[:200, :200])
     return not np.nan_to_num(corner.diagonal()).any() and np.allclose(corner, corner.T, atol=0, equal_nan=True)
-
-
-def label_like(values: Array, names: Labels) -> list[str]:
-    """Give the names of the features whose first values look like a counter, a time or a year."""
-    head = values[:1000].astype(np.float64) if values.shape[1] < 500 else values[:20].astype(np.float64)
-    whole = np.flatnonzero(head[0] == np.round(head[0]))
-    head = head[:, whole]
-    steps = np.diff(head, axis=0)
-    clock = (steps > 0).all(axis=0) & (head[0] > 9e8) & (len(head) >= 10)  # Seconds, or less, since 1970.
-    counts = clock | ((steps == 1).all(axis=0) & (len(head) >= 4))
-    years = ((head >= 1900) & (head <= 2100) & (head == np.round(head))).all(axis=0)
-    return list(take(names, whole[counts | years]))
 
 
 def about_totals(values: Matrix, consequence: str) -> Iterator[Caution]:

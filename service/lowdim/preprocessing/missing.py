@@ -26,6 +26,7 @@ _OUTCOMES = {
     "drop": "leave such rows out",
     "mean": "take each feature's mean",
     "iterative": "predict them from the other cells",
+    "zero": "count what a sample does not list as 0",
     "predict": "place each row by the cells that it has",
 }
 
@@ -38,7 +39,7 @@ class Advice:
     fixes: Sequence[Fix] = ()
 
     def __str__(self) -> str:
-        cures = ", or ".join(f"{as_query(fix)} to {_OUTCOMES[fix['missing']]}" for fix in self.fixes)
+        cures = ", or ".join(f"{as_query(fix)} to {_OUTCOMES[next(iter(fix.values()))]}" for fix in self.fixes)
         return f"{self.text} Or set {cures}." if cures else self.text
 
 
@@ -112,7 +113,10 @@ class MissingCells:
             raise MissingValues(detail, *table.locate(np.atleast_2d(counts == len(table))))
         if missing is not None and self.policy == "error":
             fixes = training_fixes(missing.sum(axis=1), len(counts), options)
-            raise refusal(table, missing, Advice(fixes=fixes))
+            advice = Advice(fixes=fixes)
+            if options.pivot and not options.absent_is_zero and _are_counts(table.values):
+                advice = Advice(fixes=[{"absent_features": "zero"}, *fixes])
+            raise refusal(table, missing, advice)
         fitted = replace(self, counts=counts)
         if self.iterative or (self.fills and missing is not None):  # New rows may have gaps though these have none.
             require_samples(len(table))
@@ -158,6 +162,12 @@ class MissingCells:
         if self.floors is not None:
             filled = np.where(gaps, np.maximum(filled, self.floors), filled)
         return replace(table, values=np.hstack([filled, unknown]) if unknown.size else filled)
+
+
+def _are_counts(values: Matrix) -> bool:
+    """Whole numbers that leave out their zeros."""
+    cells = stored(values[:1000])
+    return bool(np.isnan(cells).any() and not ((cells <= 0) | (cells % 1 > 0)).any())
 
 
 def require_complete(table: Table, advice: str) -> None:

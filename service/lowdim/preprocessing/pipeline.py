@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from typing_extensions import override
 
-from lowdim.errors import FeatureMismatch, InvalidOption, listed
+from lowdim.errors import Caution, FeatureMismatch, InvalidOption, listed
 from lowdim.io.plan import ReadPlan
 from lowdim.io.samples import require_unique_samples
 from lowdim.labels import Labels, take
@@ -16,7 +16,6 @@ from lowdim.matrix import Array, column_sums, dense, first_columns, stacked
 from lowdim.numerics import gaps
 from lowdim.numerics.pca_solution import PcaSolution
 from lowdim.preprocessing import diagnostics
-from lowdim.preprocessing.diagnostics import Caution
 from lowdim.preprocessing.matching import match
 from lowdim.preprocessing.missing import (
     MEAN,
@@ -145,12 +144,17 @@ class Pipeline:
         """The pipeline in which each gap takes the value that these axes expect from the row's other cells."""
         return replace(self, missing=replace(self.missing, policy="mean"), predictor=axes)
 
+    @cached_property
+    def input_keys(self) -> frozenset[str]:
+        """The keys under which an object may hold `inputs`: their names, or that of their list."""
+        return frozenset([*self.inputs, self.inputs[0].removesuffix("[0]")])
+
     def matched(self, table: Table, unknown: UnknownColumns, options: NewRows | None = None) -> Table:
         """Give a table's columns in the order of `inputs`, followed by any unknown ones that are to be counted.
 
         `unknown` is what the ordination makes of those. Without `options`, the rows are to join the fit itself.
         """
-        zero_absent = options is not None and options.absent_is_zero
+        zero_absent = options is not None and self.plan.applied_to(options).absent_is_zero
         aside, fills = self.plan.metadata_columns, self.missing.fills
         table, others = match(table, self.inputs, self.noun, aside=aside, zero_absent=zero_absent, fills=fills)
         if not all(step.keeps_all_columns for step in self.steps):  # Unknown ones never reach the ordination.
@@ -215,7 +219,11 @@ def prepare(table: Table, options: Preparing, *, center: bool = True) -> Prepare
     """Fit a pipeline to a whole table, and note what the caller should know about it."""
     require_unique_samples(table, options)
     pipeline, prepared = Pipeline.of(table, options, center=center).fit_transform(table, options)
-    warnings = [*diagnostics.about_table(table), *diagnostics.about_dropped(len(table) - len(prepared))]
+    warnings = [
+        *table.read_as.warnings,
+        *diagnostics.about_table(table),
+        *diagnostics.about_dropped(len(table) - len(prepared)),
+    ]
     if not pipeline.missing.converged:
         detail = "The filled cells were still changing when the rounds ran out. Try a smaller n_components."
         warnings.append(Caution(code="not_converged", detail=detail))

@@ -104,7 +104,7 @@ OBJECTS = (
 _TAKES = {format.reader: format.takes for format in (*FORMATS, *HDF5_FORMATS, *OBJECTS)}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Payload:
     """One table that is not read yet, and the reader that it needs."""
 
@@ -126,17 +126,16 @@ class Payload:
         return self.reader(self.content, options, purpose)
 
     def open_for(self, options: Reading, plan: ReadPlan, purpose: Purpose = "features") -> CellReader:
-        """Open the table for a model. A first row of numbers is the header if they are the names that it expects."""
+        """Open the table for a model. The fit's options apply where they suit it, and the caller's own always do."""
         self.refuse_unused(options)
+        if self.reader is text.read:
+            return text.read(self.content, options, purpose, plan)
+        if self.reader is workbooks.read:
+            return workbooks.read(self.content, options, purpose, plan)
         if plan.options.layer and not options.layer and self.reader in (h5ad.read, objects.read_anndata):
             options = options.model_copy(update={"layer": plan.options.layer})
         if plan.id_column and not options.id_column:  # So that its cells are kept as written, if it is there.
             options = options.model_copy(update={"id_column": plan.id_column})
-        if options.header is None and plan.named_by_numbers and "header" in self.takes:
-            reader = self.open(options.model_copy(update={"header": True}), purpose)
-            names = next(reader.blocks()).names or ()
-            if 2 * len(set(names) & set(plan.features)) > len(plan.features):
-                return reader
         return self.open(options, purpose)
 
     def refuse_unused(self, options: Reading) -> None:
@@ -148,6 +147,8 @@ class Payload:
 
 def identify(blob: Blob, media_type: str = "", charset: str = "") -> Payload:
     """Give the payload of a file, whose format is told by its first bytes, and only then by its declared type."""
+    if blob.data[:1] in (b"{", b"[") and json.recognises(blob.data[:512], media_type):  # No signature begins so.
+        return Payload(json.parse(recoded(blob, charset)), json.read)
     blob = out_of_artifact(inflated(blob))
     head = blob.data[:512]
     if head.startswith(hdf5.SIGNATURE):

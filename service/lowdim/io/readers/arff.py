@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 
 from lowdim.errors import InvalidTable, UnsupportedFormat
-from lowdim.io.cells import CellReader, Cells, Purpose
-from lowdim.io.layout.head import Row
-from lowdim.io.layout.names import verbatim_columns
-from lowdim.io.numbers import parse_rows
+from lowdim.io.cells import CellReader, Cells, Purpose, verbatim_columns
+from lowdim.io.numbers import Notation, parse_rows
 from lowdim.io.options import Reading
 from lowdim.io.readers import text
 from lowdim.io.readers.dialect import as_utf8, lines_of
+from lowdim.io.readers.header import Row
 from lowdim.io.readers.text_body import Body, line_at
 from lowdim.labels import present
 from lowdim.resources import expect, reserve
@@ -43,7 +42,14 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
         {*categories, *verbatim_columns(names, options, purpose, len(names)), *present(options.kept, names)}
     )
     body = _Instances(
-        blob, data.end(), blob.size, len(names), names, verbatim=verbatim, declared={"categories": categories}
+        blob,
+        data.end(),
+        blob.size,
+        len(names),
+        names,
+        verbatim=verbatim,
+        declared={"categories": categories},
+        labels=verbatim,
     )
     return body.reader("arff")
 
@@ -72,7 +78,9 @@ def _not_read(what: str, cure: str) -> UnsupportedFormat:
 
 class _Instances(Body):
     def parse(self, block: bytes, start: int) -> Cells:
-        return parse_rows([row for _, row in self.rows(block, start)], self.n_columns, ".", self.verbatim)
+        return parse_rows(
+            [row for _, row in self.rows(block, start)], self.n_columns, Notation(".", self.labels), self.verbatim
+        )
 
     def rows(self, block: bytes, start: int) -> Iterator[tuple[int, Row]]:
         expect(objects=2 * len(block))

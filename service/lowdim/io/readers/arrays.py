@@ -38,7 +38,8 @@ def read(array: Array, options: Reading, purpose: Purpose) -> CellReader:
 
 def reader_of(array: Array, format: str, purpose: Purpose, release: Callable[[], None]) -> CellReader:
     """Open an n_rows × n_columns array, or a vector as one row. `release` drops the file's pages that were read."""
-    if array.ndim not in (1, 2) or not array.size:
+    is_empty_batch = purpose == "new rows" and array.ndim == 2 and not len(array)
+    if array.ndim not in (1, 2) or not (array.size or is_empty_batch):
         raise InvalidTable(
             f"The array has the shape {array.shape[:6]}. Send rows × columns, as array.reshape(n, -1) does."
         )

@@ -10,8 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from lowdim.errors import InvalidTable, MalformedBody, UnsupportedFormat, listed, shorten
-from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, CellReader, Cells, Purpose, batch_rows
-from lowdim.io.layout.names import column_of, may_be_features
+from lowdim.io.cells import LESS_TEXT, TEXT_COPIES, CellReader, Cells, Purpose, batch_rows, column_of, may_be_features
 from lowdim.io.options import Reading
 from lowdim.io.readers import pandas_labels
 from lowdim.io.readers.arrow_columns import Columns, spread_out

@@ -1,16 +1,16 @@
 """Arrow's typed columns as cells, with what pandas says of them."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lowdim.io.cells import Cells, Purpose, TextCells
-from lowdim.io.layout.names import verbatim_columns
-from lowdim.io.numbers import parse_cells
+from lowdim.io.cells import Cells, Purpose, TextCells, verbatim_columns
+from lowdim.io.numbers import SNIFFED_CELLS, Notation, parse_cells
 from lowdim.io.options import Reading
 from lowdim.io.readers.arrow_types import (
     as_floats,
@@ -50,6 +50,8 @@ class Columns:
     """The length of each column of lists that was spread out."""
     levels: list[str]
     """The levels of a MultiIndex that together label the rows."""
+    _notations: dict[int, Notation] = field(default_factory=dict, init=False)
+    """Each column's first batch settles how its numbers are written."""
 
     @cached_property
     def empty(self) -> Cells:
@@ -77,8 +79,8 @@ class Columns:
         for at, column in enumerate(batch.columns):
             check_deadline()
             if at in self._text_columns:
-                decimal = self.options.decimal if at in cells.strings else None
-                read = parse_cells(as_text(column), 1, decimal or ".", [0])
+                text = as_text(column)
+                read = parse_cells(text, 1, self._notation(at, text), [0])
                 numbers[:, at] = read.numbers[:, 0]
                 if read.text_cells:
                     text_cells.append(replace(read.text_cells, columns=read.text_cells.columns + at))
@@ -86,6 +88,14 @@ class Columns:
                 numbers[:, at] = as_floats(column)
         packed = {at for at in cells.categories if may_be_packed(batch[at])}
         return replace(cells, numbers=numbers, text_cells=TextCells.join(text_cells), opaque=cells.opaque | packed)
+
+    def _notation(self, at: int, text: pa.Array) -> Notation:
+        if at not in self.empty.strings:
+            return Notation(".", [0])
+        if at not in self._notations:
+            first = pc.utf8_slice_codeunits(text.drop_null()[:SNIFFED_CELLS], 0, 60).to_pylist()
+            self._notations[at] = Notation.of_column(first, self.options, at in self._labels)
+        return self._notations[at]
 
     def _places(self, name: str) -> range:
         start = self.schema.get_all_field_indices(f"{name}[0]")[0]
@@ -116,9 +126,12 @@ class Columns:
         return {*self._index_columns, *(at for at, name in enumerate(self.schema.names) if name in categories)}
 
     @cached_property
+    def _labels(self) -> set[int]:
+        return {*verbatim_columns(self.schema.names, self.options, self.purpose, len(self.schema)), *self._codes}
+
+    @cached_property
     def _text_columns(self) -> set[int]:
-        verbatim = verbatim_columns(self.schema.names, self.options, self.purpose, len(self.schema))
-        return {*verbatim, *self._codes, *(at for at, kind in enumerate(self.schema.types) if not is_number(kind))}
+        return {*self._labels, *(at for at, kind in enumerate(self.schema.types) if not is_number(kind))}
 
     @cached_property
     def _only_floats(self) -> bool:

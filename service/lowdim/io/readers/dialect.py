@@ -4,21 +4,25 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
 
 from charset_normalizer import from_bytes
 
-from lowdim.errors import InvalidTable, MalformedBody, quoted
-from lowdim.io.layout.head import SAMPLED_COLUMNS, Row, is_number
+from lowdim.errors import MalformedBody, quoted
+from lowdim.io.numbers import decimal_of, has_two_meanings, is_number, is_plain_number, two_meanings
+from lowdim.io.plan import ReadPlan
+from lowdim.io.readers.header import SAMPLED_COLUMNS, Row
 
 DELIMITERS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _SNIFFED_CHARACTERS = 1000
+_GROUPS = re.compile(r"\.[0-9]{3}\.")
 _END = "\0end"
 _QUOTED_CELL = re.compile(r'(?<![^\n\t;,|])"(?:[^"]|"")*+"(?![^\r\n\t;,|])')
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_ALIGNED_NUMBERS = re.compile(r"[0-9]  +[+-]?\.?[0-9]|\.[0-9]+ [+-]?[0-9]*\.[0-9]")
 
 
 class BadQuote(csv.Error):
@@ -75,23 +79,47 @@ def _then_end(lines: Iterable[str]) -> Iterator[str]:
     yield _END
 
 
-def find_delimiter(lines: Sequence[str]) -> str:
-    """Give the delimiter that cuts the later lines most evenly into the most numbers."""
+def find_delimiter(lines: Sequence[str], plan: ReadPlan | None = None) -> str:
+    """The delimiter that cuts out a model's features, or else the later lines most evenly into the most numbers."""
     content = [line for line in _whole_rows(lines) if line.strip() and not line.startswith("#")] or lines
     lines = [line[:_SNIFFED_CHARACTERS].partition("\r")[0].rstrip("\n") for line in content[len(content) // 3 :][-12:]]
     present = [
         delimiter for delimiter in dict.fromkeys(DELIMITERS.values()) if any(delimiter in line for line in lines)
     ]
+    if plan and (known := _delimiter_by_plan(content[:1], lines, plan)):
+        return known
     if len(present) < 2 and present != [" "]:
         return present[0] if present else ","
     if "\t" in present and len({line.count("\t") for line in lines}) == 1 and len(lines) > 1:
-        return "\t"
+        return " " if _is_aligned_by_spaces(content) else "\t"
     commas = [cell.strip() for line in lines for cell in line.split(";")[:SAMPLED_COLUMNS] if "," in cell]
     if commas and all(";" in line for line in lines) and all(map(is_number, commas)):  # Each is a decimal mark.
         return ";"
     scores = {delimiter: _score(lines, delimiter) for delimiter in present}
     best = max(scores, key=lambda delimiter: scores[delimiter])
     return "," if best == " " and (not scores[best][0] or _is_headed_by_commas(content)) else best
+
+
+def _delimiter_by_plan(first: Sequence[str], later: Sequence[str], plan: ReadPlan) -> str | None:
+    """The delimiter between the features in the first line, or else the fit's if all later lines have it."""
+    for delimiter in dict.fromkeys(DELIMITERS.values()) if plan.feature_set else ():
+        with suppress(BadQuote):
+            if any(len(row) > 1 and plan.feature_set.issubset(row) for _, row in split_rows(first, delimiter)):
+                return delimiter
+    fitted = DELIMITERS.get(plan.options.delimiter or "", plan.options.delimiter)
+    rivals = {" ": "\t;,|", ",": "\t;"}.get(fitted or "", "")  # These two are also found within cells.
+    suits = fitted and all(fitted in line for line in later)
+    return fitted if suits and not any(all(rival in line for line in first) for rival in rivals) else None
+
+
+def _is_aligned_by_spaces(lines: Sequence[str]) -> bool:
+    """Whether spaces set numbers apart between the tabs, and cut every line, even a header, into as many cells."""
+    if 2 * sum(bool(_ALIGNED_NUMBERS.search(line, 0, _SNIFFED_CHARACTERS)) for line in lines) <= len(lines):
+        return False
+    try:
+        return len({len(row) for _, row in split_rows(lines, " ")}) == 1
+    except BadQuote:
+        return False
 
 
 def _whole_rows(lines: Sequence[str]) -> Sequence[str]:
@@ -130,25 +158,50 @@ def _score(lines: Sequence[str], delimiter: str) -> tuple[bool, float, float]:
     return plausible and evenness > 0, sum(map(is_number, cells)) / max(1, sum(map(bool, cells))), evenness
 
 
-def find_decimal(rows: Sequence[Row], delimiter: str) -> str | None:
-    """Give the decimal mark of these rows, or None if they do not tell. Refuse points that may group thousands."""
-    cells = [cell for row in rows for cell in row[:SAMPLED_COLUMNS]]
-    if delimiter != ";" and "," not in "".join(cells):
-        return "." if any("." in cell and is_number(cell) for cell in cells) else None
-    numbers = list(filter(is_number, cells))
-    commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
-    if commas and len(commas) >= sum(not _THOUSANDS.fullmatch(cell) for cell in points):
-        return "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else "."
-    columns = (
-        [cell for cell in column if is_number(cell)]
-        for column in zip_longest(*(row[:SAMPLED_COLUMNS] for row in rows), fillvalue="")
-    )
-    dotted = [cell for column in columns if any("." in cell for cell in column) for cell in column]
-    grouped = 1 < len(points) < len(numbers) and all(map(_THOUSANDS.fullmatch, points))
-    if delimiter == ";" and grouped and all(len(cell.lstrip("+-")) <= 3 for cell in dotted if "." not in cell):
-        raise InvalidTable(
-            "Every point in this table is followed by three digits, so it may group thousands. "
-            "Set decimal=. if it is the decimal mark; otherwise save the numbers without grouping.",
-            fixes=[{"decimal": "."}],
-        )
-    return "." if points else None
+def shown_decimal(rows: Sequence[Row], labels: Collection[int]) -> str | None:
+    """The decimal mark that these rows show, if they do. The columns of `labels` count only where all are such."""
+    columns = _marked_columns(rows, labels)
+    text = "\n".join(map("\n".join, columns))
+    if "," not in text and not _GROUPS.search(text):  # Then one point will tell.
+        points = (cell for column in columns for cell in column if "." in cell)
+        return "." if any(is_number(cell) and not has_two_meanings(cell) for cell in points) else None
+    return decimal_of(columns)
+
+
+def likely_decimal(rows: Sequence[Row], labels: Collection[int], delimiter: str, plan: ReadPlan | None) -> str | None:
+    """The decimal mark of rows that show none: the fit's, or the one that goes with the delimiter, if either tells."""
+    columns = [list(filter(is_number, column)) for column in _marked_columns(rows, labels)]
+    unsure = [cell for column in columns for cell in column if has_two_meanings(cell)]
+    has_commas, has_points = (any(mark in cell for cell in unsure) for mark in ",.")
+    fitted = plan.options.decimal if plan else None
+    if fitted == "," and delimiter == "," and not has_commas and max(map(len, rows), default=0) > 1:
+        return "." if has_points else None  # Between commas, a point is what any program writes.
+    if fitted:
+        return fitted
+    if delimiter == ";" and has_commas:
+        return ","
+    if plan and plan.options.header is not None:  # The fit read text or a sheet, and with points.
+        return "."
+    if delimiter == ";" and has_points:
+        dotted = [cell for column in columns if any("." in cell for cell in column) for cell in column]
+        has_long = any(is_plain_number(cell) and "." not in cell and len(cell.lstrip("+-")) > 3 for cell in dotted)
+        if not has_long:  # A column that groups its thousands has no 1200.
+            raise two_meanings(unsure[0])
+    if unsure or plan:
+        return "." if has_points and not has_commas else None
+    return shown_decimal(rows, ())  # It then bears only on the columns that are no features.
+
+
+def _marked_columns(rows: Sequence[Row], labels: Collection[int]) -> list[tuple[str, ...]]:
+    """The first columns that have a point or a comma."""
+    width = max(map(len, rows), default=0)
+    if not any(map(_has_mark, rows)):
+        return []
+    columns = enumerate(zip_longest(*rows, fillvalue=""))
+    unlabelled = (column for at, column in columns if at not in labels or len(labels) >= width)
+    return list(islice((column for column in unlabelled if _has_mark(column)), SAMPLED_COLUMNS))
+
+
+def _has_mark(cells: Sequence[str]) -> bool:
+    text = "".join(cells)
+    return "." in text or "," in text

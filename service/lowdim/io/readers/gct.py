@@ -52,7 +52,9 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
         )
     annotation = frozenset(range(1, 1 + n_columns))
     declared = body.declared | {"samples_in": "columns", "annotation_rows": n_rows, "annotation_columns": annotation}
-    reader = replace(body, verbatim=[0, *annotation], declared=declared).reader("gct", decimal=body.decimal)
+    reader = replace(body, verbatim=[0, *annotation], declared=declared, labels=[0, *annotation]).reader(
+        "gct", decimal=body.decimal or "."
+    )
     return replace(reader, blocks=lambda: _without_nulls(reader.blocks(), n_rows, n_columns))
 
 

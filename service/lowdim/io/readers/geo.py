@@ -25,4 +25,4 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
             "This GEO series matrix has no rows, as is usual for sequencing. Send the table of counts from the "
             "series' supplementary files."
         )
-    return replace(body, declared=body.declared | {"samples_in": "columns"}).reader("geo", decimal=body.decimal)
+    return replace(body, declared=body.declared | {"samples_in": "columns"}).reader("geo", decimal=body.decimal or ".")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.errors import InvalidTable, UnsupportedFormat
-from lowdim.io.readers.json_document import Document, holds_table
+from lowdim.io.readers.json import Document, holds_table
 from lowdim.resources import check_deadline
 
 _PANDAS_MISSING = ("NAType", "NaTType")

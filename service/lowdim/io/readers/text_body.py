@@ -1,9 +1,9 @@
 """The rows of a text table, a block at a time. Their cost goes with the cells, whether the table is tall or wide."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from lowdim.errors import InvalidTable, MalformedBody, quoted
 from lowdim.io.cells import CellReader, Cells
-from lowdim.io.layout.head import Row, is_comment, trimmed
-from lowdim.io.numbers import FORMULA, parse_cells, parse_rows
+from lowdim.io.numbers import FORMULA, Notation, parse_plain
 from lowdim.io.readers.dialect import BadQuote, as_utf8, lines_of, split_rows, without_open_quotes
+from lowdim.io.readers.header import Row, is_comment, trimmed
 from lowdim.matrix import Array
 from lowdim.numerics.parallel import map_ahead
 from lowdim.resources import check_deadline, expect
@@ -50,12 +50,16 @@ class Body:
     n_columns: int
     names: list[str] | None = None
     delimiter: str = ","
-    decimal: str = "."
+    decimal: str | None = "."
+    """None if nothing has told."""
     verbatim: list[int] = field(default_factory=list)
     keeps_empty: bool = False
     """Whether a line of nothing but delimiters is a row."""
     declared: dict[str, Any] = field(default_factory=dict)
     """What the file says of its table, as fields of `Cells`."""
+    labels: Collection[int] = ()
+    """The columns that are known to be no features."""
+    na_values: Sequence[str] = ()
 
     def reader(self, format: str, **found: Any) -> CellReader:
         """Give the reader of these rows."""
@@ -66,13 +70,14 @@ class Body:
         return as_utf8(self.blob.data[start:end])
 
     def parse(self, block: bytes, start: int) -> Cells:
-        """Parse a block of UTF-8, which begins at the byte `start` of the file."""
+        """Parse the plain numbers in a block of UTF-8, which begins at the byte `start` of the file."""
+        decimal = self.decimal or "."
         if (strings := _regular_cells(block, self.delimiter, self.n_columns)) is not None:
-            cells = parse_cells(strings, self.n_columns, self.decimal, self.verbatim, quoted=b'"' in block)
+            cells = parse_plain(strings, self.n_columns, decimal, self.verbatim, has_quotes=b'"' in block)
         else:
             expect(objects=2 * block.count(self.delimiter.encode()) + 10 * block.count(b"\n"))
-            rows = [row for _, row in self.rows(block, start)]
-            cells = parse_rows(rows, self.n_columns, self.decimal, self.verbatim)
+            strings = pa.array(list(chain.from_iterable(row for _, row in self.rows(block, start))), pa.string())
+            cells = parse_plain(strings, self.n_columns, decimal, self.verbatim)
         if cells.text_cells is not None and b"'" in block:
             text = pc.replace_substring_regex(cells.text_cells.text, f"^'({FORMULA})", r"\1")
             cells = replace(cells, text_cells=replace(cells.text_cells, text=text))
@@ -118,9 +123,10 @@ class Body:
 
     def _blocks(self) -> Iterator[Cells]:
         """Parse the rows a block at a time, on as many threads as the work has."""
+        notation = Notation(self.decimal, self.labels, self.na_values)
         for number, cells in enumerate(map_ahead(self._parse_span, self._spans()), 1):
             check_deadline()
-            yield cells
+            yield notation.formatted(cells, self.verbatim)
             if number % 8 == 0:
                 self.blob.release()
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from lowdim.errors import InvalidDistances, MalformedBody, quoted
 from lowdim.io.cells import CellReader, Cells
-from lowdim.io.layout.head import Row, is_number, trimmed
-from lowdim.io.numbers import numbers_of
+from lowdim.io.numbers import is_plain_number, numbers_of
 from lowdim.io.readers.dialect import split_rows
+from lowdim.io.readers.header import Row, trimmed
 from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
 
@@ -41,7 +41,7 @@ def begins(head: Sequence[Row]) -> bool:
     if _is_count(rows[0]) and (rows[0][0] or len(trimmed(rows[1])) == 1):  # Or else its first cell is only missing.
         return True
     rows = rows[1:] if len(rows) > 2 and _is_header(trimmed(rows[0]), trimmed(rows[1])) else rows
-    counts = [sum(map(is_number, row)) for row in rows]
+    counts = [sum(map(is_plain_number, row)) for row in rows]
     grows = counts[0] <= 2 and all(after == before + 1 for before, after in pairwise(counts))
     return grows and len(set(map(len, rows))) > 1
 
@@ -53,7 +53,9 @@ def read(text: Iterable[str], delimiter: str, decimal: str) -> CellReader:
         rows = (trimmed(row) for _, row in split_rows(text, delimiter) if _is_content(row))
         first, second = next(rows), next(rows, [""])
         # "3" above "7 6" is a distance or a label. Above anything else it is a count.
-        counted = _is_count(first) and not (len(second) == 2 and all(map(is_number, second)) and second[1].strip("0.,"))
+        counted = _is_count(first) and not (
+            len(second) == 2 and all(map(is_plain_number, second)) and second[1].strip("0.,")
+        )
         names = [name for name in first if name] if not counted and _is_header(first, second) else []
         lines = list(_lines(chain([second] if counted or names else [first, second], rows), decimal))
     except csv.Error:
@@ -108,7 +110,9 @@ def _is_count(row: Row) -> bool:
 
 def _is_header(first: Row, second: Row) -> bool:
     """Tell whether the first row names the next row's sample, or has more names than that row has bare numbers."""
-    return len(first) > 1 and (second[0] in first[:2] or (len(first) > len(second) and all(map(is_number, second))))
+    return len(first) > 1 and (
+        second[0] in first[:2] or (len(first) > len(second) and all(map(is_plain_number, second)))
+    )
 
 
 def _lines(rows: Iterable[Row], decimal: str) -> Iterator[_Line]:
@@ -142,7 +146,7 @@ def _end_in_full_similarity(rows: Sequence[Array]) -> bool:
 def _are_labelled(lines: list[_Line], names: list[str], count: int) -> bool:
     """Tell whether rows begin with labels. Numbers are labels if the shape has no room for them, or they look so."""
     starts, width = [line.words[0] for line in lines], len(lines[0].numbers)
-    if not all(map(is_number, starts)):
+    if not all(map(is_plain_number, starts)):
         return True
     if width > 1:
         return bool(width != count or lines[0].numbers[0] != 0)

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdim.io.cells import CellReader, Cells, Purpose
-from lowdim.io.layout.head import Row, is_number
-from lowdim.io.numbers import parse_cells
+from lowdim.io.numbers import is_plain_number, parse_plain
 from lowdim.io.options import Reading
 from lowdim.io.readers import text
 from lowdim.io.readers.dialect import lines_of
+from lowdim.io.readers.header import Row
 from lowdim.io.readers.text_body import Body, line_at
 from lowdim.resources import expect
 from lowdim.spool import Blob
@@ -32,7 +32,7 @@ def recognises(head: bytes, media_type: str) -> bool:
     if not (found := _BEGINNING.match(head)) or min(int(found[1]), int(found[2])) < 2:
         return False
     word, *numbers = found[3].decode("latin-1").rstrip(" ").split(" ")
-    return bool(word) and len(numbers) == int(found[2]) and all(map(is_number, numbers[:8]))
+    return bool(word) and len(numbers) == int(found[2]) and all(map(is_plain_number, numbers[:8]))
 
 
 def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
@@ -56,7 +56,7 @@ class _Vectors(Body):
         if any(line.count(" ") != self.n_columns for line in lines):
             list(self.rows(block, start))  # It refuses the line at fault.
         parts = pc.split_pattern(pa.array(lines, pa.string()), " ")
-        cells = parse_cells(pc.list_slice(parts, 1).flatten(), self.n_columns, ".", [])
+        cells = parse_plain(pc.list_slice(parts, 1).flatten(), self.n_columns, ".", [])
         return replace(cells, index=[line.partition(" ")[0] for line in lines])
 
     def rows(self, block: bytes, start: int) -> Iterator[tuple[int, Row]]:

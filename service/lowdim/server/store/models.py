@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from lowdim.errors import Conflict, DamagedModel, NotFound, listed, quoted
 from lowdim.methods.summary import Summary
-from lowdim.persistence import versions
+from lowdim.persistence import codec
 from lowdim.persistence.container import IN_MEMORY, PackedModel, Parts, parts_to_load
 from lowdim.server import log
 from lowdim.server.store import aliases, chunks, expiry, jobs
@@ -150,7 +150,7 @@ def _entries(connection: Connection, space: str, rows: list[Any]) -> list[Entry]
 def load(connection: Connection, space: str, model_id: str, wanted: Parts) -> PackedModel:
     """Give the parts of a model that a use needs, each checked against its checksums."""
     row = _whole(_named(connection, _NAMED, space, model_id))
-    versions.require_known(row.format)
+    codec.require_known(row.format)
     sizes = orjson.loads(row.parts)
     try:
         parts = {

@@ -14,9 +14,9 @@ from lowdim.analysis.outliers import (
 )
 from lowdim.analysis.projection import InverseOptions, TransformOptions
 from lowdim.errors import InvalidOption
-from lowdim.io.layout.profile import without_na_values
 from lowdim.io.readers import inflated
 from lowdim.io.roots import permitted
+from lowdim.io.schema import without_na_values
 from lowdim.io.sinks import Sink
 from lowdim.labels import numbered
 from lowdim.methods.model import Model
@@ -38,7 +38,7 @@ def inverse_transform(packed: PackedModel, upload: Upload[InverseOptions]) -> Re
 
 def check_rows(packed: PackedModel, upload: Upload[NewOutliersOptions]) -> Reply:
     """Judge uploaded rows."""
-    dataset, options = upload.for_model(packed.model)
+    dataset, options = upload.unpack(packed.model.pipeline)
     reply = Reply.of(new_outliers(packed.model, dataset, options), encoder_for(options.format, upload.accept))
     return _with_components(reply, packed.model, options)
 
@@ -56,7 +56,7 @@ def _with_components(reply: Reply, model: Model, options: Monitoring) -> Reply:
 def transform(packed: PackedModel, upload: Upload[TransformOptions]) -> Reply | Sink:
     """Give the coordinates of uploaded rows; or, for a source, the sink that `transform_files` is to fill."""
     model = packed.model
-    dataset, options = upload.for_model(model)
+    dataset, options = upload.unpack(model.pipeline)
     if not (options.source or options.sink):
         return Reply.of(projection.transform(model, dataset, options), encoder_for(options.format, upload.accept))
     roots = permitted(upload.roots)

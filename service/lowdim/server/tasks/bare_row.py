@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lowdim.errors import InvalidOption, quoted
-from lowdim.io.readers.json_document import Document
+from lowdim.io.readers.json import Document
 from lowdim.io.readers.json_text import NUMBERS
 from lowdim.options import Options
 from lowdim.preprocessing.pipeline import Pipeline
@@ -20,16 +20,17 @@ def document_of(members: dict[str, Any], kind: type[Options], pipeline: Pipeline
 
     It is a row if it gives a value to one of the model's features, or holds numbers and names no option.
     """
-    expect(objects=2 * len(pipeline.inputs) + len(members))
-    features = {*pipeline.inputs, pipeline.inputs[0].removesuffix("[0]")}
-    cells = {key: value for key, value in members.items() if _is_cell(value)}
-    has_numbers = any(type(value) in (int, float, list) for value in cells.values())
-    named = members.keys() & kind.model_fields.keys()
-    if isinstance(cells.get("vector"), list):  # Vector databases call an embedding so, and the option takes no list.
-        named.discard("vector")
-    if not (cells.keys() & features or (has_numbers and not named)):
-        return None
-    _refuse_options({key: value for key, value in members.items() if key not in features}, kind, pipeline)
+    expect(objects=len(members))
+    features = pipeline.input_keys
+    if not any(key in features and _is_cell(value) for key, value in members.items()):
+        cells = {key: value for key, value in members.items() if _is_cell(value)}
+        named = members.keys() & kind.model_fields.keys()
+        if isinstance(cells.get("vector"), list):  # Vector databases call an embedding so. The option takes no list.
+            named.discard("vector")
+        if named or not any(type(value) in (int, float, list) for value in cells.values()):
+            return None
+    if others := members.keys() - features:
+        _refuse_options({key: members[key] for key in sorted(others)}, kind, pipeline)
     is_columns = all(isinstance(value, list) for value in members.values()) and members.keys() & set(pipeline.inputs)
     return Document(members if is_columns else [members])
 
@@ -59,11 +60,6 @@ def _option_meant(key: str, value: Any, kind: type[Options]) -> str | None:
         return key if _takes(kind, key, value) else None
     near = _near(key[:100], kind) if isinstance(value, str) else []
     return next((name for name in near if _takes(kind, name, value) and not _takes(kind, name, "any")), None)
-
-
-def may_be_option(key: str, kind: type[Options]) -> bool:
-    """Tell whether a key has the name of an option, or nearly."""
-    return bool(_near(key[:100], kind))
 
 
 @lru_cache(1024)

@@ -9,21 +9,17 @@ from typing import Any, Generic
 from lowdim.analysis.preview import PreviewOptions
 from lowdim.errors import InvalidOption, InvalidTable
 from lowdim.io.attachments import NOTHING, Attachments
-from lowdim.io.dataset import Dataset, ReadRows
-from lowdim.io.options import Keeping, Reading, Sampling
-from lowdim.io.readers import Payload, identify, json, json_lines
+from lowdim.io.dataset import Dataset
+from lowdim.io.options import Reading, Sampling
+from lowdim.io.readers import Payload, identify, json
 from lowdim.io.roots import StorageRoots
 from lowdim.methods.deriving import DeriveOptions
-from lowdim.methods.model import Model
 from lowdim.methods.options import Fitting
 from lowdim.options import Options, OptionsT, option, parse_options
 from lowdim.preprocessing.pipeline import Pipeline
 from lowdim.server.tasks import bare_row, multipart
-from lowdim.server.tasks.known_rows import KnownRows
 from lowdim.spool import Blob
 
-_READING_OPTIONS = {*Keeping.model_fields, "absent_features", "source", "sink"}
-"""A query with any of these has its body read by the general reader."""
 _WHERE_TAKEN = {
     "metadata": "Send it with the fit, or to derive.",
     "feature_metadata": "Send it with the fit, or to derive.",
@@ -90,15 +86,8 @@ class Upload(Generic[OptionsT]):
                 raise InvalidOption(f"This route takes no {name}. {_WHERE_TAKEN[name]}")
         return Dataset(parts.data, parts.beside, self.roots), options
 
-    def for_model(self, model: Model) -> tuple[Dataset | ReadRows, OptionsT]:
-        """Do as `unpack` does, for new rows. Those that need no looking at are read at once."""
-        body, table = self.body.content, None
-        if isinstance(body, bytes) and _READING_OPTIONS.isdisjoint(name for name, _ in self.query):
-            table = KnownRows.of(model).read(body, self.content_type, self.kind)
-        return self.unpack(model.pipeline) if table is None else (ReadRows(table), self.query_options())
 
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Parts:
     data: Payload | None = None
     beside: Attachments = NOTHING
@@ -112,7 +101,7 @@ def _without_data(parts: _Parts, kind: type[Options], pipeline: Pipeline | None)
     """Take an object that has no `data` as one row, or else as options."""
     members = dict(parts.document)
     if pipeline and (row := bare_row.document_of(members, kind, pipeline)):
-        return replace(parts, data=Payload(row, json.read), document={})
+        return _Parts(Payload(row, json.read), parts.beside, parts.fields)
     beside = parts.beside | Attachments.popped(members)
     if "source" in members and (members.pop("columns", None) or members.pop("index", None)):
         raise InvalidOption("columns and index label data. With source, choose columns in features.")
@@ -126,7 +115,8 @@ def _split(body: Blob, content_type: str) -> _Parts:
         return _Parts()
     if multipart.is_form(content_type):
         return _of_form(*multipart.split(body, content_type))
-    return _of_file(body, multipart.media_type_of(content_type), multipart.charset_of(content_type))
+    charset = multipart.charset_of(content_type) if ";" in content_type else ""
+    return _of_file(body, multipart.media_type_of(content_type), charset)
 
 
 def _of_file(body: Blob, media_type: str, charset: str) -> _Parts:
@@ -135,8 +125,8 @@ def _of_file(body: Blob, media_type: str, charset: str) -> _Parts:
         return _Parts(payload)
     document = payload.content
     if document.data is not None:
-        return _Parts(payload, Attachments.popped(document.rest), document=document.rest)
-    return _Parts(payload) if media_type.endswith(json_lines.MEDIA_TYPES) else _Parts(document=document.rest)
+        return _Parts(payload, Attachments.popped(document.rest) if document.rest else NOTHING, document=document.rest)
+    return _Parts(payload) if media_type.endswith(json.LINES_MEDIA_TYPES) else _Parts(document=document.rest)
 
 
 def _of_form(files: dict[str, multipart.File], fields: list[tuple[str, str]]) -> _Parts:

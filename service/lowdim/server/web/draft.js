@@ -28,6 +28,9 @@ export function formValues({ chosen, preview, files } = state) {
   return values;
 }
 
+/** A fix as values of the form, where only a PCoA has a metric. */
+export const asChosen = (fix) => (fix.metric ? { ...fix, method: "pcoa" } : fix);
+
 /** Whether an option bears on a fit with these values. One that does not is neither shown nor sent. */
 export function applies(name, values, files = state.files) {
   const isDistances = values.method === "pcoa" && values.metric === "precomputed";

@@ -2,20 +2,21 @@
 
 import { curl } from "./api.js";
 import { $, $$, button, chooseFiles, showCommand } from "./dom.js";
-import { FIT_OPTIONS, applies, fitRequest, formValues, tableOf } from "./draft.js";
+import { FIT_OPTIONS, applies, asChosen, fitRequest, formValues, tableOf } from "./draft.js";
 import { field } from "./fields.js";
 import { replaceFile, retryFiles } from "./files.js";
 import { cancelFit, fit } from "./fit.js";
-import { note, refusal, showNotes } from "./notes.js";
+import { note, refusal, showNotes, warningNote } from "./notes.js";
 import { choose, setField } from "./reading.js";
 import { namedIn, optionsOf } from "./schema.js";
 import { state, watch } from "./state.js";
-import { count, labelOf, some } from "./words.js";
+import { count, labelOf } from "./words.js";
 
 const METHOD = { name: "method", choices: ["pca", "pcoa"], usual: "pca" };
 const ADJUSTED = {
   spectrum: { blank: "automatic" },
   top_features: { blank: "all" },
+  pivot: { blank: "sample, feature, value" },
   id_column: { blank: "as found" },
   delimiter: { choices: FIT_OPTIONS.get("delimiter").choices.filter((choice) => /^\w+$|\|/.test(choice)) },
 };
@@ -90,22 +91,24 @@ function problemNote(problem, retry, afterFix) {
   if (problem.code === "file_changed")
     return note("error", `${problem.detail} Your options are kept.`, fileButton(problem.file));
   const apply = (fix) => {
-    choose(fix.metric ? { ...fix, method: "pcoa" } : fix);
+    choose(asChosen(fix));
     afterFix?.();
   };
   const offered = withLeavingOut(problem);
   return refusal(offered, { sent: state.chosen, apply, retry, more: fieldButtons(offered) });
 }
 
-function showFindings({ preview, advice }) {
-  const suspects = preview?.label_like_features ?? [];
-  const setAside = () => choose({ metadata_columns: [...(state.chosen.metadata_columns || []), ...suspects] });
+const isTaken = (fix) => Object.entries(fix).every(([name, value]) => String(state.chosen[name]) === String(value));
+
+/** The warnings of the table as it is now read, and those of the model being fitted again that still stand. */
+function showFindings({ preview, advice, chosen }) {
+  const current = preview?.warnings ?? [];
+  const older = advice.filter(({ code, fixes }) => !fixes?.some(isTaken) && !current.some((one) => one.code === code));
+  const apply = (fix) => choose(asChosen(fix));
   showNotes(
     "findings",
-    ...advice.map((warning) => note("warning", warning.detail, ...fieldButtons(warning))),
+    ...[...current, ...older].map((one) => warningNote(one, { sent: chosen, apply, more: fieldButtons(one) })),
     preview?.incomplete_rows && note("info", `Cells are missing in ${count(preview.incomplete_rows, "row")}.`),
-    suspects.length &&
-      note("warning", `Like a counter, a time or a year: ${some(suspects)}.`, button("Set aside", setAside)),
   );
 }
 
@@ -113,7 +116,7 @@ const placed = $$("#fit [data-fields]").flatMap((place) => place.dataset.fields.
 for (const name of new Set([...placed, ...FIT_OPTIONS.keys()])) addField(FIT_OPTIONS.get(name) ?? METHOD);
 watch(["files"], offerSheets);
 watch(["files", "chosen", "preview", "key"], showFields);
-watch(["preview", "advice"], showFindings);
+watch(["preview", "advice", "chosen"], showFindings);
 watch(["progress"], showProgress);
 watch(["readProblem"], ({ readProblem }) => showNotes("reading", readProblem && problemNote(readProblem, retryFiles)));
 watch(["fitProblem"], ({ fitProblem }) => showNotes("fit", fitProblem && problemNote(fitProblem, fit, fit)));

@@ -2,8 +2,8 @@
 
 import { json, loadVega, records, wasAborted } from "./api.js";
 import { $, button, latest } from "./dom.js";
-import { note, refusal, showNotes } from "./notes.js";
-import { MOST_IN_SUMMARY, reopenForm } from "./recipe.js";
+import { refusal, showNotes, warningNote } from "./notes.js";
+import { MOST_IN_SUMMARY, refitWith, reopenForm } from "./recipe.js";
 import { NO_MODEL, state, update, watch } from "./state.js";
 import { modelPath, viewFrom } from "./view.js";
 import { count, titleOf, valueInWords } from "./words.js";
@@ -87,13 +87,10 @@ function show({ model, modelProblem, headline }) {
   $("#facts").textContent = model ? factsOf(model, headline) : "";
   $("#opened").hidden = $("#refit").hidden = !model;
   const retry = () => openModel(new URLSearchParams(location.search));
-  const warnings = (model?.warnings ?? []).map(({ detail }) =>
-    note(
-      "warning",
-      detail,
-      button("Change the options", () => reopenForm()),
-    ),
-  );
+  const warnings = (model?.warnings ?? []).map((warning) => {
+    const more = [button("Change the options", () => reopenForm())];
+    return warningNote(warning, { sent: model.options, apply: refitWith, more });
+  });
   showNotes("model", modelProblem && refusal(modelProblem, { retry }), ...warnings);
 }
 

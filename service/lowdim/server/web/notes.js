@@ -9,6 +9,13 @@ export function note(kind, text, ...buttons) {
   return element("div", { className: `note ${kind}` }, element("span", {}, text), ...buttons);
 }
 
+const fixButtons = ({ fixes = [] }, sent, apply) =>
+  apply ? fixes.map((fix) => button(fixInWords(fix, sent), () => apply(fix))) : [];
+
+/** A warning of the API. `apply` takes one of its fixes to the options that were `sent`. */
+export const warningNote = (warning, { sent, apply, more = [] }) =>
+  note("warning", warning.detail, ...fixButtons(warning, sent, apply), ...more);
+
 /** A refusal. `apply` takes one of its fixes to the options that were `sent`, and `retry` sends them again. */
 export function refusal(problem, { sent, apply, retry, more = [] } = {}) {
   if (problem instanceof Error) reportError(problem); // It is the page's own fault.
@@ -16,12 +23,11 @@ export function refusal(problem, { sent, apply, retry, more = [] } = {}) {
   if (problem.status === 403 && state.key) {
     return note("error", `Your key is valid, but not for this. ${problem.detail}`, keyButton("Use another key", retry));
   }
-  const fixes = apply ? (problem.fixes ?? []).map((fix) => button(fixInWords(fix, sent), () => apply(fix))) : [];
   const mayPass = problem.code === "unreachable" || problem.status >= 500;
   return note(
     "error",
     problem.detail ?? String(problem),
-    ...fixes,
+    ...fixButtons(problem, sent, apply),
     ...more,
     mayPass && retry && button("Try again", () => retry()),
   );

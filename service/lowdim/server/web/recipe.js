@@ -3,6 +3,7 @@
 import { hasChanged } from "./api.js";
 import { askForFiles } from "./asking.js";
 import { navigate } from "./dom.js";
+import { asChosen } from "./draft.js";
 import { fit } from "./fit.js";
 import { read } from "./reading.js";
 import { takenBy } from "./schema.js";
@@ -54,6 +55,11 @@ export async function reopenForm(changes = () => ({})) {
   navigate("");
   read();
   return !isCut;
+}
+
+/** Fits again with the fix of one of the model's warnings. */
+export async function refitWith(fix) {
+  if (await reopenForm(() => asChosen(fix))) await fit();
 }
 
 /** The new model follows the old one's signs, so that the picture does not turn over. */

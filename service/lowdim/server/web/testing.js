@@ -4,7 +4,7 @@ import { curl, json, runJob, wasAborted } from "./api.js";
 import { $, button, fill, latest, showCommand } from "./dom.js";
 import { partsFor } from "./draft.js";
 import { field } from "./fields.js";
-import { note, refusal, showNotes } from "./notes.js";
+import { note, refusal, showNotes, warningNote } from "./notes.js";
 import { forgetFiles, recipe } from "./recipe.js";
 import { REPORTS } from "./reports.js";
 import { optionsOf, takenBy } from "./schema.js";
@@ -37,7 +37,7 @@ async function groupTest(path, signal, fix) {
     throw { detail: "A model lists only some of the labels that chose its data. Fit it again, and test that." };
   const sent = testRequest(path, made, fix);
   const { result } = await runJob(path, { ...sent, signal });
-  return { path, reply: result, command: curl(path, sent), isOther: made.isOther };
+  return { path, reply: result, fix, sent: sent.options, command: curl(path, sent), isOther: made.isOther };
 }
 
 async function associations(path, signal) {
@@ -74,18 +74,21 @@ function filesButton(path) {
   });
 }
 
-function problemNote({ path, problem, fix: before }) {
-  const apply = (fix) => {
-    const part = (isOwn) => Object.fromEntries(Object.entries(fix).filter(([name]) => NAMES.includes(name) === isOwn));
-    setTest(part(true));
-    run(path, { ...before, ...part(false) });
-  };
+/** Runs the test again with one more fix. What the test has a field for goes into that field. */
+function runWith(fix) {
+  const { path, fix: before } = state.results;
+  const part = (isOwn) => Object.fromEntries(Object.entries(fix).filter(([name]) => NAMES.includes(name) === isOwn));
+  setTest(part(true));
+  run(path, { ...before, ...part(false) });
+}
+
+function problemNote({ path, problem, fix }) {
   const again = path !== "associations" && problem.status === 422 && filesButton(path);
-  return refusal(problem, { apply, retry: () => run(path, before), more: [again] });
+  return refusal(problem, { apply: runWith, retry: () => run(path, fix), more: [again] });
 }
 
 function showResults({ results, model }) {
-  const { path, reply, problem, command, isRunning, isOther } = results ?? {};
+  const { path, reply, sent, problem, command, isRunning, isOther } = results ?? {};
   const differs = reply?.n_samples && reply.n_samples !== model.n_samples;
   showNotes(
     "tests",
@@ -99,7 +102,7 @@ function showResults({ results, model }) {
     isOther && note("warning", "This test is of other files than the model's.", filesButton(path)),
     differs &&
       note("warning", `The model has ${count(model.n_samples, "sample")}, and this test has ${reply.n_samples}.`),
-    ...(reply?.warnings ?? []).map(({ detail }) => note("warning", detail)),
+    ...(reply?.warnings ?? []).map((warning) => warningNote(warning, { sent, apply: runWith })),
   );
   fill($("#results"), ...(reply ? REPORTS[path](reply) : []));
   $("#test-curl").parentElement.hidden = !command;

@@ -7,6 +7,7 @@ const LABELS = new Map(Object.entries({
   samples_in: "Samples are in", header: "First row", id_column: "Column of labels", decimal: "Decimal mark",
   na_values: "Also missing", features: "Only these features", exclude_features: "Features to leave out",
   metadata_columns: "Columns to set aside", samples: "Only these samples", exclude: "Samples to leave out",
+  pivot: "Columns of a long table", absent_features: "Features that a sample lacks", strict: "Guess no column's role",
   similarity: "Similarity of identical samples", triangle: "Half to use", spectrum: "Every eigenvalue",
   x: "Across", y: "Up", group: "Colour", top: "Features shown", colors: "Colours", sample: "Most points",
   strata: "Permute within", by: "Test each term", pairwise: "Test each pair of groups",
@@ -21,6 +22,7 @@ const VALUES = new Map(Object.entries({
   "header=true": "names", "header=false": "data",
   "decimal=.": "point", "decimal=,": "comma", "n_components=parallel": "those that beat noise (parallel analysis)",
   "repeated_features=error": "refuse", "repeated_features=number": "keep each", "repeated_features=sum": "add them up",
+  "absent_features=error": "are missing", "absent_features=zero": "are zero",
   "ellipses=t": "robust (t)", "ellipses=mean": "of the mean", "labels=true": "sample names", "labels=false": "none",
   "spectrum=true": "yes", "spectrum=false": "no",
   "by=terms": "after those before it", "by=margin": "after all the others",
@@ -33,8 +35,13 @@ const FIXES = new Map(
     samples_in: (side) => `samples are in ${side}`,
     header: (isNames) => `the first row is ${isNames ? "names" : "data"}`,
     id_column: (name) => `take the labels from “${name}”`,
-    metadata_columns: (names) => `set ${some(names)} aside`,
-    features: (names) => `analyse ${some(names)}`,
+    pivot: ([sample, feature, value]) => `make a table of “${value}”, by “${sample}” and “${feature}”`,
+    strict: (isStrict) => (isStrict ? "guess no column's role" : "find the columns' roles"),
+    metadata_columns: (names) => `set ${names.length ? some(names) : "nothing"} aside`,
+    features: (names, fix) =>
+      names.length && !names.includes("*")
+        ? `analyse ${some(names)}`
+        : `analyse every ${fix.metadata_columns?.length ? "other " : ""}number column`,
     exclude_features: (names) => `leave out ${some(names)}`,
     samples: (names) => (names.join() === "*" ? "all are samples" : `the samples are ${some(names)}`),
     exclude: (names) => `leave out ${some(names)}`,
@@ -80,15 +87,17 @@ export const labelOf = (name) => LABELS.get(name) ?? capital(name.replaceAll("_"
 
 export const valueInWords = (name, value) => VALUES.get(`${name}=${value}`) ?? String(value);
 
-/** A list in a fix is whole, so only what it adds to the options that were `sent` is named. */
+/** A list of labels in a fix is whole, so only what it adds to the options that were `sent` is named. */
 export function fixInWords(fix, sent = {}) {
   const words = ([name, value]) => {
     const before = new Set([sent[name]].flat());
-    const added = Array.isArray(value) ? value.filter((item) => !before.has(item)) : [];
-    if (FIXES.has(name)) return FIXES.get(name)(added.length ? added : value);
+    const added = Array.isArray(value) && name !== "pivot" ? value.filter((item) => !before.has(item)) : [];
+    if (FIXES.has(name)) return FIXES.get(name)(added.length ? added : value, fix);
     return `set “${labelOf(name)}” to ${valueInWords(name, value)}`;
   };
-  return capital(Object.entries(fix).map(words).join(", "));
+  const { features, ...others } = fix; // The features come last, as what the others leave.
+  const entries = Object.entries(features ? { ...others, features } : others);
+  return capital(entries.map(words).join(", "));
 }
 
 export const titleOf = (model) => model.name || model.aliases[0] || model.id;

@@ -9,10 +9,10 @@ import scipy.sparse
 from lowdim.errors import InvalidTable
 from lowdim.io.annotated import Annotated, Side
 from lowdim.io.cells import CellReader
-from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.numbers import parse_rows
-from lowdim.io.readers.json_text import Unparsed, as_text, flat_numbers
+from lowdim.io.numbers import Notation, parse_rows
+from lowdim.io.readers.json_text import Items, as_text, flat_numbers
 from lowdim.io.readers.sparse import building
+from lowdim.io.schema import Columns
 from lowdim.matrix import Array, Sparse
 from lowdim.resources import expect, reserve
 from lowdim.table import Column
@@ -65,9 +65,9 @@ def _matrix(biom: Biom, n_rows: int, n_columns: int) -> Sparse:
 
 def _numbers(data: Any, width: int) -> Array:
     """Give lists that must each have `width` numbers as a matrix."""
-    if isinstance(data, Unparsed):
+    if isinstance(data, Items):
         reserve(8 * data.size)
-        return np.concatenate([_numbers(data.rows(chunk), width) for chunk in data.chunks()])
+        return np.concatenate([_numbers(data.values(run), width) for run in range(data.n_runs)])
     if not isinstance(data, list) or not all(isinstance(row, list) and len(row) == width for row in data):
         raise _damaged(f"data must hold lists of {width:,} numbers")
     return flat_numbers(data).reshape(-1, width)
@@ -105,7 +105,7 @@ def _record(about: Any, axis: str) -> dict[str, Any]:
 def column_of(values: list[Any]) -> Column:
     """Give values as metadata. BIOM mostly holds numbers as text, and a taxonomy as a list of ranks."""
     expect(objects=20 * len(values) + 2000)
-    return ColumnProfile(parse_rows([[_written(value)] for value in values], 1, ".", [0])).metadata(0)
+    return Columns(parse_rows([[_written(value)] for value in values], 1, Notation(".", [0]), [0])).metadata(0)
 
 
 def _written(value: Any) -> str:

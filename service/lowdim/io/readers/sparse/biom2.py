@@ -31,7 +31,7 @@ def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
 def _side(file: File, axis: str, count: int) -> Side:
     labels, path = file.labels(f"{axis}/ids", count), f"{axis}/metadata"
     if path in file and not file.is_group(path):  # Version 2.0 holds it as JSON.
-        records = json_text.loads(texts(file.array(path).ravel())[0].encode(), located=False)
+        records = json_text.loads(texts(file.array(path).ravel())[0].encode())
         return Side(labels, biom.metadata_of(of_length(records or [None] * count, count, path), axis))
     names = file.names(path)
     return Side(labels, {name.replace("@@SLASH@@", "/"): _column(file, f"{path}/{name}", count) for name in names})

@@ -1,22 +1,24 @@
 """Workbooks: xlsx, xls and ods. The cells of a sheet go by the same rules as those of a text file."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any
 
 from python_calamine import CellError
 
 from lowdim.errors import Error, Fix, InvalidOption, InvalidTable, MalformedBody, TooLarge, quoted, unknown
 from lowdim.io.cells import CellReader, Purpose
-from lowdim.io.layout.head import is_comment
-from lowdim.io.layout.header import find_header
-from lowdim.io.numbers import parse_rows
+from lowdim.io.numbers import Notation, parse_rows
 from lowdim.io.options import Reading
+from lowdim.io.plan import ReadPlan
 from lowdim.io.readers import foreign
-from lowdim.io.readers.dialect import find_decimal
+from lowdim.io.readers.dialect import likely_decimal, shown_decimal
+from lowdim.io.readers.header import Head, find_header, is_comment
 from lowdim.io.readers.text import HEAD_ROWS
 from lowdim.io.readers.workbooks import ods, xls, xlsx
 from lowdim.io.readers.workbooks.merges import unmerge
@@ -26,15 +28,19 @@ from lowdim.resources import Restart, allowance, expect, leave_event_loop, reser
 from lowdim.spool import Blob
 
 SIGNATURES = (b"PK\x03\x04", xls.SIGNATURE)
+_MARK = re.compile("[.,][0-9]")
 
 
-def read(blob: Blob, options: Reading, purpose: Purpose) -> CellReader:
-    """Open the sheet that the options name, or else the first visible sheet with numbers."""
+def read(blob: Blob, options: Reading, purpose: Purpose, plan: ReadPlan | None = None) -> CellReader:
+    """Open the sheet that the options name, or else the fit's, or else the first visible sheet with numbers."""
     leave_event_loop()
     with _readable(), _opened(blob) as book:
-        sheet = _first_table(book) if options.sheet is None else _named(book, options.sheet)
+        wanted = options.sheet
+        if wanted is None and plan and len(book.names) > 1:
+            wanted = plan.options.sheet
+        sheet = _first_table(book) if wanted is None else _named(book, wanted)
     unmerge(sheet)
-    return _cells(book.format, sheet, options, purpose)
+    return _cells(book.format, sheet, options, purpose, plan)
 
 
 def sheet_names(blob: Blob) -> list[str]:
@@ -43,19 +49,25 @@ def sheet_names(blob: Blob) -> list[str]:
         return list(book.names)
 
 
-def _cells(format: str, sheet: Sheet, options: Reading, purpose: Purpose) -> CellReader:
+def _cells(format: str, sheet: Sheet, options: Reading, purpose: Purpose, plan: ReadPlan | None) -> CellReader:
     values, n_columns = sheet.rows, len(sheet.rows[0])
-    typed = [[value.strip() for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]
-    decimal = options.decimal or find_decimal(typed, "\t") or "."
-    rows = [[_as_text(value, decimal) for value in row] for row in values]
-    head = rows[: 4 * HEAD_ROWS]
+    head = [[_as_text(value, ".") for value in row] for row in values[: 4 * HEAD_ROWS]]
     hashed = {at for at, row in enumerate(head) if row[0].startswith("#")}
     all_text = {at for at, row in enumerate(values[: len(head)]) if all(isinstance(value, str) for value in row)}
-    header = find_header(head, hashed, all_text, options, purpose)
+    header = find_header(Head(head, hashed, all_text, options.na_values), options, purpose, plan)
+
+    # Only cells that are typed as text have a decimal mark.
+    marked = (
+        row for row in values[header.start :] if _MARK.search(" ".join([value for value in row if type(value) is str]))
+    )
+    typed = [[value.strip() if type(value) is str else "" for value in row] for row in islice(marked, 25 * HEAD_ROWS)]
+    decimal = options.decimal or shown_decimal(typed, header.labels) or likely_decimal(typed, header.labels, "\t", plan)
+    rows = [[_as_text(value, decimal or ".") for value in row] for row in values]
     body = [at for at in range(header.start, len(rows)) if not is_comment(rows[at], n_columns)]
     body = body if purpose == "new rows" else [at for at in body if any(rows[at])]
-    cells = parse_rows([rows[at] for at in body], n_columns, decimal, header.verbatim)
-    cells = replace(cells, names=header.names, categories=header.categories)
+    notation = Notation(decimal, header.labels, options.na_values)
+    cells = parse_rows([rows[at] for at in body], n_columns, notation, header.verbatim)
+    cells = replace(cells, names=header.names, **header.declared)
     lines = [sheet.top + at + 1 for at in body]
     n_hidden = len(sheet.hidden.intersection(body))
     reader = CellReader.of(

@@ -1,4 +1,4 @@
-"""From an `Annotated` matrix to a table. The format has settled the roles, so only the caller's options are left."""
+"""From an `Annotated` matrix to a table. Its format has settled the roles, so only the caller's options are left."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,10 +8,10 @@ import scipy.sparse
 
 from lowdim.errors import InvalidOption, InvalidTable, quoted
 from lowdim.io.annotated import Annotated, Side
-from lowdim.io.layout.profile import without_na_values
-from lowdim.io.layout.repeats import numbered_apart, repeated_names, summed_into
 from lowdim.io.options import Reading
 from lowdim.io.plan import ReadPlan
+from lowdim.io.reshaping import numbered_apart, repeated_names, summed_into
+from lowdim.io.schema import without_na_values
 from lowdim.labels import Labels, are_names, as_labels, pick, pick_one, take
 from lowdim.matrix import Array, Either, dense, is_sparse, n_bytes, stored, with_stored
 from lowdim.resources import expect, reserve
@@ -20,7 +20,7 @@ from lowdim.table import Column, ReadAs, Table, as_text
 GENES = "Gene Expression"
 
 
-def settled_table(
+def matrix_table(
     whole: Annotated, format: str, options: Reading, plan: ReadPlan | None, lists: Mapping[str, Side]
 ) -> Table:
     """Give samples × features. `lists` holds what came beside a bare matrix, for its "samples" and its "features"."""
@@ -50,6 +50,8 @@ def _has_samples_in_columns(
     as_written = n_samples == n_rows or n_features == n_columns
     if as_written != (n_samples == n_columns or n_features == n_rows):
         return not as_written
+    if plan and plan.options.samples_in:
+        return plan.options.samples_in == "columns"
     if whole.may_be_turned:
         raise InvalidTable(
             f"These {n_rows:,} × {n_columns:,} counts are written column by column, as genes × cells are. Set "

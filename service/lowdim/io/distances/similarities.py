@@ -1,12 +1,13 @@
 """Similarities: telling them from distances, and turning them into distances."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from lowdim.errors import Fix, InvalidDistances, quoted
-from lowdim.io.layout.pairs import names_distances
+from lowdim.io.doubts import Doubt
+from lowdim.io.vocabulary import means
 from lowdim.labels import are_names, numbered
 from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
@@ -16,8 +17,6 @@ SLACK = 1e-3
 """The share by which a sample's similarity to itself may fall short. fastANI's can be just under 100."""
 LEAST_IDENTITY = 60
 """Genomes that are less alike than this, in per cent, are not given an identity."""
-
-_NAME = re.compile(r"(?i)(.*[ _.-])?(ani|aai|p?ident(ity)?|sim(ilarity)?|cor(r|relation)?)")
 
 
 def on_diagonal(values: Array) -> float | None:
@@ -31,28 +30,32 @@ def on_diagonal(values: Array) -> float | None:
     return None if top > (1 + SLACK) * largest else next((s for s in (1, 100) if abs(top - s) <= SLACK * s), top)
 
 
-def refuse_undeclared(table: Table, column: str, *, is_saved: bool) -> None:
-    """Refuse a square that holds similarities, or may. `column` names the column of a list of pairs that it is from."""
-    values, label = table.values, table.index[0]
-    if identical := on_diagonal(values):
-        fix, cure = _cure(values, identical)
+def refuse_undeclared(table: Table) -> None:
+    """Refuse a square whose diagonal shows that it holds similarities."""
+    if identical := on_diagonal(table.values):
+        (fix, cure), label = _cure(table.values, identical), table.index[0]
         detail = f"The distance from {quoted(label)} to itself is not zero. These look like similarities. {cure}"
         raise InvalidDistances(detail, label, label, [fix])
-    if not np.isnan(values.diagonal()).all() or names_distances(column) or not (is_saved or column):
+
+
+def doubts(table: Table, column: str) -> Iterator[Doubt]:
+    """For a square with no diagonal to tell by. `column` names the column of a list of pairs that it is from."""
+    values = table.values
+    if not np.isnan(values.diagonal()).all() or means(column, "distance"):
         return
     expect(cells=2 * values.size)
     least, most = (float(extreme.reduce(values, axis=None)) for extreme in (np.fmin, np.fmax))
-    if _NAME.fullmatch(column) and most <= 100:
+    if means(column, "similarity") and most <= 100:
         identical, sign = 1 if most <= 1 else 100, f"The column {quoted(column)} is named like similarities"
-    elif is_saved and least >= LEAST_IDENTITY and most <= 100 and len(values) > 2:
+    elif least >= LEAST_IDENTITY and most <= 100 and len(values) > 2:
         identical, sign = 100, f"The values all lie between {least:g} and {most:g}, as per cent identities do"
-    elif is_saved and most in (1, 100) and least < most and _rows_end_in(table, most):
+    elif most in (1, 100) and least < most and _rows_end_in(table, most):
         identical, sign = int(most), f"Each row ends in {most:g}, as in a triangle of similarities"
     else:
         return
     fix, cure = _cure(values, identical)
     detail = f"{sign}. {cure} If they are distances, set similarity=false."
-    raise InvalidDistances(detail, fixes=[fix, {"similarity": False}])
+    yield Doubt("looks_like_similarities", detail, [fix, {"similarity": False}], is_strong=True, error=InvalidDistances)
 
 
 def _cure(values: Array, identical: float) -> tuple[Fix, str]:

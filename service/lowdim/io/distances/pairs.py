@@ -1,6 +1,5 @@
 """Distances as a list of pairs: two labels and then the distance, as `mash dist`, fastANI and `melt` write them."""
 
-import re
 from dataclasses import dataclass
 from itertools import chain
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from lowdim.errors import InvalidDistances, InvalidOption, quoted
 from lowdim.io.cells import CellReader, Cells
-from lowdim.io.distance_options import DistanceReading
-from lowdim.io.layout.profile import ColumnProfile
+from lowdim.io.distances.options import DistanceReading
+from lowdim.io.schema import Columns
+from lowdim.io.vocabulary import means
 from lowdim.labels import Labels, as_labels, pick_one, positions
 from lowdim.matrix import Array
 from lowdim.resources import expect, reserve
@@ -17,19 +17,13 @@ from lowdim.table import ReadAs, Table, require_samples
 
 _MOST_COLUMNS = 30
 _HEAD_ROWS = 20_000
-_DISTANCE = re.compile(r"(?i)(.*[ _.-])?(dist(ances?)?|dissimilarity)")
-
-
-def names_distances(name: str) -> bool:
-    """Tell whether a column's name says that it holds distances."""
-    return bool(_DISTANCE.fullmatch(name))
 
 
 def begin_as_pairs(cells: Cells) -> bool:
     """Tell whether the first rows begin with two labels, from one set of samples, and go on with numbers."""
     if not (3 <= cells.numbers.shape[1] <= _MOST_COLUMNS and len(cells.numbers)):
         return False
-    head = ColumnProfile(cells.rows(slice(_HEAD_ROWS)).without_empty_rows())
+    head = Columns(cells.rows(slice(_HEAD_ROWS)).without_empty_rows())
     if not _number_columns(head):
         return False
     start = _start(head)
@@ -41,41 +35,40 @@ def begin_as_pairs(cells: Cells) -> bool:
     return bool((ends == np.round(ends)).all() and labels_repeat and len(np.unique(ends, axis=0)) == len(ends))
 
 
-def are_pairs(cells: Cells, options: DistanceReading, *, is_saved: bool) -> bool:
+def are_pairs(cells: Cells, options: DistanceReading) -> bool:
     """Tell whether a whole table is a list of pairs.
 
-    Whole numbers are labels only in a file that people save or under column names, and only if they give most pairs,
-    in a table that is too long to be a square.
+    Whole numbers are labels only if they give most pairs, in a table that is too long to be a square.
     """
     n_rows, n_columns = cells.numbers.shape
     if options.distance_column is not None:
         return bool(n_rows and n_columns > 2)
     if not begin_as_pairs(cells):
         return False
-    ends = cells.without_empty_rows().numbers[:, _start(ColumnProfile(cells.rows(slice(1)))) :][:, :2]
+    ends = cells.without_empty_rows().numbers[:, _start(Columns(cells.rows(slice(1)))) :][:, :2]
     if np.isnan(ends).any():
         return True
     expect(cells=30 * ends.size)
     count, n_between = len(np.unique(ends)), np.count_nonzero(ends[:, 0] != ends[:, 1])
     give_most = count > 2 and 3 * n_between > count * (count - 1)
-    return (is_saved or cells.names is not None) and n_rows > n_columns and bool(give_most)
+    return n_rows > n_columns and bool(give_most)
 
 
-def _start(profile: ColumnProfile) -> int:
+def _start(profile: Columns) -> int:
     """Give the first column of labels, past the row numbers that pandas and R write under an empty corner."""
     names = profile.cells.names
     return int(bool(names and not names[0] and names[1] and profile.n_columns > 3 and not profile.n_texts[0]))
 
 
-def _number_columns(profile: ColumnProfile) -> list[int]:
+def _number_columns(profile: Columns) -> list[int]:
     """Give the columns after the labels that hold more numbers than text."""
-    counts = np.count_nonzero(~np.isnan(profile.cells.numbers), axis=0)
+    counts = np.count_nonzero(~np.isnan(profile.numbers), axis=0)
     return [at for at in range(_start(profile) + 2, profile.n_columns) if counts[at] > profile.n_texts[at]]
 
 
 def numbered_second_column(cells: Cells) -> str | None:
     """Name the second column of labels if it has numbers, whose spelling (007, 1.10) a reader keeps only when asked."""
-    head = ColumnProfile(cells.rows(slice(1)))
+    head = Columns(cells.rows(slice(1)))
     at = _start(head) + 1
     return None if np.isnan(cells.numbers[:, at]).all() else head.names[at]
 
@@ -85,14 +78,14 @@ class Pairs:
     """A list of pairs, whose rows each have two labels."""
 
     reader: CellReader
-    profile: ColumnProfile
+    profile: Columns
 
     def choices(self, options: DistanceReading) -> list[str]:
         """Name the columns that may hold the distances, the likeliest first."""
         names = self.profile.names
         if options.distance_column is None:
             found = [names[at] for at in _number_columns(self.profile)]
-            return [name for name in found if names_distances(name)] or found
+            return [name for name in found if means(name, "distance")] or found
         at = pick_one(options.distance_column, names, "column", "distance_column")
         if at < _start(self.profile) + 2:
             raise InvalidOption(f"distance_column: {quoted(names[at])} holds labels. Name a column after those two.")
@@ -129,7 +122,7 @@ class Pairs:
         if self.profile.n_texts[column]:
             row, text = min(self.profile.texts(column).items())
             raise self._fault(row, firsts, seconds, f"is {quoted(text)}. Correct it, or list it in na_values.")
-        return self.profile.cells.numbers[:, column]
+        return self.profile.numbers[:, column]
 
     def _fault(self, row: int, firsts: Labels, seconds: Labels, fault: str) -> InvalidDistances:
         detail = f"The distance from {quoted(firsts[row])} to {quoted(seconds[row])} {fault}"

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lowdim.errors import DegenerateData, DuplicateLabels, InvalidDistances, InvalidOption, InvalidTable, listed
-from lowdim.io import similarities
 from lowdim.io.cells import CellReader
 from lowdim.io.dataset import Dataset
-from lowdim.io.distance_options import DistanceReading
-from lowdim.io.layout import halves, pairs
-from lowdim.io.layout.profile import ColumnProfile
-from lowdim.io.layout.square import NAME_A_METRIC, as_square
+from lowdim.io.distances import pairs, similarities
+from lowdim.io.distances import square as squares
+from lowdim.io.distances.options import DistanceReading
+from lowdim.io.distances.square import NAME_A_METRIC, as_square
+from lowdim.io.doubts import SAVED_BY_PEOPLE, weighed
 from lowdim.io.readers import triangle
 from lowdim.io.reading import read_whole
+from lowdim.io.schema import Columns
 from lowdim.labels import require_short
 from lowdim.matrix import Array, dense, stored
 from lowdim.resources import report, reserve
@@ -32,8 +33,7 @@ class _Square:
     """A table as samples × samples, before anything is asked of its numbers. A diagonal that it lacks is NaN."""
 
     table: Table
-    is_saved: bool
-    """Whether it is from text or a workbook, the only tables of which anything is guessed from their values."""
+    format: str
     choices: tuple[str, ...] = ()
     """For a list of pairs, the columns that may hold the distances. The table is of the first."""
 
@@ -45,9 +45,10 @@ class _Square:
         is_symmetric = np.allclose(corner, corner.T, rtol=0.05, atol=0, equal_nan=True)
         if not np.nan_to_num(corner.diagonal()).any():
             is_mostly_there = 2 * np.isnan(corner).sum() < corner.size + len(corner)
-            return bool(is_mostly_there and (is_symmetric or (self.is_saved and halves.only_filled(corner))))
+            may_be_padded = self.format in SAVED_BY_PEOPLE and squares.only_filled(corner)
+            return bool(is_mostly_there and (is_symmetric or may_be_padded))
         has_others = np.count_nonzero(corner) > len(corner)
-        return bool(self.is_saved and is_symmetric and has_others and similarities.on_diagonal(corner))
+        return bool(is_symmetric and has_others and similarities.on_diagonal(corner))
 
 
 def read_distances(dataset: Dataset, options: DistanceReading) -> Table:
@@ -55,8 +56,8 @@ def read_distances(dataset: Dataset, options: DistanceReading) -> Table:
     square = _find_square(dataset, options)
     table = _as_distances(square, dataset, options)
     require_short(table.index)  # A list of pairs has its labels in cells.
-    if square.is_saved or square.choices:
-        halves.refuse_gaps(table, options.exclude)
+    if table.read_as.format not in ("npy", "array"):  # Their gaps are found in the pass that squares them.
+        squares.refuse_gaps(table, options.exclude)
     report(0.3)
     return table if table.values.flags.c_contiguous else replace(table, values=table.values.T)
 
@@ -92,20 +93,20 @@ def _laid_out(dataset: Dataset, options: DistanceReading, is_worth_reading: _Tes
     """Read a table as a list of pairs if it is one, and else as a square or a triangle."""
     reader = dataset.open(options, "distances")
     if reader.annotated:
-        return _Square(as_square(_dense_square(reader, options), diagonal=np.nan), is_saved=False)
+        return _Square(as_square(_dense_square(reader, options), diagonal=np.nan), reader.format)
     if not is_worth_reading(reader):
         raise InvalidDistances("The table is neither a square nor a list of pairs.")
-    cells, is_saved = reader.whole(), "header" in reader.found or reader.format in _TRIANGLES
-    if reader.format not in _TRIANGLES and pairs.are_pairs(cells, options, is_saved=is_saved):
-        if is_saved and (name := pairs.numbered_second_column(cells)):
+    cells = reader.whole()
+    if reader.format not in _TRIANGLES and pairs.are_pairs(cells, options):
+        if name := pairs.numbered_second_column(cells):
             cells = dataset.open(options.model_copy(update={"id_column": name}), "distances").whole()
-        listing = pairs.Pairs(reader, ColumnProfile(cells.without_empty_rows(), options.na_values))
+        listing = pairs.Pairs(reader, Columns(cells.without_empty_rows(), options.na_values))
         choices = listing.choices(options)
-        return _Square(listing.square(choices[0]), is_saved, tuple(choices))
+        return _Square(listing.square(choices[0]), reader.format, tuple(choices))
     if options.distance_column is not None:
         raise InvalidOption("distance_column is for a list of pairs: two labels, then numbers. Leave it out.")
     table = read_whole(replace(reader, at_once=lambda: cells), options, "distances")
-    return _Square(as_square(table, diagonal=np.nan), is_saved)
+    return _Square(as_square(table, diagonal=np.nan), reader.format)
 
 
 def _dense_square(reader: CellReader, options: DistanceReading) -> Table:
@@ -148,13 +149,15 @@ def _as_distances(square: _Square, dataset: Dataset, options: DistanceReading) -
     table = similarities.with_own_diagonal(square.table, options.similarity) if options.similarity else square.table
     table = _without_excluded(table, dataset, options)
     if options.triangle:
-        halves.mirror(table.values, options.triangle)
+        squares.mirror(table.values, options.triangle)
     else:
-        halves.refuse_zero_filled(table.values)
+        squares.refuse_zero_filled(table.values)
     if options.similarity:
         similarities.square_to_distances(table, options.similarity)
     elif options.similarity is None:
-        similarities.refuse_undeclared(table, "".join(square.choices), is_saved=square.is_saved)
+        similarities.refuse_undeclared(table)
+        doubts = () if options.strict else similarities.doubts(table, "".join(square.choices))
+        table.read_as = replace(table.read_as, warnings=tuple(weighed(doubts, square.format)))
     np.fill_diagonal(table.values, np.where(np.isnan(table.values.diagonal()), 0, table.values.diagonal()))
     return table
 

@@ -1,0 +1,1 @@
+"""Tables of distances: squares, triangles, lists of pairs, and similarities."""
