@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lowdim
+from lowdim.errors import InvalidTable
 from tests.harness.answers import close, counts, near, signal, svd_of
 from tests.harness.server import npy, ok, refused
 from tests.io.test_infer import FORMATS
@@ -133,3 +134,15 @@ def test_faults_of_a_long_table_are_named(api):
     assert refused(api.post("/v1/pca", records), 422, "duplicate_labels")["fixes"][0] == {
         "pivot": ["id", "what", "value"]
     }
+
+
+def test_strings_in_new_rows_are_read_with_the_mark_that_they_show():
+    rows = [{"a": "1.200,5", "b": "3,5"}, {"a": "2.200,5", "b": "4,5"}, {"a": "1.700,5", "b": "9,5"}]
+    model = lowdim.pca(rows)
+    expected = model.transform([{"a": 1200, "b": 3.5}]).values
+    for a, b in [("1.200", "3,5"), ("1.200,0", 3.5), ("1200", "3.5")]:
+        np.testing.assert_allclose(model.transform([{"a": a, "b": b}]).values, expected)
+    with pytest.raises(InvalidTable, match="may group thousands"):
+        model.transform([{"a": "1.200", "b": "3"}])
+    with pytest.raises(InvalidTable, match="4,5"):
+        model.transform([{"a": 1.234, "b": "4,5"}, {"a": "7", "b": "4,5"}])

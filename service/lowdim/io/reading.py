@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from lowdim.io.distances.square import from_condensed
 from lowdim.io.infer import Reason, Roles, infer, infer_turn, samples_in
 from lowdim.io.kept import kept_of_cells, with_kept_columns
 from lowdim.io.matrices import matrix_table
+from lowdim.io.numbers import decimal_of, has_two_meanings, two_meanings
 from lowdim.io.options import Reading
 from lowdim.io.plan import ReadPlan
 from lowdim.io.reshaping import pivoted, required_labels, turned, without_repeats
@@ -216,7 +218,10 @@ class _Reading:
     def _columns(self, cells: Cells, n_before: int = 0) -> Columns:
         if line_of := self.reader.line_of:
             cells = replace(cells, line_of=lambda row, _: line_of(n_before + row))
-        return Columns(cells, self.options.na_values, self.reader.found.get("decimal") or self.options.decimal)
+        decimal = self.reader.found.get("decimal") or self.options.decimal
+        if not decimal and cells.unparsed and self.plan and self.plan.options.decimal == ",":
+            decimal = _shown_decimal(cells, self.plan)
+        return Columns(cells, self.options.na_values, decimal)
 
     def _without_spacers(self, columns: Columns) -> Columns:
         """Empty lines among labelled rows only set them apart. Without labels they stay, or later rows would shift."""
@@ -230,6 +235,18 @@ class _Reading:
             for labels in (table.index, table.columns, list(table.metadata)):
                 require_short(labels, self.plan.features if self.plan else ())
         return table
+
+
+def _shown_decimal(cells: Cells, plan: ReadPlan) -> str | None:
+    """The mark in the strings of new rows. After a fit with decimal commas, 1.200 alone could be meant either way."""
+    names = cells.names if plan.feature_set else None
+    features = [at for at in cells.unparsed if not names or names[at] in plan.feature_set]
+    if not cells.strings.issuperset(features):  # Typed numbers among the strings are written with points.
+        return None
+    columns = [list(filter(None, cells.unparsed[at])) for at in features]
+    if not (mark := decimal_of(columns)) and (cell := next(filter(has_two_meanings, chain(*columns)), None)):
+        raise two_meanings(cell)
+    return mark
 
 
 def _lines_by_label(cells: Cells, labels: Labels) -> Callable[[str, str], int | None] | None:

@@ -158,6 +158,7 @@ class _Table:
     marks: dict[int, str | None] = field(default_factory=dict)
     """The decimal mark of each column that is read as text."""
     notations: dict[str | None, Notation] = field(default_factory=dict)
+    found: dict[str, Any] = field(default_factory=dict)
 
     def open(self) -> CellReader:
         """Survey the rows, and return their reader."""
@@ -243,7 +244,7 @@ class _Table:
         traits = tuple([(batch.keys[at], _traits(column)) for at, column in batch.objects.items()])
         schema = self._schema(batch.keys, traits, batch.n_rows, _n_values(batch))
         cells = self._cells(schema, batch, 0, 0, parses=self.purpose != "new rows")
-        return CellReader("json", cells.numbers.shape, lambda: iter([cells]), {}, lambda: cells, self._line_of)
+        return CellReader("json", cells.numbers.shape, lambda: iter([cells]), self.found, lambda: cells, self._line_of)
 
     def _of_runs(self) -> CellReader:
         runs, apply = range(self.data.n_runs), map_ahead if self.template else map  # simdjson has one parser.
@@ -277,7 +278,7 @@ class _Table:
                     yield self._cells(schema, batch, run, start)
                     start += batch.n_rows
 
-        return CellReader("json", (n_rows, schema.n_columns), blocks, line_of=self._line_of)
+        return CellReader("json", (n_rows, schema.n_columns), blocks, self.found, line_of=self._line_of)
 
     def _schema(self, keys: Keys, traits: tuple[tuple[Any, Traits], ...], n_rows: int, n_values: int) -> "_Schema":
         """The schema of the surveyed rows. A model's callers send the same one again and again, so it is kept."""
@@ -346,6 +347,8 @@ class _Table:
                 shown = text[:SNIFFED_CELLS] if column in schema.strings and column not in schema.labels else []
                 self.marks[column] = options.decimal or decimal_of([list(filter(None, shown))])
             by_mark[self.marks[column]][column] = rows, text
+        if "," in by_mark:
+            self.found["decimal"] = ","
         for mark, alike in by_mark.items():
             notation = self.notations.setdefault(mark, Notation(mark, schema.labels, options.na_values))
             plain = Cells(numbers, _parse_into(numbers, alike, schema.verbatim, mark or "."))
