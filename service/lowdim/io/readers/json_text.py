@@ -152,7 +152,7 @@ def parse(blob: Blob, holder: Callable[[Any], Any] = lambda value: value) -> Any
     That table is either the whole body, or the `data` of the object that `holder` finds in the value.
     """
     data, size = blob.data, blob.size
-    if size <= CHUNK and (found := _ONLY_ROWS.match(data)) and data.find(b'"', start := found.end()) < 0:
+    if size <= 4 * CHUNK and (found := _ONLY_ROWS.match(data)) and data.find(b'"', start := found.end()) < 0:
         if not start:  # With no string in it, there is nothing beside the table to look for.
             return Items(blob, [0, size - 1])
         if data[-2:] == b"]}":
