@@ -56,6 +56,11 @@ class Batch:
     rows: Mapping[int, list[int]] | None = None
     """Where records omit keys: the rows to which each column's values belong."""
 
+    @property
+    def n_values(self) -> int:
+        """How many values were sent, which omitted keys are not."""
+        return sum(map(len, self.rows.values())) if self.rows else self.n_rows * len(self.keys)
+
     @classmethod
     def of_rows(cls, rows: list[Any], exact: Exact, *, omitted_is_null: bool = True) -> "Batch":
         """Take objects, or lists of one length."""
